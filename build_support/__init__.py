@@ -1,0 +1,1 @@
+"""Finds TensorFlow and compiles the op library, for setup.py."""

@@ -1,0 +1,45 @@
+// A resize to the same size, which only changes the element type.
+#include "cc/core/cpu/tile_kernels.h"
+#include "cc/core/cpu/weighted_line.h"
+
+namespace tf_dynpool::DYNPOOL_ISA {
+namespace {
+
+struct CopyLine {
+  template <typename Out, typename In>
+  void operator()(int64_t width, Line<Out> out, Line<In> in) const {
+    WithLanes<typename In::Lane>(width, [&](auto lanes) {
+      constexpr int N = lanes;
+      for (int64_t position = out.positions.begin; position < out.positions.end; ++position) {
+        for (int64_t next = 0; next < width; next += N) {
+          const int64_t offset = std::min(next, width - N);
+          out.template Store<N>(position, offset, in.template Load<N>(position, offset));
+        }
+      }
+    });
+  }
+};
+
+}  // namespace
+
+void ConvertTile(const ConvertPlan& plan, const Tile& tile, const Workspace& workspace) {
+  if (plan.input.dtype == plan.result.dtype) {
+    return VisitDType(plan.input.dtype, [&](auto zero) {
+      using T = decltype(zero);
+      using Bits = Block<Plain<std::conditional_t<kIsHalf<T>, uint16_t, T>>>;
+      DownColumns(CopyLine{}, Bits::Of(plan.result, tile), Bits::Of(plan.input, tile));
+    });
+  }
+  VisitReal(plan.real, [&](auto real) {
+    using Real = decltype(real);
+    const auto plane = Block<Plain<Real>>::InPlane(workspace.planes[0], tile);
+    VisitDType(plan.input.dtype, [&](auto zero) {
+      DownColumns(CopyLine{}, plane, Block<AsReal<decltype(zero), Real>>::Of(plan.input, tile));
+    });
+    VisitDType(plan.result.dtype, [&](auto zero) {
+      DownColumns(CopyLine{}, Block<AsReal<decltype(zero), Real>>::Of(plan.result, tile), plane);
+    });
+  });
+}
+
+}  // namespace tf_dynpool::DYNPOOL_ISA

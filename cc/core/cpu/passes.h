@@ -1,0 +1,214 @@
+// Runs a one-dimensional kernel down the columns or along the rows of a tile.
+//
+// A kernel is called as `kernel(width, out, in...)` with Lines. It computes each
+// position of `out`, where a position holds `width` independent, adjacent
+// elements: a whole row in a pass down columns, and a pixel in one along rows.
+#pragma once
+
+#include <utility>
+
+#include "cc/core/cpu/codecs.h"
+#include "cc/core/cpu/transpose.h"
+#include "cc/core/tiling.h"
+
+namespace tf_dynpool::DYNPOOL_ISA {
+
+template <typename Codec>
+struct Line {
+  using Lane = typename Codec::Lane;
+
+  typename Codec::Stored* At(int64_t position) const {
+    return data + (position - positions.begin) * pitch;
+  }
+  template <int N>
+  DYNPOOL_INLINE Vec<Lane, N> Load(int64_t position, int64_t offset) const {
+    return Codec::template Load<N>(At(position) + offset);
+  }
+  template <int N>
+  DYNPOOL_INLINE void Store(int64_t position, int64_t offset, Vec<Lane, N> lanes) const {
+    Codec::template Store<N>(At(position) + offset, lanes);
+  }
+  Line Part(Range part) const { return {At(part.begin), pitch, part}; }
+
+  typename Codec::Stored* data;
+  int64_t pitch;
+  Range positions;
+};
+
+// The elements of a tile, in the caller's images or in a plane of scratch.
+template <typename Codec>
+struct Block {
+  using Stored = typename Codec::Stored;
+
+  // With `row_index`, the tile's rows count the entries of that list.
+  static Block Of(const Images& images, const Tile& tile, const int32_t* row_index = nullptr) {
+    const int64_t first_row = row_index ? 0 : tile.rows.begin;
+    return {static_cast<Stored*>(images.data) + tile.images.begin * images.image_stride +
+                first_row * images.row_stride + tile.cols.begin * images.channels +
+                tile.channels.begin,
+            tile,
+            images.image_stride,
+            images.row_stride,
+            images.channels,
+            row_index ? row_index + tile.rows.begin : nullptr};
+  }
+
+  static Block InPlane(void* plane, const Tile& tile) {
+    constexpr int64_t kSize = sizeof(Stored);
+    const int64_t channels = tile.channels.size();
+    const int64_t row_stride = PlaneRowBytes(tile.cols.size() * channels * kSize) / kSize;
+    return {static_cast<Stored*>(plane),
+            tile,
+            tile.rows.size() * row_stride,
+            row_stride,
+            channels,
+            nullptr};
+  }
+
+  // Here `image` and `row` count from the corner of the tile.
+  Stored* Row(int64_t image, int64_t row) const {
+    return data + image * image_stride + (row_index ? row_index[row] : row) * row_stride;
+  }
+  Line<Codec> Along(int64_t image, int64_t row) const {
+    return {Row(image, row), col_stride, tile.cols};
+  }
+  Line<Codec> Down(int64_t image, int64_t col) const {
+    return {data + image * image_stride + col * col_stride, row_stride, tile.rows};
+  }
+  bool HasDenseRows() const { return col_stride == tile.channels.size(); }
+  int64_t RowLength() const { return tile.cols.size() * tile.channels.size(); }
+
+  Stored* data;
+  Tile tile;
+  int64_t image_stride, row_stride, col_stride;
+  const int32_t* row_index;
+};
+
+template <typename Kernel, typename Out, typename... In>
+void DownColumns(const Kernel& kernel, const Block<Out>& out, const Block<In>&... in) {
+  const bool dense = (out.HasDenseRows() && ... && in.HasDenseRows());
+  const int64_t lines = dense ? 1 : out.tile.cols.size();
+  const int64_t width = dense ? out.RowLength() : out.tile.channels.size();
+  for (int64_t image = 0; image < out.tile.images.size(); ++image) {
+    for (int64_t col = 0; col < lines; ++col) {
+      kernel(width, out.Down(image, col), in.Down(image, col)...);
+    }
+  }
+}
+
+// A vector's worth of rows, transposed so that each lane holds one of them.
+template <typename Codec>
+class Strip {
+ public:
+  using Lane = typename Codec::Lane;
+  using Stored = typename Codec::Stored;
+  static constexpr int N = kLanes<Lane>;
+
+  // Starts at row `first` of all the block's images. Past the end, the last row repeats.
+  Strip(const Block<Codec>& block, int64_t first, void* memory)
+      : line_{static_cast<Lane*>(memory), block.col_stride * N, block.tile.cols},
+        length_(block.RowLength()) {
+    const int64_t height = block.tile.rows.size();
+    const int64_t remaining = block.tile.images.size() * height - first;
+    int64_t image = first / height, row = first % height;
+    for (int lane = 0; lane < N; ++lane) {
+      rows_[lane] = lane < remaining ? block.Row(image, row) : rows_[lane - 1];
+      if (++row == height) row = 0, ++image;
+    }
+  }
+
+  const Line<Plain<Lane>>& line() const { return line_; }
+
+  const Line<Plain<Lane>>& Read() const {
+    if (length_ >= N) {
+      ReadSquares(rows_, length_, line_.data);
+    } else {
+      Padded padded;
+      for (int i = 0; i < N; ++i) CopyShort(padded.rows[i], rows_[i], length_);
+      Lane square[N * N];
+      ReadSquares(padded.rows, N, square);
+      std::memcpy(line_.data, square, length_ * kVectorBytes);
+    }
+    return line_;
+  }
+
+  void Write() const {
+    if (length_ >= N) return WriteSquares(line_.data, length_, rows_);
+    Lane square[N * N] = {};
+    std::memcpy(square, line_.data, length_ * kVectorBytes);
+    Padded padded;
+    WriteSquares(square, N, padded.rows);
+    for (int i = 0; i < N; ++i) CopyShort(rows_[i], padded.rows[i], length_);
+  }
+
+ private:
+  // Stands in for rows that are shorter than a vector.
+  struct Padded {
+    Padded() {
+      for (int i = 0; i < N; ++i) rows[i] = elements + i * N;
+    }
+    Stored elements[N * N] = {};
+    Stored* rows[N];
+  };
+
+  DYNPOOL_INLINE static void CopyShort(Stored* target, const Stored* source, int64_t length) {
+    WithLanes<uint8_t>(length * sizeof(Stored), [&](auto bytes) {
+      ForEachVector<bytes>(length * sizeof(Stored), [&](int64_t offset) {
+        std::memcpy(reinterpret_cast<char*>(target) + offset,
+                    reinterpret_cast<const char*>(source) + offset, bytes);
+      });
+    });
+  }
+
+  [[gnu::noinline, gnu::flatten]] static void ReadSquares(Stored* const* rows, int64_t length,
+                                                          Lane* strip) {
+    for (int64_t next = 0; next < length; next += N) {
+      const int64_t x = std::min(next, length - N);
+      TransposeSquare<Lane>(
+          [&](int i) { return Codec::template Load<N>(rows[i] + x); },
+          [&](int i, Vec<Lane, N> lanes) { StoreUnaligned(strip + (x + i) * N, lanes); });
+    }
+  }
+
+  [[gnu::noinline, gnu::flatten]] static void WriteSquares(const Lane* strip, int64_t length,
+                                                           Stored* const* rows) {
+    for (int64_t next = 0; next < length; next += N) {
+      const int64_t x = std::min(next, length - N);
+      TransposeSquare<Lane>(
+          [&](int i) { return LoadUnaligned<Vec<Lane, N>>(strip + (x + i) * N); },
+          [&](int i, Vec<Lane, N> lanes) { Codec::template Store<N>(rows[i] + x, lanes); });
+    }
+  }
+
+  Line<Plain<Lane>> line_;
+  int64_t length_;
+  Stored* rows_[N];
+};
+
+template <typename Kernel, size_t... kInput, typename Out, typename... In>
+void AlongStrips(const Kernel& kernel, const Workspace& workspace, std::index_sequence<kInput...>,
+                 const Block<Out>& out, const Block<In>&... in) {
+  constexpr int N = Strip<Out>::N;
+  const int64_t rows = out.tile.images.size() * out.tile.rows.size();
+  for (int64_t first = 0; first < rows; first += N) {
+    const Strip<Out> strip(out, first, workspace.strips[0]);
+    kernel(out.tile.channels.size() * N, strip.line(),
+           Strip<In>(in, first, workspace.strips[1 + kInput]).Read()...);
+    strip.Write();
+  }
+}
+
+template <typename Kernel, typename Out, typename... In>
+void AlongRows(const Kernel& kernel, bool use_strips, const Workspace& workspace,
+               const Block<Out>& out, const Block<In>&... in) {
+  if (use_strips) {
+    return AlongStrips(kernel, workspace, std::index_sequence_for<In...>{}, out, in...);
+  }
+  for (int64_t image = 0; image < out.tile.images.size(); ++image) {
+    for (int64_t row = 0; row < out.tile.rows.size(); ++row) {
+      kernel(out.tile.channels.size(), out.Along(image, row), in.Along(image, row)...);
+    }
+  }
+}
+
+}  // namespace tf_dynpool::DYNPOOL_ISA

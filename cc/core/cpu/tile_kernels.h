@@ -1,0 +1,16 @@
+// The entries of this instruction set's CpuKernels.
+#pragma once
+
+#include "cc/core/cpu_kernels.h"
+
+namespace tf_dynpool::DYNPOOL_ISA {
+
+TileKernel<MaxPoolPlan> WindowMaxTile;
+TileKernel<MaxPoolPlan> ScatterTile;
+TileKernel<MaxPoolPlan> SmallWindowScatterTile;
+TileKernel<MaxPoolPlan> GatherTile;
+TileKernel<ConvertPlan> ConvertTile;
+TileKernel<BilinearPlan> BilinearTile;
+TileKernel<WeightedSumPlan> WeightedSumTile;
+
+}  // namespace tf_dynpool::DYNPOOL_ISA

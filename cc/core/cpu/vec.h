@@ -1,0 +1,80 @@
+// The compiler's vector extensions, at the width of the instruction set in use.
+//
+// Every file here is compiled once per instruction set, and all it defines lies
+// in the namespace DYNPOOL_ISA: the linker keeps one copy of an inline function,
+// and that must not be the AVX-512 copy on a CPU without it.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+namespace tf_dynpool::DYNPOOL_ISA {
+
+#if defined(__AVX512F__)
+inline constexpr int kVectorBytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int kVectorBytes = 32;
+#else
+inline constexpr int kVectorBytes = 16;
+#endif
+
+#define DYNPOOL_INLINE [[gnu::always_inline]] inline
+
+template <typename T>
+inline constexpr int kLanes = kVectorBytes / sizeof(T);
+
+template <typename T, int N>
+struct VecOf {
+  typedef T type __attribute__((vector_size(N * sizeof(T))));
+};
+template <typename T, int N>
+using Vec = typename VecOf<T, N>::type;
+
+template <typename T, int N>
+DYNPOOL_INLINE Vec<T, N> Splat(T value) {
+  return static_cast<T>(value) - Vec<T, N>{};
+}
+
+template <typename To, typename From>
+DYNPOOL_INLINE To BitCast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+template <typename V>
+DYNPOOL_INLINE V LoadUnaligned(const void* source) {
+  V vector;
+  std::memcpy(&vector, source, sizeof vector);
+  return vector;
+}
+
+template <typename V>
+DYNPOOL_INLINE void StoreUnaligned(void* target, const V& vector) {
+  std::memcpy(target, &vector, sizeof vector);
+}
+
+// Calls `body` with the lane count, as a type, of the widest vector that fits
+// in `width` elements.
+template <typename Lane, int N = kLanes<Lane>, typename Body>
+DYNPOOL_INLINE void WithLanes(int64_t width, Body body) {
+  if (width >= N) {
+    body(std::integral_constant<int, N>{});
+  } else if constexpr (N > 1) {
+    WithLanes<Lane, (N * sizeof(Lane) > 8 ? N / 2 : 1)>(width, body);
+  }
+}
+
+// Covers `width` >= N elements with vectors. The last overlaps the one before
+// it, so `body` must give the same result when it sees an element twice.
+template <int N, typename Body>
+DYNPOOL_INLINE void ForEachVector(int64_t width, Body body) {
+  const int64_t last = width - N;
+  for (int64_t offset = 0; offset < last; offset += N) body(offset);
+  body(last);
+}
+
+}  // namespace tf_dynpool::DYNPOOL_ISA

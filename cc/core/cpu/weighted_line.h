@@ -1,0 +1,40 @@
+// What the one-dimensional kernels of the weighted-sum engine share.
+#pragma once
+
+#include "cc/core/cpu/passes.h"
+#include "cc/core/resize.h"
+
+namespace tf_dynpool::DYNPOOL_ISA {
+
+// Calls `visit` with a zero of the type that `real` names.
+template <typename Visitor>
+void VisitReal(DType real, Visitor visit) {
+  real == DType::kFloat64 ? visit(double{}) : visit(float{});
+}
+
+// Runs `kernel.Compute<N>` over a line. A pixel that is just short of a vector,
+// such as RGB, takes a whole one, and the next pixel overwrites the surplus.
+// Only the pixels that touch the end of a line need exact vectors.
+template <typename Kernel, typename Out, typename In>
+void ComputeLine(const Kernel& kernel, int64_t width, Line<Out> out, Line<In> in) {
+  using Lane = typename In::Lane;
+  const auto compute = [&](int64_t elements, Range positions) {
+    WithLanes<Lane>(elements, [&](auto lanes) {
+      kernel.template Compute<lanes>(elements, out.Part(positions), in);
+    });
+  };
+  Range exact = out.positions;
+  if (width < kLanes<Lane> && out.pitch == width && in.pitch == width) {
+    exact.begin = exact.end - 1;
+    while (exact.begin > out.positions.begin &&
+           kernel.InputsOf({exact.begin - 1, exact.begin}).end == in.positions.end) {
+      --exact.begin;
+    }
+    int64_t rounded_up = 1;
+    while (rounded_up < width) rounded_up *= 2;
+    compute(rounded_up, {out.positions.begin, exact.begin});
+  }
+  compute(width, exact);
+}
+
+}  // namespace tf_dynpool::DYNPOOL_ISA

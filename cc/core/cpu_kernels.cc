@@ -1,0 +1,75 @@
+#include "cc/core/cpu_kernels.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <iterator>
+
+namespace tf_dynpool {
+
+namespace baseline {
+extern const CpuKernels kKernels;
+}
+#if defined(__x86_64__)
+namespace avx2 {
+extern const CpuKernels kKernels;
+}
+namespace avx512 {
+extern const CpuKernels kKernels;
+}
+#endif
+
+namespace {
+
+constexpr char kSetting[] = "TF_DYNPOOL_CPU";
+constexpr const char* kInstructionSets[] = {"baseline", "avx2", "avx512"};
+
+// The index in kInstructionSets that the setting allows, or -1 if it is invalid.
+int ReadCap() {
+  const char* setting = std::getenv(kSetting);
+  int level = std::size(kInstructionSets) - 1;
+  if (setting == nullptr || *setting == '\0') return level;
+  while (level >= 0 && std::strcmp(setting, kInstructionSets[level]) != 0) --level;
+  return level;
+}
+
+// The features tested here are the flags in build_support/compiler.py.
+const CpuKernels& Choose([[maybe_unused]] int cap) {
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  if (cap >= 2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+    return avx512::kKernels;
+  }
+  // Every CPU with AVX2 has F16C, which not every compiler can ask about.
+  if (cap >= 1 && __builtin_cpu_supports("avx2")) return avx2::kKernels;
+#endif
+  return baseline::kKernels;
+}
+
+}  // namespace
+
+const CpuKernels& ActiveCpuKernels() {
+  static const CpuKernels& kernels = Choose(ReadCap());
+  return kernels;
+}
+
+Status CheckCpuSetting() {
+  if (ReadCap() >= 0) return {};
+  return InvalidArgument(kSetting, " is \"", std::getenv(kSetting),
+                         "\". Set it to baseline, avx2 or avx512, or unset it.");
+}
+
+}  // namespace tf_dynpool
+
+// For the Python loader, which calls these through ctypes.
+extern "C" {
+
+[[gnu::visibility("default")]] const char* tf_dynpool_instruction_set() {
+  return tf_dynpool::ActiveCpuKernels().instruction_set;
+}
+
+[[gnu::visibility("default")]] const char* tf_dynpool_setting_error() {
+  static const tf_dynpool::Status status = tf_dynpool::CheckCpuSetting();
+  return status.message();
+}
+}

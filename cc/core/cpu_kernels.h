@@ -1,0 +1,30 @@
+// The tile kernels of cc/core/cpu, and the choice among their instruction sets.
+#pragma once
+
+#include "cc/core/max_pool.h"
+#include "cc/core/resize.h"
+#include "cc/core/tiling.h"
+
+namespace tf_dynpool {
+
+template <typename Plan>
+using TileKernel = void(const Plan& plan, const Tile& tile, const Workspace& workspace);
+
+struct CpuKernels {
+  const char* instruction_set;
+  TileKernel<MaxPoolPlan>* window_max;
+  TileKernel<MaxPoolPlan>* scatter_to_winners;
+  TileKernel<MaxPoolPlan>* scatter_in_small_windows;
+  TileKernel<MaxPoolPlan>* gather_from_winners;
+  TileKernel<ConvertPlan>* convert;
+  TileKernel<BilinearPlan>* bilinear;
+  TileKernel<WeightedSumPlan>* weighted_sum;
+};
+
+// The best kernels that this CPU runs and TF_DYNPOOL_CPU allows.
+const CpuKernels& ActiveCpuKernels();
+
+// Fails if TF_DYNPOOL_CPU names no instruction set.
+Status CheckCpuSetting();
+
+}  // namespace tf_dynpool

@@ -1,0 +1,63 @@
+// The memory and threads that a caller lends to the core.
+#pragma once
+
+#include <cstdint>
+
+#include "cc/core/range.h"
+#include "cc/core/status.h"
+
+namespace tf_dynpool {
+
+// The widest vector of any instruction set, and the alignment of scratch.
+inline constexpr int64_t kMaxVectorBytes = 64;
+
+class Host {
+ public:
+  class Tasks {
+   public:
+    // No two calls with the same `worker` overlap.
+    virtual void Run(int worker, int64_t task) = 0;
+
+   protected:
+    ~Tasks() = default;
+  };
+
+  virtual int NumThreads() const = 0;
+  // Runs tasks 0 to count - 1 on workers 0 to workers - 1, and waits for them.
+  virtual void ParallelFor(int workers, int64_t count, Tasks& tasks) = 0;
+
+  // Memory aligned to kMaxVectorBytes, or null.
+  virtual void* Allocate(int64_t bytes) = 0;
+  virtual void Free(void* memory) = 0;
+
+ protected:
+  ~Host() = default;
+};
+
+// Memory borrowed from a host until the end of a scope.
+class Scratch {
+ public:
+  explicit Scratch(Host& host) : host_(host) {}
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    if (memory_ != nullptr) host_.Free(memory_);
+  }
+
+  // Call once.
+  template <typename T>
+  Status Borrow(int64_t count, T** memory) {
+    const int64_t bytes = RoundUp(std::max<int64_t>(count * sizeof(T), 1), kMaxVectorBytes);
+    memory_ = host_.Allocate(bytes);
+    *memory = static_cast<T*>(memory_);
+    if (memory_ != nullptr) return {};
+    return Status(Status::Code::kOutOfMemory, "Could not allocate ", bytes,
+                  " bytes of scratch memory. Use a smaller input or output.");
+  }
+
+ private:
+  Host& host_;
+  void* memory_ = nullptr;
+};
+
+}  // namespace tf_dynpool

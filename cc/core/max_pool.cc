@@ -1,0 +1,221 @@
+#include "cc/core/max_pool.h"
+
+#include <numeric>
+
+#include "cc/core/cpu_kernels.h"
+#include "cc/core/tiling.h"
+
+namespace tf_dynpool {
+namespace {
+
+constexpr int64_t kStripPixelBytes = 16;
+
+WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
+  const int64_t common = std::gcd(axis.stride, axis.dilation);
+  WindowTable table = {axis,
+                       windows,
+                       std::min(axis.dilation, std::max<int64_t>(axis.input, 1)),
+                       std::min(axis.dilation / common, axis.output),
+                       0,
+                       false};
+  for (int64_t phase = 0; phase < table.period; ++phase) {
+    int64_t pivot = 0;
+    for (int64_t output = phase; output < axis.output; output += table.period) {
+      const auto [first, count] = axis.TapsOf(output);
+      if (first >= pivot) pivot = first + count * table.step;
+      const int64_t head = table.step == 1 ? pivot - first : (pivot - first) / table.step;
+      windows[output] = {static_cast<int32_t>(first), static_cast<int32_t>(head),
+                         static_cast<int32_t>(count - head)};
+      table.taps = std::max(table.taps, count);
+    }
+  }
+  // A scan costs about as much as two reads per input and five per output.
+  table.slides = (table.taps - 4) / 2 > axis.stride / common;
+  return table;
+}
+
+class PoolJob : public TiledJob {
+ public:
+  Status Execute(const PoolAxis& rows, const PoolAxis& cols, Host& host) {
+    Scratch scratch(host);
+    Window* windows;
+    DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(rows.output + cols.output, &windows));
+    plan_.rows = MakeWindowTable(rows, windows);
+    plan_.cols = MakeWindowTable(cols, windows + rows.output);
+    const auto [min_rows, min_cols] = Prepare();
+    const int64_t traffic = plan_.input.Bytes() + plan_.values.Bytes() + plan_.result.Bytes();
+    // A strip takes a vector's worth of rows, so tiles hold a whole number of strips.
+    const int64_t strip_rows = plan_.use_strips ? kMaxVectorBytes / lane_bytes_ : 1;
+    return Run({plan_.result, traffic, RoundUp(min_rows, strip_rows),
+                std::max<int64_t>(min_cols, 64 / std::min<int64_t>(plan_.input.channels, 8)),
+                /*flush_subnormals=*/false},
+               host);
+  }
+
+ protected:
+  struct MinimumTile {
+    int64_t rows, cols;
+  };
+
+  PoolJob(const Images& input, const Images& values, const Images& result, int64_t lane_bytes)
+      : plan_{input, values, result, {}, {}, false}, lane_bytes_(lane_bytes) {}
+  ~PoolJob() = default;
+
+  // Chooses the kernel's path once the tables are there.
+  virtual MinimumTile Prepare() = 0;
+
+  // How many inputs the windows of `tile_extent` outputs span at most.
+  static int64_t InputsOf(const WindowTable& table, int64_t tile_extent) {
+    return LongestReach(table.axis.output, tile_extent,
+                        [&](Range outputs) { return table.axis.InputsOf(outputs); });
+  }
+
+  // The distance over which windows overlap, in inputs.
+  static int64_t Overlap(const WindowTable& table) {
+    const PoolAxis& axis = table.axis;
+    return std::clamp<int64_t>(axis.Span() - axis.stride, 0, axis.input);
+  }
+
+  // The number of outputs that span `factor` times the overlap.
+  static int64_t OutputsPerOverlap(const WindowTable& table, int64_t factor) {
+    return factor * Overlap(table) / table.axis.stride + 1;
+  }
+
+  // The bytes for `down` vectors in a pass down a tile, or `along` in one along it.
+  int64_t LineBytes(const TileSize& plane, int64_t down, int64_t along) const {
+    const int64_t pixel = plane.channels * lane_bytes_;
+    const int64_t along_bytes = plan_.use_strips ? kMaxVectorBytes : pixel;
+    return std::max(down * std::min(plane.cols * pixel, kMaxVectorBytes),
+                    along * std::min(along_bytes, kMaxVectorBytes));
+  }
+
+  int64_t Strip(int64_t cols) const {
+    return plan_.use_strips ? StripBytes(cols, plan_.input.channels) : 0;
+  }
+
+  MaxPoolPlan plan_;
+  int64_t lane_bytes_;
+};
+
+class WindowMaxJob final : public PoolJob {
+ public:
+  WindowMaxJob(const Images& input, const Images& result)
+      : PoolJob(input, input.Slice({}), result, SizeOf(input.dtype)) {}
+
+  BufferBytes BytesFor(const TileSize& size) const override {
+    const TileSize plane = {size.images, size.rows, InputsOf(plan_.cols, size.cols), size.channels};
+    const auto suffixes = [](const WindowTable& table) {
+      return table.slides ? table.taps + 1 : 0;
+    };
+    return {{PlaneBytes(plane, lane_bytes_)},
+            {Strip(size.cols), Strip(plane.cols)},
+            LineBytes(plane, suffixes(plan_.rows), suffixes(plan_.cols))};
+  }
+
+  void RunTile(const Tile& tile, const Workspace& workspace) const override {
+    ActiveCpuKernels().window_max(plan_, tile, workspace);
+  }
+
+ private:
+  MinimumTile Prepare() override {
+    plan_.use_strips = PrefersStrips(plan_.result, lane_bytes_, kStripPixelBytes);
+    return {plan_.rows.slides ? OutputsPerOverlap(plan_.rows, 2) : 1,
+            OutputsPerOverlap(plan_.cols, 4)};
+  }
+};
+
+class ScatterJob final : public PoolJob {
+ public:
+  ScatterJob(const Images& input, const Images& values, const Images& result)
+      : PoolJob(input, values, result, SizeOfReal(input.dtype)) {}
+
+  BufferBytes BytesFor(const TileSize& size) const override {
+    const int64_t cols = OutputsOver(plan_.cols, size.cols);
+    if (small_windows_) {
+      const int64_t rows = OutputsOver(plan_.rows, size.rows);
+      return {{PlaneBytes({size.images, rows, cols, size.channels}, lane_bytes_)}};
+    }
+    const int64_t rival_rows = RivalsOf(plan_.rows, size.rows);
+    const int64_t rival_cols = RivalsOf(plan_.cols, size.cols);
+    const TileSize maxima = {size.images, rival_rows, cols, size.channels};
+    const TileSize sums = {size.images, size.rows, cols, size.channels};
+    return {{PlaneBytes(maxima, lane_bytes_), PlaneBytes(sums, lane_bytes_)},
+            {Strip(std::max(size.cols, cols)), Strip(rival_cols), Strip(cols)},
+            LineBytes(sums, 2 * (rival_rows + plan_.rows.taps + 1),
+                      2 * (rival_cols + plan_.cols.taps + 1))};
+  }
+
+  void RunTile(const Tile& tile, const Workspace& workspace) const override {
+    const CpuKernels& kernels = ActiveCpuKernels();
+    (small_windows_ ? kernels.scatter_in_small_windows : kernels.scatter_to_winners)(plan_, tile,
+                                                                                     workspace);
+  }
+
+ private:
+  MinimumTile Prepare() override {
+    // The two paths add in different orders, so only the geometry may pick one.
+    small_windows_ = plan_.rows.axis.Span() <= kSmallWindow && plan_.rows.step == 1 &&
+                     plan_.cols.axis.Span() <= kSmallWindow && plan_.cols.step == 1 &&
+                     plan_.input.channels >= 8;
+    plan_.use_strips =
+        !small_windows_ && PrefersStrips(plan_.result, lane_bytes_, 2 * kStripPixelBytes);
+    const int64_t stride = std::min(plan_.rows.axis.stride, plan_.input.height);
+    return {RoundUp(std::max<int64_t>(8 * Overlap(plan_.rows), 1), stride),
+            8 * Overlap(plan_.cols)};
+  }
+
+  static int64_t OutputsOver(const WindowTable& table, int64_t tile_extent) {
+    return LongestReach(table.axis.input, tile_extent,
+                        [&](Range inputs) { return table.axis.OutputsOver(inputs); });
+  }
+
+  static int64_t RivalsOf(const WindowTable& table, int64_t tile_extent) {
+    return LongestReach(table.axis.input, tile_extent,
+                        [&](Range inputs) { return table.RivalsOf(inputs); });
+  }
+
+  bool small_windows_ = false;
+};
+
+class GatherJob final : public PoolJob {
+ public:
+  GatherJob(const Images& input, const Images& values, const Images& result)
+      : PoolJob(input, values, result, SizeOfReal(input.dtype)) {}
+
+  BufferBytes BytesFor(const TileSize& size) const override {
+    const TileSize plane = {size.images, InputsOf(plan_.rows, size.rows), size.cols, size.channels};
+    const int64_t input_strip = Strip(InputsOf(plan_.cols, size.cols));
+    return {{PlaneBytes(plane, lane_bytes_), PlaneBytes(plane, lane_bytes_)},
+            {Strip(size.cols), input_strip, input_strip},
+            LineBytes(plane, 2 * (plan_.rows.taps + 1), 2 * (plan_.cols.taps + 1))};
+  }
+
+  void RunTile(const Tile& tile, const Workspace& workspace) const override {
+    ActiveCpuKernels().gather_from_winners(plan_, tile, workspace);
+  }
+
+ private:
+  MinimumTile Prepare() override {
+    plan_.use_strips = PrefersStrips(plan_.input, lane_bytes_, 2 * kStripPixelBytes);
+    return {OutputsPerOverlap(plan_.rows, 4), OutputsPerOverlap(plan_.cols, 4)};
+  }
+};
+
+}  // namespace
+
+Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
+                 const Images& result, Host& host) {
+  return WindowMaxJob(input, result).Execute(rows, cols, host);
+}
+
+Status ScatterToWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
+                        const Images& values, const Images& result, Host& host) {
+  return ScatterJob(input, values, result).Execute(rows, cols, host);
+}
+
+Status GatherFromWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
+                         const Images& values, const Images& result, Host& host) {
+  return GatherJob(input, values, result).Execute(rows, cols, host);
+}
+
+}  // namespace tf_dynpool

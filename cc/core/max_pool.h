@@ -1,0 +1,65 @@
+// The window-max engine on the CPU: plans a call and hands its tiles to the kernels.
+#pragma once
+
+#include <cstdint>
+
+#include "cc/core/host.h"
+#include "cc/core/images.h"
+#include "cc/core/pool_geometry.h"
+
+namespace tf_dynpool {
+
+// The real inputs of one output, split at a pivot that a run of overlapping
+// windows shares: `head` of them before it and `tail` from it on. One scan
+// backwards and one forwards from the pivot then serve the whole run, so the
+// cost does not depend on the window (van Herk; Gil and Werman).
+struct Window {
+  int32_t first;
+  int32_t head;
+  int32_t tail;
+};
+
+struct WindowTable {
+  PoolAxis axis;
+  // One per output.
+  const Window* windows;
+  // The distance between the inputs of a window.
+  int64_t step;
+  // Dilated windows interleave: only outputs this far apart share inputs.
+  int64_t period;
+  // The most inputs in any window.
+  int64_t taps;
+  // Whether scans from a pivot beat reading each window in full.
+  bool slides;
+
+  // The inputs that decide who wins any window over `inputs`.
+  Range RivalsOf(Range inputs) const {
+    return Hull(inputs, axis.InputsOf(axis.OutputsOver(inputs)));
+  }
+};
+
+struct MaxPoolPlan {
+  Images input;
+  // What the gradient kernels move to or from the winners.
+  Images values;
+  Images result;
+  WindowTable rows, cols;
+  bool use_strips;
+};
+
+// The longest side of a window that `scatter_in_small_windows` handles.
+inline constexpr int64_t kSmallWindow = 3;
+
+// The maximum of each window.
+Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
+                 const Images& result, Host& host);
+
+// Adds each of `values`, one per window, to the position of that window's winner.
+Status ScatterToWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
+                        const Images& values, const Images& result, Host& host);
+
+// Takes from `values`, one per input, the one at each window's winner.
+Status GatherFromWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
+                         const Images& values, const Images& result, Host& host);
+
+}  // namespace tf_dynpool

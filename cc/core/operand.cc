@@ -1,0 +1,43 @@
+#include "cc/core/operand.h"
+
+namespace tf_dynpool {
+
+Operand Operand::InMemory(DType dtype, const Shape& shape, const Shape& capacity,
+                          const void* data) {
+  Operand operand;
+  operand.dtype = dtype;
+  operand.shape = shape;
+  operand.capacity = capacity;
+  operand.data = const_cast<void*>(data);
+  const int64_t length = std::min<int64_t>(operand.Length(), kMaxValues);
+  for (int i = 0; i < length; ++i) {
+    if (dtype == DType::kFloat64) {
+      operand.reals[i] = static_cast<const double*>(data)[i];
+    } else if (dtype == DType::kInt32 || dtype == DType::kInt64) {
+      operand.integers[i] = operand.IntegerAt(i);
+    }
+  }
+  return operand;
+}
+
+Message& operator<<(Message& message, const Operand& operand) {
+  const int64_t length = operand.Length();
+  if (length == kUnknown || length > Operand::kMaxValues) {
+    return message << "a tensor of shape " << operand.shape;
+  }
+  const bool is_vector = operand.shape.rank() == 1;
+  if (is_vector) message << "[";
+  for (int i = 0; i < length; ++i) {
+    if (i > 0) message << ", ";
+    if (operand.integers[i]) {
+      message << *operand.integers[i];
+    } else if (operand.reals[i]) {
+      message << *operand.reals[i];
+    } else {
+      message << "?";
+    }
+  }
+  return is_vector ? message << "]" : message;
+}
+
+}  // namespace tf_dynpool

@@ -1,0 +1,70 @@
+// One call of an op, as every adapter describes it to the core.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "cc/core/dtype.h"
+#include "cc/core/shape.h"
+#include "cc/core/status.h"
+
+namespace tf_dynpool {
+
+// An input or the result of an op, as far as it is known: a shape function
+// sees part of it, a kernel all of it.
+struct Operand {
+  static constexpr int kMaxValues = 8;
+
+  // Describes host memory, and reads the values if they could be geometry.
+  static Operand InMemory(DType dtype, const Shape& shape, const Shape& capacity, const void* data);
+
+  // The number of values in a scalar or a vector, or kUnknown.
+  int64_t Length() const { return shape.rank() == 0 ? 1 : shape.rank() == 1 ? shape[0] : kUnknown; }
+
+  // An element of an int32 or int64 buffer.
+  int64_t IntegerAt(int64_t offset) const {
+    return dtype == DType::kInt32 ? static_cast<const int32_t*>(data)[offset]
+                                  : static_cast<const int64_t*>(data)[offset];
+  }
+
+  DType dtype = DType::kFloat32;
+  Shape shape;
+  // The extents of the row-major buffer, which XLA pads beyond a bounded `shape`.
+  Shape capacity;
+  void* data = nullptr;
+  // The known values of a scalar or a short vector: float64 in `reals`.
+  std::array<std::optional<int64_t>, kMaxValues> integers;
+  std::array<std::optional<double>, kMaxValues> reals;
+};
+
+// Prints the values of a short vector, or else the shape.
+Message& operator<<(Message& message, const Operand& operand);
+
+enum class Padding { kSame, kValid, kExplicit };
+
+// The attributes of all ops. One that an op lacks keeps its default.
+struct Options {
+  bool channels_first = false;
+  Padding padding = Padding::kValid;
+  bool ceil_mode = false;
+  bool fixed_channels = false;
+  bool align_corners = false;
+  bool half_pixel_centers = false;
+  bool preserve_aspect_ratio = false;
+  // An upper bound on each spatial axis of the result, if it has any extents.
+  Shape size_bound = Shape::OfRank(0);
+
+  int HeightAxis(int rank) const { return rank - (channels_first ? 2 : 3); }
+};
+
+// The inputs of an op in order, less its `xla_constants`.
+struct Operands {
+  const Operand* first;
+  int count;
+
+  const Operand& operator[](int index) const { return first[index]; }
+  Operands Skip(int skipped) const { return {first + skipped, count - skipped}; }
+};
+
+}  // namespace tf_dynpool

@@ -1,0 +1,57 @@
+// The CPU kernel of every op: unpacks tensors, allocates, and calls the core.
+#include "absl/container/inlined_vector.h"
+#include "cc/kernels/thread_pool_host.h"
+#include "cc/ops/bridge.h"
+#include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/platform/threadpool.h"
+#include "tensorflow/core/util/work_sharder.h"
+
+namespace tf_dynpool {
+namespace {
+
+class CpuOpKernel final : public tensorflow::OpKernel {
+ public:
+  explicit CpuOpKernel(tensorflow::OpKernelConstruction* context)
+      : OpKernel(context),
+        operation_(*FindOperation(type_string())),
+        attributes_(ReadAttributes(*context)) {}
+
+  void Compute(tensorflow::OpKernelContext* context) override {
+    const int count = context->num_inputs() - attributes_.xla_constants;
+    absl::InlinedVector<Operand, 6> storage;
+    for (int i = 0; i < count; ++i) storage.push_back(ToOperand(context->input(i)));
+    const Operands operands = {storage.data(), count};
+
+    Shape shape;
+    OP_REQUIRES_OK(context,
+                   ToTensorFlow(ResultShape(operation_, attributes_.options, operands, &shape)));
+    tensorflow::Tensor* result;
+    const tensorflow::TensorShape result_shape(absl::MakeConstSpan(shape.begin(), shape.end()));
+    OP_REQUIRES_OK(context, context->allocate_output(0, result_shape, &result));
+
+    // tf.data lowers the per-thread limit, since it runs examples side by side.
+    const auto& pool = *context->device()->tensorflow_cpu_worker_threads();
+    ThreadPoolHost host(
+        std::min(pool.num_threads, tensorflow::GetPerThreadMaxParallelism()),
+        [&](std::function<void()> task) { pool.workers->Schedule(std::move(task)); });
+    OP_REQUIRES_OK(context, ToTensorFlow(Run(operation_, attributes_.options, operands,
+                                             ToOperand(*result), host)));
+  }
+
+ private:
+  const Operation& operation_;
+  const Attributes attributes_;
+};
+
+#define REGISTER_CPU(name) \
+  REGISTER_KERNEL_BUILDER(Name(name).Device(tensorflow::DEVICE_CPU), CpuOpKernel)
+
+REGISTER_CPU("MaxPoolDynamic");
+REGISTER_CPU("MaxPoolDynamicGrad");
+REGISTER_CPU("MaxPoolDynamicGradGrad");
+REGISTER_CPU("PoolOutputShapeDynamic");
+REGISTER_CPU("ResizeBilinearDynamic");
+REGISTER_CPU("ResizeBilinearDynamicGrad");
+
+}  // namespace
+}  // namespace tf_dynpool

@@ -1,0 +1,51 @@
+// Translates between TensorFlow's types and the core's, for all three adapters.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cc/core/operations.h"
+#include "tensorflow/core/framework/tensor.h"
+
+namespace tf_dynpool {
+
+absl::Status ToTensorFlow(const Status& status);
+
+// For the types that the op definitions allow.
+DType ToDType(tensorflow::DataType type);
+
+Operand ToOperand(const tensorflow::Tensor& tensor);
+
+// What a node's attributes say.
+struct Attributes {
+  Options options;
+  // The inputs at the end that only XLA cares about.
+  int xla_constants = 0;
+};
+
+// `context` is an InferenceContext or an OpKernelConstruction. The op's
+// definition has vetted what is there, and an absent attribute is no error.
+template <typename Context>
+Attributes ReadAttributes(const Context& context) {
+  const auto read = [&](const char* name, auto value) {
+    context.GetAttr(name, &value).IgnoreError();
+    return value;
+  };
+  Options options;
+  options.channels_first = read("data_format", std::string()) == "NCHW";
+  const std::string padding = read("padding", std::string());
+  options.padding = padding == "SAME"       ? Padding::kSame
+                    : padding == "EXPLICIT" ? Padding::kExplicit
+                                            : Padding::kValid;
+  options.ceil_mode = read("ceil_mode", false);
+  options.fixed_channels = read("fixed_channels", false);
+  options.align_corners = read("align_corners", false);
+  options.half_pixel_centers = read("half_pixel_centers", false);
+  options.preserve_aspect_ratio = read("preserve_aspect_ratio", false);
+  options.size_bound = Shape::Of(read("size_bound", std::vector<int64_t>()));
+  const auto constants = read("Tconstants", std::vector<tensorflow::DataType>());
+  return {options, static_cast<int>(constants.size())};
+}
+
+}  // namespace tf_dynpool

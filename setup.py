@@ -1,0 +1,32 @@
+"""Builds the op library against the TensorFlow that the package will run with."""
+
+import shutil
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+from build_support import compiler, find_tensorflow
+
+
+class BuildOpLibrary(build_ext):
+    def get_ext_filename(self, fullname: str) -> str:
+        # The loader reads the version from the name, before it loads anything.
+        return f"{Path(*fullname.split('.'))}.tf{find_tensorflow.locate().minor_version}.so"
+
+    def build_extension(self, ext: Extension) -> None:
+        library = Path(self.get_ext_fullpath(ext.name))
+        for stale in library.parent.glob("*.so"):
+            stale.unlink()
+        compiler.build_library(library, Path("build", "objects"), find_tensorflow.build_flags())
+        # Python imports the checkout, not the installed copy, when it is started there.
+        beside_sources = Path("tf_dynpool", library.name)
+        beside_sources.unlink(missing_ok=True)
+        shutil.copy(library, beside_sources)
+
+
+setup(
+    install_requires=[find_tensorflow.runtime_requirement(), "numpy", "absl-py"],
+    ext_modules=[Extension("tf_dynpool.libtf_dynpool", sources=[])],
+    cmdclass={"build_ext": BuildOpLibrary},
+)

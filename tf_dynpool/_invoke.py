@@ -1,0 +1,131 @@
+"""Calls an op on the geometry that `_arguments` has read."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
+
+import tensorflow as tf
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def public(function: Function) -> Function:
+    """Spares a function AutoGraph's rewriting, which would only slow tracing down."""
+    return cast(Function, tf.autograph.experimental.do_not_convert(function))
+
+
+def to_tensor(value: Any) -> tf.Tensor:
+    """Converts a number, a tensor, or nested tuples of integers and integer tensors."""
+    if isinstance(value, tf.Tensor):
+        return value
+    if _is_constant(value):
+        return _eager_constant(value) if tf.executing_eagerly() else _constant(value)
+    # Shape inference sees through a stack, but not through every cast.
+    is_narrow = all(
+        leaf.dtype == tf.int32 if isinstance(leaf, tf.Tensor) else leaf < 2**31
+        for leaf in tf.nest.flatten(value)
+    )
+    dtype = tf.int32 if is_narrow else tf.int64
+    widen = lambda leaf: tf.cast(leaf, dtype) if isinstance(leaf, tf.Tensor) else leaf  # noqa: E731
+    return tf.convert_to_tensor(tf.nest.map_structure(widen, value), dtype)
+
+
+def _is_constant(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_constant, value))
+    return not isinstance(value, tf.Tensor)
+
+
+def _constant(value: Any) -> tf.Tensor:
+    return tf.constant(value, tf.float64 if isinstance(value, float) else tf.int64)
+
+
+# Converting a list takes about as long as pooling a small image.
+@functools.lru_cache(maxsize=1024, typed=True)
+def _eager_constant(value: Any) -> tf.Tensor:
+    with tf.device("CPU:0"):
+        return _constant(value)
+
+
+def xla_constants(inputs: Mapping[str, Any]) -> list[tf.Tensor]:
+    """Those of an op's inputs that decide its output's shape, for XLA to fold."""
+    if tf.executing_eagerly() or inputs.get("size_bound"):
+        return []
+    if "size" in inputs:
+        return [inputs["size"], *inputs["scale"]]
+    if inputs["padding"] in ("SAME", b"SAME"):
+        return [inputs["strides"]]
+    return [inputs[name] for name in ("ksize", "strides", "dilations", "explicit_paddings")]
+
+
+def _convert(geometry: Mapping[str, Any], convert: Callable[[Any], tf.Tensor]) -> dict[str, Any]:
+    return {
+        name: [convert(part) for part in value] if type(value) is list else convert(value)
+        for name, value in geometry.items()
+    }
+
+
+def _emit(
+    op: Callable[..., tf.Tensor], data: tf.Tensor, inputs: dict[str, Any], name: str | None = None
+) -> tf.Tensor:
+    return op(data, **inputs, xla_constants=xla_constants(inputs), name=name)
+
+
+def call(
+    op: Callable[..., tf.Tensor],
+    data: tf.Tensor,
+    geometry: Mapping[str, Any],
+    attrs: Mapping[str, Any],
+    name: str | None,
+) -> tf.Tensor:
+    """Runs `op`. A mistake that would show while tracing is a ValueError eagerly too."""
+    try:
+        return _emit(op, data, {**_convert(geometry, to_tensor), **attrs}, name)
+    except tf.errors.InvalidArgumentError:
+        infer_shape(op, data.shape, geometry, attrs, read_tensors=False)
+        raise
+    except ValueError as error:
+        raise _without_node(error) from None
+
+
+def infer_shape(
+    op: Callable[..., tf.Tensor],
+    data_shape: tf.TensorShape,
+    geometry: Mapping[str, Any],
+    attrs: Mapping[str, Any],
+    *,
+    read_tensors: bool,
+) -> tf.TensorShape:
+    """Asks the op's shape function, in a graph that is then thrown away."""
+
+    def stand_in(leaf: Any) -> Any:
+        if not isinstance(leaf, tf.Tensor):
+            return leaf
+        known = tf.get_static_value(leaf, partial=True) if read_tensors else None
+        if known is None:
+            return tf.compat.v1.placeholder(leaf.dtype, leaf.shape)
+        if getattr(known, "dtype", None) != object:  # noqa: E721
+            return tf.constant(known, leaf.dtype)
+        unknown = tf.compat.v1.placeholder(leaf.dtype, [])
+        return tf.stack([unknown if entry is None else int(entry) for entry in known])
+
+    with tf.Graph().as_default():
+        inputs = _convert(geometry, lambda value: to_tensor(tf.nest.map_structure(stand_in, value)))
+        data = tf.compat.v1.placeholder(tf.float32, data_shape)
+        try:
+            return _emit(op, data, {**inputs, **attrs}).shape
+        except ValueError as error:
+            raise _without_node(error) from None
+
+
+def _without_node(error: ValueError) -> ValueError:
+    """Drops the dump of the node that TensorFlow appends to a shape function's message."""
+    return ValueError(str(error).partition(" for '{{node ")[0])
+
+
+def name_scope(name: str | None, default_name: str, data: Any) -> Any:
+    """Groups a call's nodes in a graph, as stock's functions do, and yields the op's name."""
+    if tf.executing_eagerly():
+        return contextlib.nullcontext(name)
+    return tf.compat.v1.name_scope(name, default_name, [data])

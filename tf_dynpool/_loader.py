@@ -1,0 +1,84 @@
+"""Loads the op library, once sure that it was built for the running TensorFlow."""
+
+import ctypes
+import importlib.metadata
+import json
+import shlex
+import sys
+import urllib.parse
+from pathlib import Path
+
+import tensorflow as tf
+
+_PACKAGE = Path(__file__).resolve().parent
+_PREFIX = "libtf_dynpool.tf"
+
+
+def _source() -> str:
+    """Where pip can find this package's source again."""
+    if (_PACKAGE.parent / "cc" / "core").is_dir():
+        return str(_PACKAGE.parent)
+    for distribution in importlib.metadata.distributions(path=[str(_PACKAGE.parent)], name="tf_dynpool"):
+        origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+        if "vcs_info" in origin:
+            return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}"
+        if "dir_info" in origin:
+            return urllib.parse.unquote(urllib.parse.urlparse(origin["url"]).path)
+    return "path/to/tf_dynpool/source"
+
+
+def _build_error(problem: str) -> ImportError:
+    command = [sys.executable, "-m", "pip", "install", "--force-reinstall", "--no-deps"]
+    return ImportError(
+        f"{problem} Build it for TensorFlow {tf.__version__} with:\n\n"
+        f"    {shlex.join([*command, '--no-cache-dir', _source()])}\n"
+    )
+
+
+def _find_library() -> Path:
+    # TensorFlow's C++ interface changes between minor versions, and a library for
+    # another one may crash the process as it loads.
+    minor_version = ".".join(tf.__version__.split(".")[:2])
+    built = {path.stem.removeprefix(_PREFIX): path for path in _PACKAGE.glob(f"{_PREFIX}*.so")}
+    if not built:
+        raise _build_error(f"tf_dynpool's compiled library is missing from {_PACKAGE}.")
+    if minor_version not in built:
+        raise _build_error(
+            f"tf_dynpool was built for TensorFlow {' and '.join(sorted(built))}, "
+            f"but TensorFlow {tf.__version__} is installed."
+        )
+    return built[minor_version]
+
+
+def _call(function_name: str) -> str:
+    function = getattr(ctypes.CDLL(str(_library)), function_name)
+    function.restype = ctypes.c_char_p
+    return str(function().decode())
+
+
+def build_info() -> dict[str, str | None]:
+    """Says what the package runs on.
+
+    >>> sorted(dp.build_info())
+    ['cpu', 'cuda', 'library', 'tensorflow']
+
+    Returns:
+      `tensorflow`, the version that the library is loaded into; `cpu`, the
+      instruction set in use ("baseline", "avx2" or "avx512"); `cuda`, which is
+      None in a build without CUDA kernels; and the path of the `library`.
+    """
+    return {
+        "tensorflow": tf.__version__,
+        "cpu": _call("tf_dynpool_instruction_set"),
+        "cuda": None,
+        "library": str(_library),
+    }
+
+
+_library = _find_library()
+try:
+    ops = tf.load_op_library(str(_library))
+except tf.errors.NotFoundError as error:
+    raise _build_error(f"tf_dynpool's compiled library did not load: {error.message}.") from error
+if _setting_error := _call("tf_dynpool_setting_error"):
+    raise ImportError(_setting_error)
