@@ -52,10 +52,21 @@ def build_library(library: Path, object_folder: Path, tensorflow: Flags) -> None
         for source in sorted(Path("cc", folder).glob("*.cc"))
     ]
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
-        objects = list(pool.map(lambda unit: _compile(unit, object_folder), adapters + core_units()))
+        objects = list(
+            pool.map(lambda unit: _compile(unit, object_folder), adapters + core_units())
+        )
     library.parent.mkdir(parents=True, exist_ok=True)
-    _run([*_compiler(), "-shared", *map(str, objects), "-o", str(library), *tensorflow.link,
-          *shlex.split(os.environ.get("LDFLAGS", ""))])
+    _run(
+        [
+            *_compiler(),
+            "-shared",
+            *map(str, objects),
+            "-o",
+            str(library),
+            *tensorflow.link,
+            *shlex.split(os.environ.get("LDFLAGS", "")),
+        ]
+    )
 
 
 def _compiler() -> list[str]:
@@ -68,8 +79,17 @@ def _compiler() -> list[str]:
 
 def _compile(unit: Unit, object_folder: Path) -> Path:
     target = object_folder / unit.variant / f"{unit.source.stem}.o"
-    command = [*_compiler(), *COMMON_FLAGS, *unit.flags, *shlex.split(os.environ.get("CXXFLAGS", "")),
-               "-MD", "-c", str(unit.source), "-o", str(target)]
+    command = [
+        *_compiler(),
+        *COMMON_FLAGS,
+        *unit.flags,
+        *shlex.split(os.environ.get("CXXFLAGS", "")),
+        "-MD",
+        "-c",
+        str(unit.source),
+        "-o",
+        str(target),
+    ]
     record = target.with_suffix(".command")
     if not (record.exists() and record.read_text() == str(command) and _is_up_to_date(target)):
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -57,7 +58,8 @@ def assert_identical(actual, expected, message=""):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), message
     if not np.issubdtype(actual.dtype, np.integer):
         actual, expected = (
-            np.where(a != a, np.nan, a.astype(np.float64)).view(np.int64) for a in (actual, expected)
+            np.where(a != a, np.nan, a.astype(np.float64)).view(np.int64)
+            for a in (actual, expected)
         )
     np.testing.assert_array_equal(actual, expected, message)
 
@@ -84,3 +86,9 @@ def run_python(program, *, cwd=None, **environ):
     )
     assert done.returncode == 0, f"{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
     return done.stdout
+
+
+def count_compilations(program, folder):
+    """Runs `program` in a fresh process, and counts what XLA compiles."""
+    run_python(program, XLA_FLAGS=f"--xla_dump_to={folder}")
+    return len(list(Path(folder).glob("*before_optimizations.txt")))

@@ -35,7 +35,11 @@ def seeded(mode, dtype):
 def random_shape(rng):
     """Mostly small, and now and then enough for several tiles and threads."""
     if rng.random() < 0.85:
-        return (int(rng.integers(1, 4)), *map(int, rng.integers(1, 20, 2)), int(rng.choice(CHANNELS)))
+        return (
+            int(rng.integers(1, 4)),
+            *map(int, rng.integers(1, 20, 2)),
+            int(rng.choice(CHANNELS)),
+        )
     shapes = [(1, 150, 70, 3), (1, 40, 330, 1), (70, 7, 7, 1), (1, 24, 30, 200), (2, 9, 400, 20)]
     return tuple(int(n + rng.integers(n // 8 + 1)) for n in shapes[rng.integers(len(shapes))])
 
@@ -66,7 +70,10 @@ class Pool:
             ksize = rng.integers(1, rng.choice([4, 4, 9, 25]), 2).tolist()
             strides = rng.integers(1, rng.choice([2, 3, 6]), 2).tolist()
             dilations = rng.integers(1, 2 if like_stock else rng.choice([2, 2, 5]), 2).tolist()
-            pads = [rng.integers((k - 1) * d + 1, size=2).tolist() for k, d in zip(ksize, dilations, strict=True)]
+            pads = [
+                rng.integers((k - 1) * d + 1, size=2).tolist()
+                for k, d in zip(ksize, dilations, strict=True)
+            ]
             padding = ["SAME", "VALID", [[0, 0], *pads, [0, 0]]][rng.integers(3)]
             ceil_mode = not like_stock and rng.random() < 0.3
             case = cls(shape, ksize, strides, dilations, padding, ceil_mode, rng.random() < 0.25)
@@ -86,7 +93,12 @@ class Pool:
         if self.channels_first and not isinstance(padding, str):
             padding = [padding[axis] for axis in (0, 3, 1, 2)]
         pool = functools.partial(
-            dp.max_pool2d, ksize=ksize, strides=strides, padding=padding, dilations=dilations, ceil_mode=self.ceil_mode
+            dp.max_pool2d,
+            ksize=ksize,
+            strides=strides,
+            padding=padding,
+            dilations=dilations,
+            ceil_mode=self.ceil_mode,
         )
         return in_layout(pool, self.channels_first)
 
@@ -157,7 +169,9 @@ class Resize:
     def draw(cls, rng, dtype):
         shape = random_shape(rng)
         factors = rng.choice([0.1, 0.4, 0.5, 0.8, 1, 1, 1.3, 2, 3.7], 2)
-        size = [int(n * f) + int(rng.integers(2)) or 1 for n, f in zip(shape[1:3], factors, strict=True)]
+        size = [
+            int(n * f) + int(rng.integers(2)) or 1 for n, f in zip(shape[1:3], factors, strict=True)
+        ]
         if rng.random() < 0.1 and np.prod(shape) < 3000:
             size[rng.integers(2)] *= 40
         return cls(shape, size, rng.random() < 0.3, dtype, rng.random() < 0.25)
@@ -201,7 +215,9 @@ class ResizeTest(parameterized.TestCase):
             if not (dtype.is_floating and case.dtype.is_floating):
                 continue
             grad, tangent = random_data(rng, y.shape, case.dtype), random_data(rng, x.shape, dtype)
-            first, second = in_mode(mode, case.derivatives)(*map(tf.constant, (x, grad, tangent)), size)
+            first, second = in_mode(mode, case.derivatives)(
+                *map(tf.constant, (x, grad, tangent)), size
+            )
             assert_within_rounding(
                 first,
                 reference.resize_gradient(grad, case.shape, *case.sampling),

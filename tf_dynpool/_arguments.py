@@ -18,8 +18,23 @@ Integers: TypeAlias = Any
 
 _INT64_MAX = 2**63 - 1
 _REAL_DTYPES = frozenset(
-    map(tf.as_dtype, ("float16", "bfloat16", "float32", "float64", "int8", "int16", "int32",
-                      "int64", "uint8", "uint16", "uint32", "uint64"))
+    map(
+        tf.as_dtype,
+        (
+            "float16",
+            "bfloat16",
+            "float32",
+            "float64",
+            "int8",
+            "int16",
+            "int32",
+            "int64",
+            "uint8",
+            "uint16",
+            "uint32",
+            "uint64",
+        ),
+    )
 )
 
 

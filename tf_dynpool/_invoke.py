@@ -86,7 +86,7 @@ def call(
         infer_shape(op, data.shape, geometry, attrs, read_tensors=False)
         raise
     except ValueError as error:
-        raise _without_node(error) from None
+        raise _explain(error, geometry) from None
 
 
 def infer_shape(
@@ -116,12 +116,14 @@ def infer_shape(
         try:
             return _emit(op, data, {**inputs, **attrs}).shape
         except ValueError as error:
-            raise _without_node(error) from None
+            raise _explain(error, geometry) from None
 
 
-def _without_node(error: ValueError) -> ValueError:
-    """Drops the dump of the node that TensorFlow appends to a shape function's message."""
-    return ValueError(str(error).partition(" for '{{node ")[0])
+def _explain(error: ValueError, geometry: Mapping[str, Any]) -> ValueError:
+    """Swaps TensorFlow's dump of the failing node for the caller's arguments."""
+    problem = str(error).partition(" for '{{node ")[0]
+    given = {name: value for name, value in geometry.items() if tf.nest.flatten(value)}
+    return ValueError(f"{problem} Received: {', '.join(f'{n}={v}' for n, v in given.items())}")
 
 
 def name_scope(name: str | None, default_name: str, data: Any) -> Any:

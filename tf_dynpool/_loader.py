@@ -18,7 +18,9 @@ def _source() -> str:
     """Where pip can find this package's source again."""
     if (_PACKAGE.parent / "cc" / "core").is_dir():
         return str(_PACKAGE.parent)
-    for distribution in importlib.metadata.distributions(path=[str(_PACKAGE.parent)], name="tf_dynpool"):
+    for distribution in importlib.metadata.distributions(
+        path=[str(_PACKAGE.parent)], name="tf_dynpool"
+    ):
         origin = json.loads(distribution.read_text("direct_url.json") or "{}")
         if "vcs_info" in origin:
             return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}"

@@ -131,29 +131,24 @@ def _read(
 
 def _read_padding(padding: Any) -> tuple[str, Integers]:
     text = padding.decode() if isinstance(padding, bytes) else padding
-    if isinstance(text, str):
-        if text.upper() in ("SAME", "VALID"):
-            return text.upper(), ()
-    elif _arguments.is_tensor(padding):
-        pairs = _arguments.integers("padding", padding)
-        if pairs.shape.is_compatible_with([4, 2]):
-            return "EXPLICIT", tf.reshape(tf.ensure_shape(pairs, [4, 2]), [8])
-    elif len(_arguments.entries(padding) or ()) == 4:
-        pads = [pad for pair in padding for pad in _read_pair(pair)]
-        if len(pads) == 8:
-            return "EXPLICIT", _arguments.integers("padding", pads, minimum=0)
+    if isinstance(text, str) and text.upper() in ("SAME", "VALID"):
+        return text.upper(), ()
+    pads = [pad for pair in _split(padding, 4) for pad in _split(pair, 2)]
+    if len(pads) == 8:
+        return "EXPLICIT", _arguments.integers("padding", pads, minimum=0)
     raise ValueError(
         '`padding` must be "SAME", "VALID", or a [before, after] pair for each of the 4 axes, '
         f"such as [[0, 0], [1, 1], [1, 1], [0, 0]], but is {padding!r}."
     )
 
 
-def _read_pair(pair: Any) -> list[Any]:
-    """Two entries, or none if `pair` is no pair."""
-    if _arguments.is_tensor(pair):
-        return tf.unstack(pair, 2) if tf.TensorShape([2]).is_compatible_with(pair.shape) else []
-    pads = _arguments.entries(pair) or []
-    return pads if len(pads) == 2 else []
+def _split(value: Any, count: int) -> list[Any]:
+    """The `count` entries of a list or a tensor, or none if it has another number."""
+    if _arguments.is_tensor(value):
+        tensor = tf.convert_to_tensor(value)
+        return tf.unstack(tensor, count) if tensor.shape[:1].is_compatible_with([count]) else []
+    entries = _arguments.entries(value) or []
+    return entries if len(entries) == count else []
 
 
 def _shows_channel_window(argument: Integers, channel_axis: int) -> bool:

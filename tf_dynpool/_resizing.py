@@ -82,7 +82,9 @@ def resize(
                 "`valid_size`. Resize them one at a time for those."
             )
         size = _invoke.to_tensor(geometry["size"])
-        return _map_ragged(lambda image: _resize(image, geometry, attrs, None), images, size, attrs["dtype"])
+        return _map_ragged(
+            lambda image: _resize(image, geometry, attrs, None), images, size, attrs["dtype"]
+        )
 
 
 @_invoke.public
@@ -163,7 +165,9 @@ def _map_ragged(
 
     def resize_each() -> tf.Tensor:
         return tf.map_fn(
-            lambda image: resize_one(image.to_tensor() if isinstance(image, tf.RaggedTensor) else image),
+            lambda image: resize_one(
+                image.to_tensor() if isinstance(image, tf.RaggedTensor) else image
+            ),
             images,
             fn_output_signature=tf.TensorSpec(empty.shape[1:], dtype),
         )

@@ -22,7 +22,10 @@ Operand Operand::InMemory(DType dtype, const Shape& shape, const Shape& capacity
 
 Message& operator<<(Message& message, const Operand& operand) {
   const int64_t length = operand.Length();
-  if (length == kUnknown || length > Operand::kMaxValues) {
+  const auto is_known = [](auto value) { return value.has_value(); };
+  const bool has_values = std::any_of(operand.integers.begin(), operand.integers.end(), is_known) ||
+                          std::any_of(operand.reals.begin(), operand.reals.end(), is_known);
+  if (!has_values || length > Operand::kMaxValues) {
     return message << "a tensor of shape " << operand.shape;
   }
   const bool is_vector = operand.shape.rank() == 1;

@@ -1,0 +1,167 @@
+"""How each engine runs a workload. Each imports its library only when it is used."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from workloads import Array, Pool, Workload
+
+
+@dataclass(frozen=True)
+class Job:
+    # What is timed. It returns the output, and in training the input's gradient too.
+    run: Callable[[], Sequence[Any]]
+    to_nhwc: Callable[[Any], Array] = np.asarray
+
+
+@dataclass(frozen=True)
+class Engine:
+    # Gives None for a job that the engine cannot do.
+    prepare: Callable[[Workload, bool, Array, Array], Job | None]
+    modules: tuple[str, ...]
+    environ: dict[str, str] = field(default_factory=dict)
+
+
+def _tensorflow(
+    workload: Workload, train: bool, x: Array, grad: Array, *, ours: bool, compiled: bool
+) -> Job:
+    import tensorflow as tf
+
+    max_pool2d, resize = tf.nn.max_pool2d, tf.image.resize
+    geometry: Any = workload.ksize if isinstance(workload, Pool) else workload.size
+    if ours:
+        import tf_dynpool as dp
+
+        max_pool2d, resize, geometry = dp.max_pool2d, dp.resize, tf.constant(geometry)
+
+    def forward(x: Any, geometry: Any) -> Any:
+        if isinstance(workload, Pool):
+            return max_pool2d(x, geometry, workload.stride, workload.padding)
+        return resize(x, geometry)
+
+    def step(x: Any, grad: Any, geometry: Any) -> list[Any]:
+        if not train:
+            return [forward(x, geometry)]
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = forward(x, geometry)
+        return [y, tape.gradient(y, x, grad)]
+
+    function = tf.function(step, jit_compile=compiled)
+    arguments = (tf.constant(x), tf.constant(grad), geometry)
+    # A view of each result waits for it, and unlike .numpy() copies nothing.
+    return Job(lambda: [memoryview(result) for result in function(*arguments)])
+
+
+def _floor(workload: Workload, train: bool, x: Array, grad: Array) -> Job:
+    """About what it costs just to move the bytes."""
+    import tensorflow as tf
+
+    data = tf.ones([(x.size + grad.size) // 2])
+    negate = tf.function(tf.negative)
+
+    def run() -> list[Any]:
+        for _ in range(2 if train else 1):
+            negate(data)
+        return []
+
+    return Job(run)
+
+
+def _pytorch(workload: Workload, train: bool, x: Array, grad: Array) -> Job:
+    import torch
+    from torch.nn import functional
+
+    # Permuting NHWC data gives a channels_last tensor.
+    images, upstream = (torch.from_numpy(array).permute(0, 3, 1, 2) for array in (x, grad))
+    images.requires_grad_(train)
+
+    def run() -> list[Any]:
+        if isinstance(workload, Pool):
+            y = functional.max_pool2d(
+                images,
+                workload.ksize,
+                workload.stride,
+                workload.pad_before,
+                ceil_mode=workload.padding == "SAME",
+            )
+        else:
+            y = functional.interpolate(images, workload.size, mode="bilinear")
+        return [y, *torch.autograd.grad(y, images, upstream)] if train else [y]
+
+    return Job(run, lambda tensor: tensor.detach().permute(0, 2, 3, 1).numpy())
+
+
+def _opencv(workload: Workload, train: bool, x: Array, grad: Array) -> Job | None:
+    import cv2
+
+    # It has no gradients, no strides, and no images of more than 128 channels.
+    if train or x.shape[3] > 128 or (isinstance(workload, Pool) and workload.stride > 1):
+        return None
+    if isinstance(workload, Pool):
+        apply = functools.partial(cv2.dilate, kernel=np.ones((workload.ksize,) * 2, np.uint8))
+    else:
+        apply = functools.partial(cv2.resize, dsize=workload.size[::-1])
+    return Job(
+        lambda: [[apply(image) for image in x]], lambda images: np.stack(images).reshape(grad.shape)
+    )
+
+
+def _onnx_runtime(workload: Workload, train: bool, x: Array, grad: Array) -> Job | None:
+    import onnxruntime
+    from onnx import TensorProto, helper
+
+    if train:
+        return None
+    images = np.ascontiguousarray(x.transpose(0, 3, 1, 2))
+    sizes = helper.make_tensor("sizes", TensorProto.INT64, [4], [*images.shape[:2], *workload.size])
+    if isinstance(workload, Pool):
+        node = helper.make_node(
+            "MaxPool",
+            ["x"],
+            ["y"],
+            kernel_shape=[workload.ksize] * 2,
+            strides=[workload.stride] * 2,
+            auto_pad="SAME_UPPER" if workload.padding == "SAME" else "VALID",
+        )
+    else:
+        node = helper.make_node("Resize", ["x", "", "", "sizes"], ["y"], mode="linear")
+    graph = helper.make_graph(
+        [node],
+        "workload",
+        [helper.make_tensor_value_info("x", TensorProto.FLOAT, images.shape)],
+        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
+        [] if isinstance(workload, Pool) else [sizes],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    session = onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+    return Job(lambda: session.run(None, {"x": images}), lambda y: y.transpose(0, 2, 3, 1))
+
+
+def _tensorflow_engine(*, ours: bool, compiled: bool, onednn: str = "1") -> Engine:
+    prepare = functools.partial(_tensorflow, ours=ours, compiled=compiled)
+    return Engine(prepare, ("tensorflow",), {"TF_ENABLE_ONEDNN_OPTS": onednn})
+
+
+STOCK = {
+    "tf": _tensorflow_engine(ours=False, compiled=False, onednn="0"),
+    "tf-onednn": _tensorflow_engine(ours=False, compiled=False),
+    "tf-xla": _tensorflow_engine(ours=False, compiled=True),
+}
+OURS = {
+    "ours": _tensorflow_engine(ours=True, compiled=False),
+    "ours-xla": _tensorflow_engine(ours=True, compiled=True),
+}
+OTHERS = {
+    "pytorch": Engine(_pytorch, ("torch",)),
+    "opencv": Engine(_opencv, ("cv2",)),
+    "onnxruntime": Engine(_onnx_runtime, ("onnx", "onnxruntime")),
+}
+ENGINES = {**OURS, **STOCK, **OTHERS, "floor": Engine(_floor, ("tensorflow",))}

@@ -1,0 +1,98 @@
+"""Races tf_dynpool against the installed peers, checks that all agree, and prints a table."""
+
+import argparse
+import importlib.util
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from engines import ENGINES, OTHERS, OURS, STOCK
+from workloads import WORKLOADS
+
+# Seconds by row, then by engine.
+Times = dict[str, dict[str, float]]
+
+# Without these, page faults on fresh outputs swamp the kernels of some engines.
+KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(8 << 30),
+    "MALLOC_ARENA_MAX": "1",
+}
+# Within this of a peer counts as level.
+LEVEL = 1.1
+
+
+def race(engines: list[str], workloads: list[str], rounds: int, environ: dict[str, str]) -> Times:
+    """Gives each engine its own process, since idle thread pools spin."""
+    times: Times = {}
+    script = Path(__file__).with_name("time_engine.py")
+    with tempfile.TemporaryDirectory() as folder:
+        for index, engine in enumerate(engines * rounds):
+            print(f"[{index + 1}/{len(engines) * rounds}] {engine}", file=sys.stderr)
+            done = subprocess.run(
+                [sys.executable, script, engine, folder, *workloads],
+                env={**os.environ, **environ, **ENGINES[engine].environ},
+                capture_output=True,
+                text=True,
+            )
+            if done.returncode != 0:
+                sys.exit(done.stderr)
+            for row, seconds in json.loads(done.stdout.splitlines()[-1]).items():
+                best = times.setdefault(row, {})
+                best[engine] = min(seconds, best.get(engine, seconds))
+    return times
+
+
+def print_table(times: Times, engines: list[str]) -> None:
+    print("| ms | " + " | ".join(engines) + " |")
+    print("| --- |" + " ---: |" * len(engines))
+    for row, seconds in times.items():
+        cells = (f"{1e3 * seconds[e]:.2f}" if e in seconds else "-" for e in engines)
+        print(f"| {row} | " + " | ".join(cells) + " |")
+
+
+def print_verdict(times: Times, ours: str, peers: Iterable[str], label: str) -> None:
+    speedups = {
+        row: min(seconds[peer] for peer in peers if peer in seconds) / seconds[ours]
+        for row, seconds in times.items()
+        if ours in seconds and seconds.keys() & set(peers)
+    }
+    if speedups:
+        behind = [f"{row} ({ratio:.2f}x)" for row, ratio in speedups.items() if ratio * LEVEL < 1]
+        print(
+            f"- `{ours}` against {label}: {statistics.geometric_mean(speedups.values()):.2f}x in "
+            f"the geometric mean of {len(speedups)} rows, at least {min(speedups.values()):.2f}x. "
+            f"Behind: {', '.join(behind) or 'none'}."
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--rounds", type=int, default=2, help="turns that each engine gets")
+    parser.add_argument(
+        "--default-malloc", action="store_true", help="leave malloc as users have it"
+    )
+    args = parser.parse_args()
+
+    engines = [e for e in args.engines if all(map(importlib.util.find_spec, ENGINES[e].modules))]
+    if missing := [engine for engine in args.engines if engine not in engines]:
+        print(f"Not installed: {', '.join(missing)}", file=sys.stderr)
+    environ = {} if args.default_malloc else KEEP_FREED_MEMORY
+    times = race(engines, args.workloads, args.rounds, environ)
+    print_table(times, engines)
+    print()
+    for ours in OURS:
+        print_verdict(times, ours, STOCK, "stock TensorFlow's fastest mode")
+        if OTHERS.keys() & set(engines):
+            print_verdict(times, ours, [*STOCK, *OTHERS], "the fastest of all peers")
+
+
+if __name__ == "__main__":
+    main()
