@@ -38,6 +38,8 @@ struct Images {
 
   Tile Whole() const { return {{0, count}, {0, height}, {0, width}, {0, channels}}; }
   int64_t Bytes() const { return count * height * width * channels * SizeOf(dtype); }
+  // Judged by a typical last-level cache.
+  bool OutgrowsCache() const { return Bytes() >= 32 << 20; }
 
   Images Slice(Range batch) const {
     Images slice = *this;

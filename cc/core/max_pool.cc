@@ -34,6 +34,10 @@ WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
   return table;
 }
 
+bool IsSmall(const PoolAxis& axis) {
+  return axis.ksize <= kSmallWindow && axis.dilation == 1 && axis.input > 0;
+}
+
 class PoolJob : public TiledJob {
  public:
   Status Execute(const PoolAxis& rows, const PoolAxis& cols, Host& host) {
@@ -42,6 +46,7 @@ class PoolJob : public TiledJob {
     DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(rows.output + cols.output, &windows));
     plan_.rows = MakeWindowTable(rows, windows);
     plan_.cols = MakeWindowTable(cols, windows + rows.output);
+    plan_.has_small_windows = IsSmall(rows) && IsSmall(cols);
     const auto [min_rows, min_cols] = Prepare();
     const int64_t traffic = plan_.input.Bytes() + plan_.values.Bytes() + plan_.result.Bytes();
     // A strip takes a vector's worth of rows, so tiles hold a whole number of strips.
@@ -58,7 +63,7 @@ class PoolJob : public TiledJob {
   };
 
   PoolJob(const Images& input, const Images& values, const Images& result, int64_t lane_bytes)
-      : plan_{input, values, result, {}, {}, false}, lane_bytes_(lane_bytes) {}
+      : plan_{input, values, result, {}, {}, false, false}, lane_bytes_(lane_bytes) {}
   ~PoolJob() = default;
 
   // Chooses the kernel's path once the tables are there.
@@ -154,13 +159,11 @@ class ScatterJob final : public PoolJob {
  private:
   MinimumTile Prepare() override {
     // The two paths add in different orders, so only the geometry may pick one.
-    small_windows_ = plan_.rows.axis.Span() <= kSmallWindow && plan_.rows.step == 1 &&
-                     plan_.cols.axis.Span() <= kSmallWindow && plan_.cols.step == 1 &&
-                     plan_.input.channels >= 8;
+    small_windows_ = plan_.has_small_windows && plan_.input.channels >= kSmallWindowChannels;
     plan_.use_strips =
         !small_windows_ && PrefersStrips(plan_.result, lane_bytes_, 2 * kStripPixelBytes);
     const int64_t stride = std::min(plan_.rows.axis.stride, plan_.input.height);
-    return {RoundUp(std::max<int64_t>(8 * Overlap(plan_.rows), 1), stride),
+    return {RoundUp(std::max<int64_t>((small_windows_ ? 32 : 8) * Overlap(plan_.rows), 1), stride),
             8 * Overlap(plan_.cols)};
   }
 

@@ -44,11 +44,14 @@ struct MaxPoolPlan {
   Images values;
   Images result;
   WindowTable rows, cols;
+  // Whether all windows are dense, not empty, and at most kSmallWindow on a side.
+  bool has_small_windows;
   bool use_strips;
 };
 
-// The longest side of a window that `scatter_in_small_windows` handles.
 inline constexpr int64_t kSmallWindow = 3;
+// The fewest channels that `scatter_in_small_windows` handles.
+inline constexpr int64_t kSmallWindowChannels = 8;
 
 // The maximum of each window.
 Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input,

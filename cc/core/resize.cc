@@ -137,7 +137,9 @@ class WeightedSumJob final : public TiledJob {
   WeightedSumJob(const Images& input, const Images& result, DType real, TapTable rows,
                  TapTable cols)
       : plan_{input, result, real, rows, cols, input.height < result.height, false} {
-    plan_.use_strips = UseStrips(plan_.along_rows_first ? input : result, SizeOf(real));
+    // The number of taps varies from pixel to pixel, a cost that a strip's rows share.
+    plan_.use_strips =
+        PrefersStrips(plan_.along_rows_first ? input : result, SizeOf(real), 4 * SizeOf(real));
   }
 
   Status Execute(Host& host) const {

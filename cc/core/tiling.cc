@@ -2,6 +2,10 @@
 
 #include "cc/core/subnormals.h"
 
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
 namespace tf_dynpool {
 namespace {
 
@@ -75,18 +79,19 @@ TileSize ChooseTileSize(const TiledJob& job, const TiledJob::Layout& layout, int
     const BufferBytes bytes = job.BytesFor(size);
     return std::max(tile_bytes, bytes.planes[0] + bytes.planes[1]);
   };
-  const auto is_too_large = [&] {
-    return count() < wanted_tiles || TotalBytes(job.BytesFor(size)) > kCacheBytes;
+  const auto is_too_large = [&](int64_t limit) {
+    return count() < wanted_tiles || TotalBytes(job.BytesFor(size)) > limit;
   };
 
   while (size.rows > layout.min_rows &&
          (count() < wanted_tiles || plane_bytes() > kPreferredTileBytes)) {
     size.rows = RoundUp(CeilDiv(size.rows, 2), layout.min_rows);
   }
-  while (size.cols >= 2 * layout.min_cols && is_too_large()) {
+  while (size.cols >= 2 * layout.min_cols && is_too_large(kCacheBytes)) {
     size.cols = CeilDiv(size.cols, 2);
   }
-  while (size.channels >= 2 * kMinChannels && is_too_large()) {
+  // Slices of pixels lie a power of two apart as a rule, and so use the cache badly.
+  while (size.channels >= 2 * kMinChannels && is_too_large(8 * kCacheBytes)) {
     size.channels = RoundUp(CeilDiv(size.channels, 2), kMinChannels / 4);
   }
   // Small images share a tile, so that their rows fill a strip together.
@@ -118,6 +123,9 @@ class TileTasks final : public Host::Tasks {
     for (int64_t index = task * tiles_per_task_; index < end; ++index) {
       job_.RunTile(grid_.At(index), workspace);
     }
+#if defined(__x86_64__)
+    _mm_sfence();  // Streaming stores are not otherwise ordered before the task's end.
+#endif
   }
 
  private:
@@ -139,7 +147,7 @@ Status TiledJob::Run(const Layout& layout, Host& host) const {
   const int64_t worker_bytes = TotalBytes(bytes);
   workers = std::min(workers, grid.Count());
   // Huge windows need huge tiles: give up threads rather than outgrow the data.
-  if (worker_bytes > 4 * kCacheBytes) {
+  if (worker_bytes > 8 * kCacheBytes) {
     workers = std::clamp<int64_t>(layout.traffic / worker_bytes, 1, workers);
   }
 

@@ -17,13 +17,22 @@ struct LerpLine {
   template <int N, typename Out, typename In>
   [[gnu::noinline, gnu::flatten]] void Compute(int64_t width, Line<Out> out, Line<In> in) const {
     const Lerp<Real>* const table = lerps;
-    for (int64_t position = out.positions.begin; position < out.positions.end; ++position) {
+    const auto blend = [=](Lerp<Real> lerp, int64_t offset) {
+      const auto a = in.template Load<N>(lerp.low, offset);
+      const auto b = in.template Load<N>(lerp.high, offset);
+      return a + (b - a) * lerp.weight;
+    };
+    const auto [begin, end] = out.positions;
+    if (width == N) {
+#pragma GCC unroll 2
+      for (int64_t position = begin; position < end; ++position) {
+        out.template Store<N>(position, 0, blend(table[position], 0));
+      }
+      return;
+    }
+    for (int64_t position = begin; position < end; ++position) {
       const Lerp<Real> lerp = table[position];
-      ForEachVector<N>(width, [&](int64_t offset) {
-        const auto a = in.template Load<N>(lerp.low, offset);
-        const auto b = in.template Load<N>(lerp.high, offset);
-        out.template Store<N>(position, offset, a + (b - a) * lerp.weight);
-      });
+      out.template Fill<N>(position, width, [&](int64_t offset) { return blend(lerp, offset); });
     }
   }
 

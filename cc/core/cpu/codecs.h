@@ -216,6 +216,11 @@ using Ordered =
     std::conditional_t<kIsHalf<T>, HalfAsInteger<T>,
                        std::conditional_t<std::is_floating_point_v<T>, WithoutNaN<T>, Plain<T>>>;
 
+// For any element of a maximum but the first: there a NaN loses by itself.
+template <typename Codec>
+using Challenger = std::conditional_t<std::is_floating_point_v<typename Codec::Lane>,
+                                      Plain<typename Codec::Lane>, Codec>;
+
 // For finding winners: integers in the order of the floats. The two zeros tie,
 // and NaN ranks below -inf but above kLowest, which stands for no element.
 template <typename T>

@@ -22,8 +22,14 @@ struct MaxLine {
       const int64_t offset = std::min(next, width - N);
       Slide(
           table, out.positions, Splat<Lane, N>(kLowest<Lane>), static_cast<V*>(scratch),
-          [=](int64_t position) { return in.template Load<N>(position, offset); },
-          [=](int64_t position, V max) { out.template Store<N>(position, offset, max); });
+          [=](int64_t position) {
+            in.PrefetchBeside(position, offset);
+            return in.template Load<N>(position, offset);
+          },
+          [=](int64_t position, V max) {
+            out.PrefetchBeside(position, offset);
+            out.template Store<N>(position, offset, max);
+          });
     }
   }
 
@@ -41,8 +47,10 @@ struct MaxLine {
         ForEachVector<N>(width, [&](int64_t offset) {
           Vec<Lane, N> max =
               count == 0 ? Splat<Lane, N>(kLowest<Lane>) : In::template Load<N>(source + offset);
-          for (int64_t tap = 1; tap < count; ++tap) {
-            max = Winner(max, In::template Load<N>(source + tap * gap + offset));
+          const int64_t taps = count;
+#pragma GCC unroll 4
+          for (int64_t tap = 1; tap < taps; ++tap) {
+            max = Winner(max, Challenger<In>::template Load<N>(source + tap * gap + offset));
           }
           Out::template Store<N>(target + offset, max);
         });
@@ -52,6 +60,8 @@ struct MaxLine {
         reduce(std::integral_constant<int, 2>{});
       } else if (count == 3) {
         reduce(std::integral_constant<int, 3>{});
+      } else if (count == 5) {
+        reduce(std::integral_constant<int, 5>{});
       } else {
         reduce(count);
       }

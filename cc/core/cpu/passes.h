@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cc/core/cpu/codecs.h"
+#include "cc/core/cpu/fill.h"
 #include "cc/core/cpu/transpose.h"
 #include "cc/core/tiling.h"
 
@@ -28,11 +29,20 @@ struct Line {
   DYNPOOL_INLINE void Store(int64_t position, int64_t offset, Vec<Lane, N> lanes) const {
     Codec::template Store<N>(At(position) + offset, lanes);
   }
-  Line Part(Range part) const { return {At(part.begin), pitch, part}; }
+  template <int N, typename Compute>
+  DYNPOOL_INLINE void Fill(int64_t position, int64_t width, Compute compute) const {
+    DYNPOOL_ISA::Fill<Codec, N>(At(position), width, stream, compute);
+  }
+  // For kernels that walk a line one vector at a time: hardware does not foresee that.
+  DYNPOOL_INLINE void PrefetchBeside(int64_t position, int64_t offset) const {
+    __builtin_prefetch(reinterpret_cast<const char*>(At(position) + offset) + 128, 0, 2);
+  }
+  Line Part(Range part) const { return {At(part.begin), pitch, part, stream}; }
 
   typename Codec::Stored* data;
   int64_t pitch;
   Range positions;
+  bool stream = false;
 };
 
 // The elements of a tile, in the caller's images or in a plane of scratch.
@@ -50,7 +60,8 @@ struct Block {
             images.image_stride,
             images.row_stride,
             images.channels,
-            row_index ? row_index + tile.rows.begin : nullptr};
+            row_index ? row_index + tile.rows.begin : nullptr,
+            images.OutgrowsCache()};
   }
 
   static Block InPlane(void* plane, const Tile& tile) {
@@ -62,7 +73,8 @@ struct Block {
             tile.rows.size() * row_stride,
             row_stride,
             channels,
-            nullptr};
+            nullptr,
+            false};
   }
 
   // Here `image` and `row` count from the corner of the tile.
@@ -70,10 +82,10 @@ struct Block {
     return data + image * image_stride + (row_index ? row_index[row] : row) * row_stride;
   }
   Line<Codec> Along(int64_t image, int64_t row) const {
-    return {Row(image, row), col_stride, tile.cols};
+    return {Row(image, row), col_stride, tile.cols, stream};
   }
   Line<Codec> Down(int64_t image, int64_t col) const {
-    return {data + image * image_stride + col * col_stride, row_stride, tile.rows};
+    return {data + image * image_stride + col * col_stride, row_stride, tile.rows, stream};
   }
   bool HasDenseRows() const { return col_stride == tile.channels.size(); }
   int64_t RowLength() const { return tile.cols.size() * tile.channels.size(); }
@@ -82,6 +94,7 @@ struct Block {
   Tile tile;
   int64_t image_stride, row_stride, col_stride;
   const int32_t* row_index;
+  bool stream;
 };
 
 template <typename Kernel, typename Out, typename... In>

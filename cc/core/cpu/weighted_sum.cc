@@ -9,9 +9,9 @@ namespace {
 // Longer sums are split in halves, so that rounding errors do not pile up.
 constexpr int64_t kLongestRun = 32;
 
-template <int N, typename In, typename Count, typename Real>
+template <int N, typename In, typename Real>
 DYNPOOL_INLINE Vec<Real, N> SumRun(const typename In::Stored* source, int64_t pitch,
-                                   const Real* weights, Count count) {
+                                   const Real* __restrict weights, int64_t count) {
   if (count == 0) return Vec<Real, N>{};
   Vec<Real, N> sum = In::template Load<N>(source) * weights[0];
   for (int64_t tap = 1; tap < count; ++tap) {
@@ -46,9 +46,7 @@ struct SumLine {
       const auto* const source = in.At(taps.first);
       const Real* const weights = static_cast<const Real*>(local.weights) + taps.offset;
       const auto store = [&](auto sum) {
-        ForEachVector<N>(width, [&](int64_t offset) {
-          out.template Store<N>(position, offset, sum(source + offset));
-        });
+        out.template Fill<N>(position, width, [&](int64_t offset) { return sum(source + offset); });
       };
       if (taps.count <= kLongestRun) {
         store([&](auto* first) { return SumRun<N, In>(first, in.pitch, weights, taps.count); });

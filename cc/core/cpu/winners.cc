@@ -61,10 +61,14 @@ class ReverseScans {
   void Run(Line<Out> out, Line<In> in, Line<Values> values, int64_t offset) const {
     for (int64_t i = 0; i < inputs_.size(); ++i) {
       ranks_[i] = in.template Load<N>(inputs_.begin + i, offset);
+      in.PrefetchBeside(inputs_.begin + i, offset);
       sums_[i] = Sums{};
     }
     const Range outputs = values.positions;
-    const auto value = [=](int64_t output) { return values.template Load<N>(output, offset); };
+    const auto value = [=](int64_t output) {
+      values.PrefetchBeside(output, offset);
+      return values.template Load<N>(output, offset);
+    };
     for (int64_t phase = 0; phase < std::min(period_, outputs.size()); ++phase) {
       for (int64_t first = outputs.begin + phase; first < outputs.end;) {
         const int64_t pivot = PivotOf(windows_[first], step_);
@@ -77,6 +81,7 @@ class ReverseScans {
       }
     }
     for (int64_t position = out.positions.begin; position < out.positions.end; ++position) {
+      out.PrefetchBeside(position, offset);
       out.template Store<N>(position, offset, sums_[position - inputs_.begin]);
     }
   }

@@ -2,8 +2,8 @@
 //
 // First each window notes which of its taps won; then each input adds up the
 // values of the few windows that chose it.
-#include "cc/core/cpu/passes.h"
 #include "cc/core/cpu/slide.h"
+#include "cc/core/cpu/small_window.h"
 #include "cc/core/cpu/tile_kernels.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
@@ -11,6 +11,15 @@ namespace {
 
 // Numbers a tap within its window.
 constexpr int64_t TapCode(int64_t row, int64_t col) { return row * kSmallWindow + col; }
+
+// Calls `body` with `count`, at most kSmallWindow, as a type.
+template <int kCount = 0, typename Body>
+DYNPOOL_INLINE void WithCount(int64_t count, Body body) {
+  if constexpr (kCount < kSmallWindow) {
+    if (count != kCount) return WithCount<kCount + 1>(count, body);
+  }
+  body(std::integral_constant<int, kCount>{});
+}
 
 // Walks along the inputs of an axis, and tracks the outputs whose windows hold each.
 class Coverage {
@@ -40,8 +49,7 @@ class SmallWindows {
   using Codec = AsReal<T, Real>;
 
   SmallWindows(const MaxPoolPlan& plan, const Tile& tile, const Tile& outputs, void* plane)
-      : row_table_(plan.rows),
-        col_table_(plan.cols),
+      : plan_(plan),
         channels_(tile.channels.size()),
         input_(Block<Codec>::Of(plan.input, tile)),
         values_(Block<Codec>::Of(plan.values, outputs)),
@@ -50,57 +58,40 @@ class SmallWindows {
 
   void Run(int64_t image) const {
     const Range rows = result_.tile.rows, outputs = winners_.tile.rows;
-    const bool is_two_by_two = std::max(row_table_.taps, col_table_.taps) <= 2;
-    Coverage coverage(row_table_, outputs);
+    Coverage coverage(plan_.rows, outputs);
     int64_t found = outputs.begin;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const Range over = coverage.MoveTo(row);
       for (; found < over.end; ++found) {
-        is_two_by_two ? FindWinners<2>(image, found) : FindWinners<3>(image, found);
+        IsTwoByTwo(plan_) ? FindWinners<2>(image, found) : FindWinners<3>(image, found);
       }
-      switch (over.size()) {
-        case 0: SumRow<0>(image, row, over.begin); break;
-        case 1: SumRow<1>(image, row, over.begin); break;
-        case 2: SumRow<2>(image, row, over.begin); break;
-        default: SumRow<3>(image, row, over.begin);
-      }
+      WithCount(over.size(), [&](auto count) { SumRow<count>(image, row, over.begin); });
     }
   }
 
  private:
-  // A window that the border cuts short repeats its last tap, which cannot win twice.
   template <int kSide>
-  [[gnu::noinline, gnu::flatten]] void FindWinners(int64_t image, int64_t output_row) const {
-    const auto tap = [](const Window& window, int index) {
-      return window.first + std::min(index, window.head + window.tail - 1);
-    };
-    const T* rows[kSide];
-    for (int i = 0; i < kSide; ++i) {
-      rows[i] = input_.Row(image, tap(row_table_.windows[output_row], i) - input_.tile.rows.begin);
-    }
-    const auto winners = winners_.Along(image, output_row - winners_.tile.rows.begin);
+  [[gnu::noinline, gnu::flatten]] void FindWinners(int64_t image, int64_t row) const {
+    const auto winners = winners_.Along(image, row - winners_.tile.rows.begin);
     const int64_t channels = channels_;
-    for (int64_t col = winners.positions.begin; col < winners.positions.end; ++col) {
-      int64_t cols[kSide];
-      for (int i = 0; i < kSide; ++i) {
-        cols[i] = (tap(col_table_.windows[col], i) - input_.tile.cols.begin) * input_.col_stride;
-      }
-      ForEachVector<N>(channels, [&](int64_t offset) {
-        Vec<Real, N> taps[kSide * kSide];
-        Vec<Real, N> max = Splat<Real, N>(kLowest<Real>);
+    ForEachSmallWindow<kSide>(
+        plan_, input_, image, row, winners.positions, [=](int64_t col, auto tap) {
+          ForEachVector<N>(channels, [&](int64_t offset) {
+            Vec<Real, N> taps[kSide * kSide];
+            Vec<Real, N> max = Splat<Real, N>(kLowest<Real>);
 #pragma GCC unroll 9
-        for (int i = 0; i < kSide * kSide; ++i) {
-          taps[i] = Codec::template Load<N>(rows[i / kSide] + cols[i % kSide] + offset);
-          max = Winner(max, taps[i]);
-        }
-        Vec<Code, N> winner{};
+            for (int i = 0; i < kSide * kSide; ++i) {
+              taps[i] = Codec::template Load<N>(tap(i / kSide, i % kSide) + offset);
+              max = Winner(max, taps[i]);
+            }
+            Vec<Code, N> winner{};
 #pragma GCC unroll 9
-        for (int i = kSide * kSide - 1; i >= 0; --i) {
-          winner = taps[i] == max ? Splat<Code, N>(TapCode(i / kSide, i % kSide)) : winner;
-        }
-        winners.template Store<N>(col, offset, winner);
-      });
-    }
+            for (int i = kSide * kSide - 1; i >= 0; --i) {
+              winner = taps[i] == max ? Splat<Code, N>(TapCode(i / kSide, i % kSide)) : winner;
+            }
+            winners.template Store<N>(col, offset, winner);
+          });
+        });
   }
 
   // `row` lies in the windows of kRows output rows, from `first_output`.
@@ -113,30 +104,41 @@ class SmallWindows {
     const auto values = values_.Along(image, first_row);
     const int64_t winner_stride = winners_.row_stride, value_stride = values_.row_stride;
     const int64_t channels = channels_;
-    const Window* const col_windows = col_table_.windows;
-    Vec<Code, N> row_codes[kRows + 1];
+    const Window* const col_windows = plan_.cols.windows;
+    // Reading a later row now keeps memory busy in both directions at once.
+    const int64_t ahead = std::min(row + kSmallWindow, plan_.input.height - 1);
+    const auto upcoming = input_.Along(image, ahead - input_.tile.rows.begin);
+    std::array<Code, kRows> row_codes;
     for (int i = 0; i < kRows; ++i) {
-      row_codes[i] = Splat<Code, N>(TapCode(row - row_table_.windows[first_output + i].first, 0));
+      row_codes[i] = TapCode(row - plan_.rows.windows[first_output + i].first, 0);
     }
-    Coverage coverage(col_table_, winners.positions);
+    Coverage coverage(plan_.cols, winners.positions);
     for (int64_t col = result.positions.begin; col < result.positions.end; ++col) {
       const Range over = coverage.MoveTo(col);
-      ForEachVector<N>(channels, [&](int64_t offset) {
-        Vec<Real, N> sum{};
-        for (int64_t output = over.begin; output < over.end; ++output) {
-          const auto col_code = static_cast<Code>(col - col_windows[output].first);
-          for (int i = 0; i < kRows; ++i) {
-            const auto winner = winners.template Load<N>(output, i * winner_stride + offset);
-            const auto value = values.template Load<N>(output, i * value_stride + offset);
-            sum += winner == row_codes[i] + col_code ? value : Vec<Real, N>{};
+      WithCount(over.size(), [&](auto cols) {
+        constexpr int kCols = cols;
+        std::array<Code, kCols> col_codes;
+        for (int i = 0; i < kCols; ++i) col_codes[i] = col - col_windows[over.begin + i].first;
+        result.template Fill<N>(col, channels, [&](int64_t offset) {
+          __builtin_prefetch(upcoming.At(col) + offset, 0, 2);
+          Vec<Real, N> sum{};
+#pragma GCC unroll 3
+          for (int y = 0; y < kRows; ++y) {
+#pragma GCC unroll 3
+            for (int x = 0; x < kCols; ++x) {
+              const auto winner =
+                  winners.template Load<N>(over.begin + x, y * winner_stride + offset);
+              const auto value = values.template Load<N>(over.begin + x, y * value_stride + offset);
+              sum = winner == row_codes[y] + col_codes[x] ? sum + value : sum;
+            }
           }
-        }
-        result.template Store<N>(col, offset, sum);
+          return sum;
+        });
       });
     }
   }
 
-  const WindowTable &row_table_, &col_table_;
+  const MaxPoolPlan& plan_;
   int64_t channels_;
   Block<Codec> input_, values_, result_;
   Block<Plain<Code>> winners_;
@@ -150,8 +152,10 @@ void SmallWindowScatterTile(const MaxPoolPlan& plan, const Tile& tile, const Wor
   VisitFloat(plan.input.dtype, [&](auto zero) {
     using T = decltype(zero);
     WithLanes<RealFor<T>>(tile.channels.size(), [&](auto lanes) {
-      const SmallWindows<T, lanes> windows(plan, tile, outputs, workspace.planes[0]);
-      for (int64_t image = 0; image < tile.images.size(); ++image) windows.Run(image);
+      if constexpr (lanes >= std::min<int>(kSmallWindowChannels, kLanes<RealFor<T>>)) {
+        const SmallWindows<T, lanes> windows(plan, tile, outputs, workspace.planes[0]);
+        for (int64_t image = 0; image < tile.images.size(); ++image) windows.Run(image);
+      }
     });
   });
 }

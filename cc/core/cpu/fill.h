@@ -1,0 +1,54 @@
+// Writes a run of results, past the cache when they would not stay in it anyway.
+#pragma once
+
+#include <algorithm>
+
+#include "cc/core/cpu/codecs.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+namespace tf_dynpool::DYNPOOL_ISA {
+
+// Saves reading the cache line first. `target` is aligned to a whole vector.
+template <typename V>
+DYNPOOL_INLINE void StoreStreaming(void* target, V vector) {
+#if defined(__AVX512F__)
+  _mm512_stream_si512(static_cast<__m512i*>(target), BitCast<__m512i>(vector));
+#elif defined(__AVX2__)
+  _mm256_stream_si256(static_cast<__m256i*>(target), BitCast<__m256i>(vector));
+#elif defined(__x86_64__)
+  _mm_stream_si128(static_cast<__m128i*>(target), BitCast<__m128i>(vector));
+#else
+  StoreUnaligned(target, vector);
+#endif
+}
+
+// Stores `compute(offset)` over the `width` >= N elements at `target`.
+template <typename Codec, int N, typename Compute>
+DYNPOOL_INLINE void Fill(typename Codec::Stored* target, int64_t width, bool stream,
+                         Compute compute) {
+  using Lane = typename Codec::Lane;
+  const auto store = [&](int64_t offset) {
+    Codec::template Store<N>(target + offset, compute(offset));
+  };
+  if constexpr (N == kLanes<Lane> && std::is_floating_point_v<typename Codec::Stored> &&
+                std::is_same_v<typename Codec::Stored, Lane>) {
+    constexpr int64_t kLine = 64 / sizeof(Lane);
+    const int64_t begin = -reinterpret_cast<uintptr_t>(target) / sizeof(Lane) % kLine;
+    // Ragged ends take ordinary stores, which only a long run makes up for.
+    if (stream && (width >= 32 * kLine || (begin == 0 && width % kLine == 0))) {
+      const int64_t end = begin + (width - begin) / kLine * kLine;
+      for (int64_t offset = 0; offset < begin; offset += N) store(offset);
+      for (int64_t offset = begin; offset < end; offset += N) {
+        StoreStreaming(target + offset, compute(offset));
+      }
+      for (int64_t offset = end; offset < width; offset += N) store(std::min(offset, width - N));
+      return;
+    }
+  }
+  ForEachVector<N>(width, store);
+}
+
+}  // namespace tf_dynpool::DYNPOOL_ISA

@@ -1,0 +1,55 @@
+"""The example, the benchmark and the code in the docs all run."""
+
+import doctest
+import re
+from pathlib import Path
+
+import tensorflow as tf
+from absl.testing import parameterized
+from support import run_python
+
+import tf_dynpool as dp
+
+ROOT = Path(__file__).parents[1]
+
+
+def run_script(path, *arguments):
+    script = ROOT / path
+    return run_python(f"""
+        import runpy, sys
+        sys.path.insert(0, {str(script.parent)!r})
+        sys.argv[1:] = {arguments!r}
+        runpy.run_path({str(script)!r}, run_name="__main__")
+    """)
+
+
+class ProgramTest(parameterized.TestCase):
+    def test_example_learns(self):
+        printed = run_script("examples/train_on_photos.py")
+        before, after = map(int, re.findall(r"training: (\d+)%", printed))
+        self.assertLess(before, 50)
+        self.assertGreater(after, 80)
+
+    def test_benchmark_prints_its_table(self):
+        options = "--workloads yolo-spp-5 grey-upscale --engines ours tf-onednn --rounds 1"
+        printed = run_script("benchmarks/race.py", *options.split())
+        self.assertRegex(printed, r"\| grey-upscale train \| [\d.]+ \| [\d.]+ \|")
+        self.assertIn("geometric mean of 4 rows", printed)
+
+    @parameterized.parameters(name for name in dp.__all__ if name != "raw_ops")
+    def test_docstring_example(self, name):
+        (example,) = doctest.DocTestFinder().find(getattr(dp, name), globs={"tf": tf, "dp": dp})
+        result = doctest.DocTestRunner().run(example)
+        self.assertGreater(result.attempted, 0)
+        self.assertEqual(result.failed, 0)
+
+    def test_samples_in_the_docs(self):
+        pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+        samples = [
+            sample
+            for page in pages
+            for sample in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+        ]
+        self.assertNotEmpty(samples)
+        for sample in samples:
+            run_python(sample)
