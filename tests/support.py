@@ -58,9 +58,10 @@ def assert_identical(actual, expected, message=""):
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), message
     if not np.issubdtype(actual.dtype, np.integer):
         actual, expected = (
-            np.where(a != a, np.nan, a.astype(np.float64)).view(np.int64)
+            np.where(a != a, np.array(np.nan, a.dtype), a).view(f"u{a.itemsize}")
             for a in (actual, expected)
         )
+
     np.testing.assert_array_equal(actual, expected, message)
 
 

@@ -44,15 +44,17 @@ class UserCaseTest(parameterized.TestCase):
             input_signature=[tf.TensorSpec([1, None, None, 3])],
             jit_compile=True,
         )
+
+        def check(halve):
+            for height, halved in ((4, 2), (5, 2), (1, 1)):
+                x = tf.random.stateless_normal([1, height, 4, 3], [height, 0])
+                assert_identical(halve(x), tf.image.resize(x, [halved, 4]))
+
+        check(module.halve)
+        self.assertEqual(module.halve.experimental_get_tracing_count(), 1)
         with tempfile.TemporaryDirectory() as folder:
             tf.saved_model.save(module, folder)
-            loaded = tf.saved_model.load(folder)
-        traces = module.halve.experimental_get_tracing_count()
-        for height, halved in ((4, 2), (5, 2), (1, 1)):
-            x = tf.random.stateless_normal([1, height, 4, 3], [height, 0])
-            for halve in (module.halve, loaded.halve):
-                assert_identical(halve(x), tf.image.resize(x, [halved, 4]))
-        self.assertEqual(module.halve.experimental_get_tracing_count(), traces)
+            check(tf.saved_model.load(folder).halve)
 
     @parameterized.product(mode=("graph", "compiled"), other_height=(6, None))
     def test_size_from_another_tensor(self, mode, other_height):

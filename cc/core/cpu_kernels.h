@@ -14,7 +14,7 @@ struct CpuKernels {
   const char* instruction_set;
   TileKernel<MaxPoolPlan>* window_max;
   TileKernel<MaxPoolPlan>* scatter_to_winners;
-  TileKernel<MaxPoolPlan>* scatter_in_small_windows;
+  TileKernel<MaxPoolPlan>* scatter_directly;
   TileKernel<MaxPoolPlan>* gather_from_winners;
   TileKernel<ConvertPlan>* convert;
   TileKernel<BilinearPlan>* bilinear;

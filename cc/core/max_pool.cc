@@ -136,7 +136,7 @@ class ScatterJob final : public PoolJob {
 
   BufferBytes BytesFor(const TileSize& size) const override {
     const int64_t cols = OutputsOver(plan_.cols, size.cols);
-    if (small_windows_) {
+    if (is_direct_) {
       const int64_t rows = OutputsOver(plan_.rows, size.rows);
       return {{PlaneBytes({size.images, rows, cols, size.channels}, lane_bytes_)}};
     }
@@ -152,19 +152,31 @@ class ScatterJob final : public PoolJob {
 
   void RunTile(const Tile& tile, const Workspace& workspace) const override {
     const CpuKernels& kernels = ActiveCpuKernels();
-    (small_windows_ ? kernels.scatter_in_small_windows : kernels.scatter_to_winners)(plan_, tile,
-                                                                                     workspace);
+    (is_direct_ ? kernels.scatter_directly : kernels.scatter_to_winners)(plan_, tile, workspace);
   }
 
  private:
   MinimumTile Prepare() override {
     // The two paths add in different orders, so only the geometry may pick one.
-    small_windows_ = plan_.has_small_windows && plan_.input.channels >= kSmallWindowChannels;
+    is_direct_ = SuitsDirectScatter(plan_.rows.axis, plan_.cols.axis, plan_.input.channels);
     plan_.use_strips =
-        !small_windows_ && PrefersStrips(plan_.result, lane_bytes_, 2 * kStripPixelBytes);
+        !is_direct_ && PrefersStrips(plan_.result, lane_bytes_, 2 * kStripPixelBytes);
     const int64_t stride = std::min(plan_.rows.axis.stride, plan_.input.height);
-    return {RoundUp(std::max<int64_t>((small_windows_ ? 32 : 8) * Overlap(plan_.rows), 1), stride),
+    return {RoundUp(std::max<int64_t>((is_direct_ ? 32 : 8) * Overlap(plan_.rows), 1), stride),
             8 * Overlap(plan_.cols)};
+  }
+
+  static bool SuitsDirectScatter(const PoolAxis& rows, const PoolAxis& cols, int64_t channels) {
+    int64_t windows_per_input = 1;
+    for (const PoolAxis& axis : {rows, cols}) {
+      if (axis.dilation > 1 || std::max(axis.ksize, axis.stride) > kDirectScatterWindow ||
+          axis.ksize > 3 * axis.stride) {
+        return false;
+      }
+      windows_per_input *= CeilDiv(axis.ksize, axis.stride);
+    }
+    // It works pixel by pixel, where scans fill their vectors from strips.
+    return channels >= std::max(kDirectScatterChannels, windows_per_input);
   }
 
   static int64_t OutputsOver(const WindowTable& table, int64_t tile_extent) {
@@ -177,7 +189,7 @@ class ScatterJob final : public PoolJob {
                         [&](Range inputs) { return table.RivalsOf(inputs); });
   }
 
-  bool small_windows_ = false;
+  bool is_direct_ = false;
 };
 
 class GatherJob final : public PoolJob {

@@ -17,6 +17,8 @@ struct Window {
   int32_t first;
   int32_t head;
   int32_t tail;
+
+  int32_t Taps() const { return head + tail; }
 };
 
 struct WindowTable {
@@ -50,8 +52,11 @@ struct MaxPoolPlan {
 };
 
 inline constexpr int64_t kSmallWindow = 3;
-// The fewest channels that `scatter_in_small_windows` handles.
-inline constexpr int64_t kSmallWindowChannels = 8;
+// `scatter_directly` needs each input in at most three windows per axis, ksize and
+// strides of at most this,
+inline constexpr int64_t kDirectScatterWindow = 1 << 16;
+// and at least this many channels.
+inline constexpr int64_t kDirectScatterChannels = 4;
 
 // The maximum of each window.
 Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input,

@@ -6,11 +6,6 @@
 namespace tf_dynpool {
 namespace {
 
-// Without a strip, a pixel of two or three channels still takes one small vector.
-bool UseStrips(const Images& images, int64_t lane_bytes) {
-  return PrefersStrips(images, lane_bytes, 2 * lane_bytes);
-}
-
 TiledJob::Layout MakeLayout(const Images& input, const Images& result, int64_t min_rows) {
   return {result, input.Bytes() + result.Bytes(), min_rows, /*min_cols=*/16,
           /*flush_subnormals=*/true};
@@ -51,7 +46,7 @@ template <typename Real>
 class BilinearJob final : public TiledJob {
  public:
   BilinearJob(const Images& input, const Images& result, DType real)
-      : plan_{input, result, real, nullptr, nullptr, nullptr, UseStrips(input, sizeof(Real))} {}
+      : plan_{input, result, real, nullptr, nullptr, nullptr, UseStrips(input, result)} {}
 
   Status Execute(const Options& options, Host& host) {
     const Images &input = plan_.input, &result = plan_.result;
@@ -90,6 +85,12 @@ class BilinearJob final : public TiledJob {
   }
 
  private:
+  // A pixel of two or three channels still takes one small vector, and a strip
+  // would transpose even the columns that a strong reduction skips.
+  static bool UseStrips(const Images& input, const Images& result) {
+    return PrefersStrips(input, sizeof(Real), 2 * sizeof(Real)) && input.width <= 3 * result.width;
+  }
+
   static void Fill(const BilinearAxis<Real>& axis, int64_t outputs, Lerp<Real>* lerps) {
     for (int64_t output = 0; output < outputs; ++output) lerps[output] = axis.At(output);
   }

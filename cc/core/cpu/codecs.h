@@ -37,19 +37,18 @@ struct Plain {
   }
 };
 
-// Converts lane by lane. Written as a loop over memory, because GCC 12 turns a
-// __builtin_convertvector that more than doubles the lanes into scalar code.
+// Converts lane by lane. GCC 12 makes one instruction of this, and many of a
+// __builtin_convertvector that widens.
 template <typename To, int N, typename From>
 DYNPOOL_INLINE Vec<To, N> LoadAs(const From* source) {
-  To lanes[N];
-#pragma GCC unroll 1
-  for (int i = 0; i < N; ++i) lanes[i] = static_cast<To>(source[i]);
-  return LoadUnaligned<Vec<To, N>>(lanes);
-}
-
-template <int N>
-DYNPOOL_INLINE Vec<uint32_t, N> LoadHalfBits(const void* source) {
-  return __builtin_convertvector(LoadUnaligned<Vec<uint16_t, N>>(source), Vec<uint32_t, N>);
+  if constexpr (sizeof(From) < 4 && std::is_floating_point_v<To>) {
+    return __builtin_convertvector(LoadAs<IntegerFor<To>, N>(source), Vec<To, N>);
+  } else {
+    Vec<To, N> lanes{};
+#pragma GCC unroll 16
+    for (int i = 0; i < N; ++i) lanes[i] = static_cast<To>(source[i]);
+    return lanes;
+  }
 }
 
 template <int N>
@@ -59,7 +58,7 @@ DYNPOOL_INLINE void StoreHalfBits(void* target, Vec<uint32_t, N> bits) {
 
 template <int N>
 DYNPOOL_INLINE Vec<float, N> LoadHalf(const BFloat16* source) {
-  return BitCast<Vec<float, N>>(LoadHalfBits<N>(source) << 16);
+  return BitCast<Vec<float, N>>(LoadAs<uint32_t, N>(source) << 16);
 }
 
 template <int N>
@@ -79,7 +78,7 @@ DYNPOOL_INLINE Vec<float, N> LoadHalf(const Float16* source) {
 #endif
   using Bits = Vec<uint32_t, N>;
   using Signed = Vec<int32_t, N>;
-  const Bits half = LoadHalfBits<N>(source);
+  const Bits half = LoadAs<uint32_t, N>(source);
   const auto magnitude = BitCast<Signed>(half & 0x7fff);
   const auto subnormal =
       BitCast<Signed>(__builtin_convertvector(magnitude, Vec<float, N>) * 0x1p-24f);

@@ -55,7 +55,7 @@ struct MaxLine {
           Out::template Store<N>(target + offset, max);
         });
       };
-      const int64_t count = window.head + window.tail;
+      const int64_t count = window.Taps();
       if (count == 2) {
         reduce(std::integral_constant<int, 2>{});
       } else if (count == 3) {

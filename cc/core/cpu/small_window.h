@@ -13,7 +13,7 @@ template <int kSide, typename Codec, typename Visitor>
 DYNPOOL_INLINE void ForEachSmallWindow(const MaxPoolPlan& plan, const Block<Codec>& input,
                                        int64_t image, int64_t row, Range outputs, Visitor visit) {
   const auto position = [](const Window& window, int index) {
-    return window.first + std::min(index, window.head + window.tail - 1);
+    return window.first + std::min(index, window.Taps() - 1);
   };
   const typename Codec::Stored* rows[kSide];
 #pragma GCC unroll 3

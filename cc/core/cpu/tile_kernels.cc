@@ -8,7 +8,7 @@ namespace tf_dynpool::DYNPOOL_ISA {
 extern const CpuKernels kKernels = {DYNPOOL_NAME_OF(DYNPOOL_ISA),
                                     WindowMaxTile,
                                     ScatterTile,
-                                    SmallWindowScatterTile,
+                                    DirectScatterTile,
                                     GatherTile,
                                     ConvertTile,
                                     BilinearTile,

@@ -7,7 +7,7 @@ namespace tf_dynpool::DYNPOOL_ISA {
 
 TileKernel<MaxPoolPlan> WindowMaxTile;
 TileKernel<MaxPoolPlan> ScatterTile;
-TileKernel<MaxPoolPlan> SmallWindowScatterTile;
+TileKernel<MaxPoolPlan> DirectScatterTile;
 TileKernel<MaxPoolPlan> GatherTile;
 TileKernel<ConvertPlan> ConvertTile;
 TileKernel<BilinearPlan> BilinearTile;
