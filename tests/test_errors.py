@@ -70,6 +70,7 @@ BAD_CALLS = (
     (lambda: pool(data_format="NWC"), ValueError, "data_format.*NWC"),
     (lambda: pool(ceil_mode="yes"), TypeError, "ceil_mode.*yes"),
     (lambda: pool(x=X[0]), ValueError, r"input must have rank 4.*\[5, 6, 4\]"),
+    (lambda: pool(x=None), ValueError, "input.*dense tensor"),
     (lambda: pool(x=X > 0), TypeError, "input.*bool"),
     (lambda: pool(x=X[:, :0], padding="VALID"), ValueError, "height of 0"),
     (lambda: dp.pool_output_shape([1, 2, 3], 2, 1, "SAME"), ValueError, "rank 4"),
@@ -106,9 +107,11 @@ BAD_RAW_CALLS = (
     (lambda x: RAW.MaxPoolDynamicGrad(input=x, grad=x, **POOL), "grad must have the shape"),
     (lambda x: RAW.MaxPoolDynamicGrad(input=x, grad=x[0], **POOL), "grad must have the shape"),
     (
-        lambda x: RAW.MaxPoolDynamicGradGrad(input=x, grad=x[1:], xla_constants=[], **POOL),
+        lambda x: RAW.MaxPoolDynamicGradGrad(input=x, grad=x[1:], like=x[:, 1:, 1:], **POOL),
         "grad must have the shape",
     ),
+    (lambda x: RAW.MaxPoolDynamicGradGrad(input=x, grad=x, like=x, **POOL), "like must have"),
+    (lambda x: RAW.ResizeBilinearDynamicGradGrad(grad=x, like=x, **RESIZE), "like must have"),
     (
         lambda x: RAW.MaxPoolDynamic(input=x, xla_constants=[], size_bound=[4, 4], **POOL),
         "exceeds size_bound",
@@ -183,7 +186,7 @@ class ErrorTest(parameterized.TestCase):
 
     @parameterized.parameters(*MODES)
     def test_output_too_large_to_allocate(self, mode):
-        with self.assertRaises(tf.errors.ResourceExhaustedError):
+        with self.assertRaisesRegex(tf.errors.ResourceExhaustedError, "this machine has"):
             in_mode(mode, dp.resize)(X, tf.constant([2**23, 2**23])).numpy()
 
     @parameterized.parameters("graph", "compiled")

@@ -68,6 +68,33 @@ class GradientTest(parameterized.TestCase):
             )
             np.testing.assert_allclose(actual, expected, rtol=1e-6)
 
+    @parameterized.product(mode=("graph", "compiled"), order=(1, 2))
+    def test_through_branches_that_compute_their_geometry(self, mode, order):
+        def branch(x, k):
+            # TensorFlow compiles a branch's second derivative only if its shapes are static.
+            padding, size = ("VALID", [k, 5]) if order == 1 else ("SAME", [3, 5])
+            return dp.resize(dp.max_pool2d(x, [k, 2], 1, padding), size, dtype=tf.float64)
+
+        def gradient(x, k):
+            def function(x):
+                return tf.cond(k > 2, lambda: branch(x, k), lambda: branch(-x, k))
+
+            return derivative(function, order)(x)
+
+        for k in map(tf.constant, (2, 3)):
+            np.testing.assert_allclose(in_mode(mode, gradient)(X, k), gradient(X, k), atol=1e-12)
+
+    @parameterized.parameters("graph", "compiled")
+    def test_through_a_loop_whose_window_grows(self, mode):
+        def body(k, x):
+            return k + 1, dp.resize(dp.max_pool2d(x, k, 2, "SAME"), [4, 5], dtype=tf.float64)
+
+        def loop(x):
+            return tf.while_loop(lambda k, _: k < 4, body, (1, x), maximum_iterations=3)[1]
+
+        gradient = derivative(loop, 1)
+        np.testing.assert_allclose(in_mode(mode, gradient)(X), gradient(X), atol=1e-12)
+
     def test_no_gradient_flows_to_the_geometry(self):
         scale = tf.Variable(1.5)
         with tf.GradientTape() as tape:

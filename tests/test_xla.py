@@ -91,6 +91,41 @@ class CompilationTest(parameterized.TestCase):
         with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "size_bound"):
             compiled(X)
 
+    def test_size_bound_of_the_raw_ops(self):
+        none = tf.zeros([0], tf.int32)
+
+        def resize(x, size):
+            return dp.raw_ops.ResizeBilinearDynamic(
+                images=x,
+                size=[size, 7],
+                valid_size=none,
+                scale=[],
+                xla_constants=[],
+                size_bound=[9, 7],
+            )
+
+        def pool(x, ksize):
+            return dp.raw_ops.MaxPoolDynamic(
+                input=x,
+                ksize=ksize,
+                strides=1,
+                dilations=1,
+                explicit_paddings=none,
+                xla_constants=[],
+                padding="VALID",
+                size_bound=[9, 7],
+            )
+
+        def step(x, size):
+            drawn = tf.random.uniform([], size, size + 1, tf.int32)
+            return vjp(lambda x: tf.square(pool(resize(x, drawn), drawn // 3 + 1)), x, None)
+
+        compiled = in_mode("compiled", step)
+        for size in tf.range(1, 10):
+            tf.nest.map_structure(assert_identical, compiled(X, size), step(X, size))
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "exceeds size_bound"):
+            compiled(X, tf.constant(10))
+
 
 class BoundedInputTest(parameterized.TestCase):
     """A crop by a computed length has a bounded shape, with stale data in its padding."""

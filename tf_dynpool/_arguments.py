@@ -56,7 +56,10 @@ def real_dtype(name: str, dtype: Any) -> tf.DType:
 
 
 def real_tensor(name: str, value: Any) -> tf.Tensor:
-    tensor = value if isinstance(value, tf.Tensor) else tf.convert_to_tensor(value, name=name)
+    try:
+        tensor = value if isinstance(value, tf.Tensor) else tf.convert_to_tensor(value, name=name)
+    except ValueError as error:
+        raise ValueError(f"`{name}` must be a dense tensor, or convert to one: {error}") from None
     real_dtype(name, tensor.dtype.base_dtype)
     return tensor
 
@@ -124,8 +127,10 @@ def _integer(name: str, item: Any, argument: object, minimum: int) -> Any:
                 f"`{name}` must be an integer, an integer tensor or a flat list of those, "
                 f"but is {argument!r}."
             )
-    if not minimum <= item <= _INT64_MAX:
-        raise ValueError(f"`{name}` must be from {minimum} to 2^63 - 1, but is {argument!r}.")
+    if item < minimum:
+        raise ValueError(f"`{name}` must be at least {minimum}, but is {argument!r}.")
+    if item > _INT64_MAX:
+        raise ValueError(f"`{name}` must fit in int64, but is {argument!r}.")
     return item
 
 

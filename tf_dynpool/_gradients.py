@@ -8,21 +8,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_dynpool._invoke import xla_constants
 from tf_dynpool._loader import ops
 
 Gradients = list[tf.Tensor | None]
 Rule = Callable[[tf.Operation, tf.Tensor], Gradients]
 
 _POOL_INPUTS = ("ksize", "strides", "dilations", "explicit_paddings")
-_POOL_ATTRS = ("padding", "data_format", "ceil_mode", "fixed_channels", "size_bound")
-_RESIZE_ATTRS = (
-    "data_format",
-    "align_corners",
-    "half_pixel_centers",
-    "preserve_aspect_ratio",
-    "size_bound",
-)
+_POOL_ATTRS = ("padding", "data_format", "ceil_mode", "fixed_channels")
+_RESIZE_ATTRS = ("data_format", "align_corners", "half_pixel_centers", "preserve_aspect_ratio")
 
 
 def _gradient_of(op_type: str) -> Callable[[Rule], Rule]:
@@ -58,16 +51,15 @@ def _max_pool(op: tf.Operation, grad: tf.Tensor) -> Gradients:
 # The winners do not move with the input. Stock gives zeros for that, not None.
 @_gradient_of("MaxPoolDynamicGrad")
 def _scatter(op: tf.Operation, grad: tf.Tensor) -> Gradients:
-    geometry = _pool_geometry(op, 2)
-    gathered = ops.max_pool_dynamic_grad_grad(
-        op.inputs[0], grad, **geometry, xla_constants=xla_constants(geometry)
-    )
-    return [tf.zeros_like(op.inputs[0]), gathered]
+    input, like = op.inputs[:2]
+    gathered = ops.max_pool_dynamic_grad_grad(input, grad, like, **_pool_geometry(op, 2))
+
+    return [tf.zeros_like(input), gathered]
 
 
 @_gradient_of("MaxPoolDynamicGradGrad")
 def _gather(op: tf.Operation, grad: tf.Tensor) -> Gradients:
-    scattered = ops.max_pool_dynamic_grad(op.inputs[0], grad, **_pool_geometry(op, 2))
+    scattered = ops.max_pool_dynamic_grad(op.inputs[0], grad, **_pool_geometry(op, 3))
     return [tf.zeros_like(op.inputs[0]), scattered]
 
 
@@ -80,11 +72,15 @@ def _resize(op: tf.Operation, grad: tf.Tensor) -> Gradients:
 
 @_gradient_of("ResizeBilinearDynamicGrad")
 def _transposed_resize(op: tf.Operation, grad: tf.Tensor) -> Gradients:
-    geometry = _resize_geometry(op, 2)
-    resized = ops.resize_bilinear_dynamic(
-        grad, **geometry, xla_constants=xla_constants(geometry), dtype=op.inputs[1].dtype
-    )
-    return [None, resized]
+    return [
+        None,
+        ops.resize_bilinear_dynamic_grad_grad(grad, op.inputs[1], **_resize_geometry(op, 2)),
+    ]
+
+
+@_gradient_of("ResizeBilinearDynamicGradGrad")
+def _resize_again(op: tf.Operation, grad: tf.Tensor) -> Gradients:
+    return [ops.resize_bilinear_dynamic_grad(op.inputs[0], grad, **_resize_geometry(op, 2))]
 
 
 tf.no_gradient("PoolOutputShapeDynamic")

@@ -48,13 +48,13 @@ def _eager_constant(value: Any) -> tf.Tensor:
         return _constant(value)
 
 
-def xla_constants(inputs: Mapping[str, Any]) -> list[tf.Tensor]:
+def _xla_constants(inputs: Mapping[str, Any]) -> list[tf.Tensor]:
     """Those of an op's inputs that decide its output's shape, for XLA to fold."""
-    if tf.executing_eagerly() or inputs.get("size_bound"):
+    if tf.executing_eagerly():
         return []
     if "size" in inputs:
         return [inputs["size"], *inputs["scale"]]
-    if inputs["padding"] in ("SAME", b"SAME"):
+    if inputs["padding"] == "SAME":
         return [inputs["strides"]]
     return [inputs[name] for name in ("ksize", "strides", "dilations", "explicit_paddings")]
 
@@ -69,7 +69,7 @@ def _convert(geometry: Mapping[str, Any], convert: Callable[[Any], tf.Tensor]) -
 def _emit(
     op: Callable[..., tf.Tensor], data: tf.Tensor, inputs: dict[str, Any], name: str | None = None
 ) -> tf.Tensor:
-    return op(data, **inputs, xla_constants=xla_constants(inputs), name=name)
+    return op(data, **inputs, xla_constants=_xla_constants(inputs), name=name)
 
 
 def call(

@@ -11,3 +11,4 @@ MaxPoolDynamicGradGrad = _ops.MaxPoolDynamicGradGrad
 PoolOutputShapeDynamic = _ops.PoolOutputShapeDynamic
 ResizeBilinearDynamic = _ops.ResizeBilinearDynamic
 ResizeBilinearDynamicGrad = _ops.ResizeBilinearDynamicGrad
+ResizeBilinearDynamicGradGrad = _ops.ResizeBilinearDynamicGradGrad

@@ -25,8 +25,9 @@ Status CheckSizeBound(const Options& options, const Shape& shape) {
 }  // namespace
 
 const Operation* FindOperation(std::string_view name) {
-  for (const Operation* operation : {&kMaxPool, &kMaxPoolGrad, &kMaxPoolGradGrad, &kPoolOutputShape,
-                                     &kResizeBilinear, &kResizeBilinearGrad}) {
+  for (const Operation* operation :
+       {&kMaxPool, &kMaxPoolGrad, &kMaxPoolGradGrad, &kPoolOutputShape, &kResizeBilinear,
+        &kResizeBilinearGrad, &kResizeBilinearGradGrad}) {
     if (operation->name == name) return operation;
   }
   return nullptr;
@@ -44,15 +45,17 @@ Status ResultShape(const Operation& operation, const Options& options, Operands 
   }
   DYNPOOL_RETURN_IF_ERROR(operation.result_shape(options, operands, shape));
   DYNPOOL_RETURN_IF_ERROR(CheckIndexable("The output", *shape));
-  return operation.resamples ? CheckSizeBound(options, *shape) : Status();
+  return CheckSizeBound(options, *shape);
 }
 
 Status ResultCapacity(const Operation& operation, const Options& options, Operands operands,
                       const Shape& shape, Shape* capacity) {
   *capacity = shape;
   if (shape.IsFullyKnown()) return {};
-  Shape largest = operands[0].capacity;
-  if (operation.resamples) {
+  Shape largest;
+  if (operation.shaped_like != kNoOperand) {
+    largest = operands[operation.shaped_like].capacity;
+  } else {
     DYNPOOL_RETURN_IF_ERROR(operation.result_capacity(options, operands, &largest));
     for (int i = 0; i < options.size_bound.rank(); ++i) {
       int64_t& extent = largest[options.HeightAxis(shape.rank()) + i];

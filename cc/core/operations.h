@@ -8,23 +8,25 @@
 
 namespace tf_dynpool {
 
+inline constexpr int kNoOperand = -1;
+
 // The functions validate all that they rely on but the element types, which the
 // op definitions fix. Adapters call them through ResultShape() and the like.
 struct Operation {
   std::string_view name;
   // This many inputs hold data. The rest hold geometry.
   int data_operands;
-  // Whether `size_bound` applies to the result, and not to an operand.
-  bool resamples;
+  // For a gradient op, the operand whose shape the result has. Otherwise kNoOperand.
+  int shaped_like;
   Status (*result_shape)(const Options&, Operands, Shape*);
-  // The result's largest spatial extents for any input within its `capacity`.
+  // Without `shaped_like`: the result's largest extents for any input within its `capacity`.
   Status (*result_capacity)(const Options&, Operands, Shape*);
   // `result` has the shape from ResultShape(), and is not empty.
   Status (*run)(const Options&, Operands, const Operand& result, Host&);
 };
 
 extern const Operation kMaxPool, kMaxPoolGrad, kMaxPoolGradGrad, kPoolOutputShape;
-extern const Operation kResizeBilinear, kResizeBilinearGrad;
+extern const Operation kResizeBilinear, kResizeBilinearGrad, kResizeBilinearGradGrad;
 
 // Null for a name that is not ours.
 const Operation* FindOperation(std::string_view name);

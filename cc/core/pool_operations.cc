@@ -24,16 +24,22 @@ Status ForwardCapacity(const Options& options, Operands operands, Shape* capacit
   return PooledShape(options, operands[0].capacity, operands, capacity);
 }
 
+Status ShapeOf(const Operand& operand, Shape* shape) {
+  *shape = operand.shape.rank() == kUnknown ? Shape::OfRank(kPoolRank) : operand.shape;
+  return {};
+}
+
 Status GradShape(const Options& options, Operands operands, Shape* shape) {
   DYNPOOL_RETURN_IF_ERROR(ForwardShape(options, operands, shape));
   DYNPOOL_RETURN_IF_ERROR(CheckShape("grad", operands[1], "the pooled output", *shape));
-  *shape = operands[0].shape.rank() == kUnknown ? Shape::OfRank(kPoolRank) : operands[0].shape;
-  return {};
+  return ShapeOf(operands[0], shape);
 }
 
 Status GradGradShape(const Options& options, Operands operands, Shape* shape) {
   DYNPOOL_RETURN_IF_ERROR(CheckShape("grad", operands[1], "input", operands[0].shape));
-  return ForwardShape(options, operands, shape);
+  DYNPOOL_RETURN_IF_ERROR(ForwardShape(options, operands, shape));
+  DYNPOOL_RETURN_IF_ERROR(CheckShape("like", operands[2], "the pooled output", *shape));
+  return ShapeOf(operands[2], shape);
 }
 
 // Calls `engine(rows, cols, view)`, where `view` turns an operand into the
@@ -102,13 +108,13 @@ Status PoolOutputShapeValues(const Options& options, Operands operands, Shape* v
   return PooledShape(options, input, operands, values);
 }
 
-const Operation kMaxPool = {"MaxPoolDynamic", 1, true, ForwardShape, ForwardCapacity, RunForward};
-const Operation kMaxPoolGrad = {"MaxPoolDynamicGrad",           2, false, GradShape, nullptr,
+const Operation kMaxPool = {"MaxPoolDynamic", 1,         kNoOperand, ForwardShape,
+                            ForwardCapacity,  RunForward};
+const Operation kMaxPoolGrad = {"MaxPoolDynamicGrad",           2, 0, GradShape, nullptr,
                                 RunWithValues<ScatterToWinners>};
-const Operation kMaxPoolGradGrad = {
-    "MaxPoolDynamicGradGrad",        2, true, GradGradShape, ForwardCapacity,
-    RunWithValues<GatherFromWinners>};
+const Operation kMaxPoolGradGrad = {"MaxPoolDynamicGradGrad",        3, 2, GradGradShape, nullptr,
+                                    RunWithValues<GatherFromWinners>};
 const Operation kPoolOutputShape = {
-    "PoolOutputShapeDynamic", 0, false, ShapeOfShape, nullptr, RunOutputShape};
+    "PoolOutputShapeDynamic", 0, kNoOperand, ShapeOfShape, nullptr, RunOutputShape};
 
 }  // namespace tf_dynpool

@@ -28,6 +28,13 @@ Status GradShape(const Options& options, Operands operands, Shape* shape) {
   return {};
 }
 
+Status GradGradShape(const Options& options, Operands operands, Shape* shape) {
+  DYNPOOL_RETURN_IF_ERROR(ResolveResize(options, operands[0].shape, operands.Skip(2), shape));
+  DYNPOOL_RETURN_IF_ERROR(CheckShape("like", operands[1], "the resized images", *shape));
+  *shape = operands[1].shape;
+  return {};
+}
+
 // Calls `engine(original, resized)` on the whole batch, or with `valid_size` on
 // each image, cropped.
 template <typename Engine>
@@ -49,8 +56,9 @@ Status ForEachCrop(const Options& options, const Operand& original, const Operan
   });
 }
 
+template <int kDataOperands>
 Status RunForward(const Options& options, Operands operands, const Operand& result, Host& host) {
-  return ForEachCrop(options, operands[0], result, operands[2],
+  return ForEachCrop(options, operands[0], result, operands[kDataOperands + 1],
                      [&](const Images& original, const Images& resized) {
                        return ResizeBilinear(options, original, resized, host);
                      });
@@ -70,9 +78,11 @@ Status RunGrad(const Options& options, Operands operands, const Operand& result,
 
 }  // namespace
 
-const Operation kResizeBilinear = {"ResizeBilinearDynamic", 1,         true, ForwardShape,
-                                   ForwardCapacity,         RunForward};
+const Operation kResizeBilinear = {
+    "ResizeBilinearDynamic", 1, kNoOperand, ForwardShape, ForwardCapacity, RunForward<1>};
 const Operation kResizeBilinearGrad = {
-    "ResizeBilinearDynamicGrad", 2, false, GradShape, nullptr, RunGrad};
+    "ResizeBilinearDynamicGrad", 2, 0, GradShape, nullptr, RunGrad};
+const Operation kResizeBilinearGradGrad = {
+    "ResizeBilinearDynamicGradGrad", 2, 1, GradGradShape, nullptr, RunForward<2>};
 
 }  // namespace tf_dynpool

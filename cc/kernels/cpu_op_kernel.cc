@@ -25,6 +25,7 @@ class CpuOpKernel final : public tensorflow::OpKernel {
     Shape shape;
     OP_REQUIRES_OK(context,
                    ToTensorFlow(ResultShape(operation_, attributes_.options, operands, &shape)));
+    OP_REQUIRES_OK(context, CheckFitsInMemory(shape, context->expected_output_dtype(0)));
     tensorflow::Tensor* result;
     const tensorflow::TensorShape result_shape(absl::MakeConstSpan(shape.begin(), shape.end()));
     OP_REQUIRES_OK(context, context->allocate_output(0, result_shape, &result));
@@ -52,6 +53,7 @@ REGISTER_CPU("MaxPoolDynamicGradGrad");
 REGISTER_CPU("PoolOutputShapeDynamic");
 REGISTER_CPU("ResizeBilinearDynamic");
 REGISTER_CPU("ResizeBilinearDynamicGrad");
+REGISTER_CPU("ResizeBilinearDynamicGradGrad");
 
 }  // namespace
 }  // namespace tf_dynpool

@@ -1,5 +1,7 @@
 #include "cc/ops/bridge.h"
 
+#include <sys/sysinfo.h>
+
 namespace tf_dynpool {
 
 absl::Status ToTensorFlow(const Status& status) {
@@ -29,6 +31,19 @@ DType ToDType(tensorflow::DataType type) {
 Operand ToOperand(const tensorflow::Tensor& tensor) {
   const Shape shape = Shape::Of(tensor.shape().dim_sizes());
   return Operand::InMemory(ToDType(tensor.dtype()), shape, shape, tensor.data());
+}
+
+absl::Status CheckFitsInMemory(const Shape& shape, tensorflow::DataType type) {
+  static const int64_t memory = [] {
+    struct sysinfo info;
+    if (sysinfo(&info) != 0) return std::numeric_limits<int64_t>::max();
+    return static_cast<int64_t>((info.totalram + info.totalswap) * info.mem_unit);
+  }();
+  const int64_t bytes = shape.Product(0, shape.rank()) * SizeOf(ToDType(type));
+  if (bytes <= memory) return absl::OkStatus();
+  return ToTensorFlow(Status(Status::Code::kOutOfMemory, "An output of shape ", shape, " takes ",
+                             bytes, " bytes, and this machine has ", memory,
+                             ". Use a smaller size or batch."));
 }
 
 }  // namespace tf_dynpool

@@ -17,6 +17,10 @@ DType ToDType(tensorflow::DataType type);
 
 Operand ToOperand(const tensorflow::Tensor& tensor);
 
+// Refuses an output larger than this machine's memory and swap. TensorFlow's
+// allocator would keep trying for ten seconds, or the system would overcommit.
+absl::Status CheckFitsInMemory(const Shape& shape, tensorflow::DataType type);
+
 // What a node's attributes say.
 struct Attributes {
   Options options;

@@ -101,16 +101,15 @@ absl::Status InferShape(InferenceContext* context) {
 
 // XLA is told per op which inputs to fold, but which ones decide the shape
 // differs per call. So the caller repeats those here, and no kernel reads them.
-#define XLA_CONSTANTS() \
-  Input("xla_constants: Tconstants").Attr("Tconstants: list({int32, int64, double}) >= 0")
-
-#define SIZE_BOUND() Attr("size_bound: list(int) = []")
+#define OUTPUT_SHAPE_FOR_XLA()                               \
+  Input("xla_constants: Tconstants")                         \
+      .Attr("Tconstants: list({int32, int64, double}) >= 0") \
+      .Attr("size_bound: list(int) = []")
 
 REGISTER_OP("MaxPoolDynamic")
     .Input("input: T")
     .POOL_GEOMETRY()
-    .XLA_CONSTANTS()
-    .SIZE_BOUND()
+    .OUTPUT_SHAPE_FOR_XLA()
     .Output("output: T")
     .Attr("T: {" REAL_TYPES "}")
     .SetShapeFn(InferShape<kMaxPool>);
@@ -119,7 +118,6 @@ REGISTER_OP("MaxPoolDynamicGrad")
     .Input("input: T")
     .Input("grad: T")
     .POOL_GEOMETRY()
-    .SIZE_BOUND()
     .Output("output: T")
     .Attr("T: {" FLOAT_TYPES "}")
     .SetShapeFn(InferShape<kMaxPoolGrad>);
@@ -127,9 +125,8 @@ REGISTER_OP("MaxPoolDynamicGrad")
 REGISTER_OP("MaxPoolDynamicGradGrad")
     .Input("input: T")
     .Input("grad: T")
+    .Input("like: T")
     .POOL_GEOMETRY()
-    .XLA_CONSTANTS()
-    .SIZE_BOUND()
     .Output("output: T")
     .Attr("T: {" FLOAT_TYPES "}")
     .SetShapeFn(InferShape<kMaxPoolGradGrad>);
@@ -144,8 +141,7 @@ REGISTER_OP("PoolOutputShapeDynamic")
 REGISTER_OP("ResizeBilinearDynamic")
     .Input("images: T")
     .RESIZE_GEOMETRY()
-    .XLA_CONSTANTS()
-    .SIZE_BOUND()
+    .OUTPUT_SHAPE_FOR_XLA()
     .Output("output: dtype")
     .Attr("T: {" REAL_TYPES "}")
     .Attr("dtype: {" REAL_TYPES "} = DT_FLOAT")
@@ -155,11 +151,19 @@ REGISTER_OP("ResizeBilinearDynamicGrad")
     .Input("images: T")
     .Input("grad: Tgrad")
     .RESIZE_GEOMETRY()
-    .SIZE_BOUND()
     .Output("output: T")
     .Attr("T: {" FLOAT_TYPES "}")
     .Attr("Tgrad: {" FLOAT_TYPES "}")
     .SetShapeFn(InferShape<kResizeBilinearGrad>);
+
+REGISTER_OP("ResizeBilinearDynamicGradGrad")
+    .Input("grad: T")
+    .Input("like: dtype")
+    .RESIZE_GEOMETRY()
+    .Output("output: dtype")
+    .Attr("T: {" FLOAT_TYPES "}")
+    .Attr("dtype: {" FLOAT_TYPES "}")
+    .SetShapeFn(InferShape<kResizeBilinearGradGrad>);
 
 }  // namespace
 }  // namespace tf_dynpool

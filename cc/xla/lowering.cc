@@ -90,6 +90,7 @@ class Lowering : public tensorflow::XlaOpKernel {
           "in as an argument, or call dp.raw_ops.",
           type_string().c_str(), " with a size_bound."));
     }
+    TF_RETURN_IF_ERROR(CheckFitsInMemory(capacity, context->expected_output_dtype(0)));
     const auto buffer =
         xla::ShapeUtil::MakeValidatedShape(context->output_xla_type(0), Extents(capacity));
     TF_RETURN_IF_ERROR(buffer.status());
@@ -117,7 +118,11 @@ class Lowering : public tensorflow::XlaOpKernel {
     for (int axis = 0; axis < std::min(operand->shape.rank(), kMaxRank); ++axis) {
       if (shape->is_dynamic_dimension(axis)) operand->shape[axis] = kUnknown;
     }
-    if (input >= operation_.data_operands) FoldValues(context, input, operand);
+    // A gradient op leaves its geometry to the run: in the gradient of a branch
+    // that is not taken, TensorFlow puts zeros in its place.
+    if (input >= operation_.data_operands && operation_.shaped_like == kNoOperand) {
+      FoldValues(context, input, operand);
+    }
     return absl::OkStatus();
   }
 
@@ -146,7 +151,7 @@ class Lowering : public tensorflow::XlaOpKernel {
     layouts.push_back(xla::ShapeUtil::MakeShape(xla::S64, {static_cast<int64_t>(extents.size())}));
 
     // XLA drops an unused call, and would drop the check of the bound with it.
-    const bool checks_bound = operation_.resamples && options().size_bound.rank() > 0;
+    const bool checks_bound = options().size_bound.rank() > 0;
     return xla::CustomCallWithLayout(
         builder, kCustomCallTarget, buffers,
         xla::ShapeUtil::MakeTupleShape(
@@ -185,10 +190,11 @@ class OutputShapeLowering final : public Lowering {
 
 REGISTER_LOWERING("MaxPoolDynamic", FOLD_CONSTANTS, Lowering);
 REGISTER_LOWERING("MaxPoolDynamicGrad", , Lowering);
-REGISTER_LOWERING("MaxPoolDynamicGradGrad", FOLD_CONSTANTS, Lowering);
+REGISTER_LOWERING("MaxPoolDynamicGradGrad", , Lowering);
 REGISTER_LOWERING("PoolOutputShapeDynamic", , OutputShapeLowering);
 REGISTER_LOWERING("ResizeBilinearDynamic", FOLD_CONSTANTS, Lowering);
 REGISTER_LOWERING("ResizeBilinearDynamicGrad", , Lowering);
+REGISTER_LOWERING("ResizeBilinearDynamicGradGrad", , Lowering);
 
 }  // namespace
 }  // namespace tf_dynpool
