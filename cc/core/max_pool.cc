@@ -8,6 +8,7 @@
 namespace tf_dynpool {
 namespace {
 
+// Narrower pixels go through strips. The slower gradient kernels allow twice this.
 constexpr int64_t kStripPixelBytes = 16;
 
 WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
@@ -51,9 +52,10 @@ class PoolJob : public TiledJob {
     const int64_t traffic = plan_.input.Bytes() + plan_.values.Bytes() + plan_.result.Bytes();
     // A strip takes a vector's worth of rows, so tiles hold a whole number of strips.
     const int64_t strip_rows = plan_.use_strips ? kMaxVectorBytes / lane_bytes_ : 1;
+    // Rows of fewer elements would leave vectors partly empty.
+    const int64_t cols_to_fill = std::max<int64_t>(64 / plan_.input.channels, 8);
     return Run({plan_.result, traffic, RoundUp(min_rows, strip_rows),
-                std::max<int64_t>(min_cols, 64 / std::min<int64_t>(plan_.input.channels, 8)),
-                /*flush_subnormals=*/false},
+                std::max(min_cols, cols_to_fill), /*flush_subnormals=*/false},
                host);
   }
 
@@ -161,6 +163,7 @@ class ScatterJob final : public PoolJob {
     is_direct_ = SuitsDirectScatter(plan_.rows.axis, plan_.cols.axis, plan_.input.channels);
     plan_.use_strips =
         !is_direct_ && PrefersStrips(plan_.result, lane_bytes_, 2 * kStripPixelBytes);
+    // Each tile finds the winners in its overlap again, so it should be a small part.
     const int64_t stride = std::min(plan_.rows.axis.stride, plan_.input.height);
     return {RoundUp(std::max<int64_t>((is_direct_ ? 32 : 8) * Overlap(plan_.rows), 1), stride),
             8 * Overlap(plan_.cols)};

@@ -94,6 +94,10 @@ TileSize ChooseTileSize(const TiledJob& job, const TiledJob::Layout& layout, int
   while (size.channels >= 2 * kMinChannels && is_too_large(8 * kCacheBytes)) {
     size.channels = RoundUp(CeilDiv(size.channels, 2), kMinChannels / 4);
   }
+  // Repeating some work beats leaving a thread idle.
+  while (count() < workers && size.rows > std::max<int64_t>(layout.min_rows / 2, 1)) {
+    size.rows = CeilDiv(size.rows, 2);
+  }
   // Small images share a tile, so that their rows fill a strip together.
   if (count() == result.count) {
     while (size.images < result.count && count() >= 2 * wanted_tiles &&

@@ -70,7 +70,7 @@ class TiledJob {
     // The bytes of all inputs and the result.
     int64_t traffic;
     // Below these, neighbouring tiles repeat too much of each other's work.
-    // Rows come in multiples of `min_rows`.
+    // As a rule, rows come in multiples of `min_rows`.
     int64_t min_rows, min_cols;
     // Subnormals count as zero, as in stock TensorFlow's arithmetic.
     bool flush_subnormals;

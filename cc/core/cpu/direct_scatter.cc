@@ -15,6 +15,16 @@ DYNPOOL_INLINE void WithCount(int64_t count, Body body) {
   ((count == kCounts ? body(std::integral_constant<int, kCounts>{}) : void()), ...);
 }
 
+// Asks for what a later window of the row will read. Several rows that advance
+// in bursts are more than the hardware's prefetcher keeps up with.
+template <int kSide, typename Tap>
+DYNPOOL_INLINE void PrefetchLaterWindow(Tap tap, int64_t offset) {
+#pragma GCC unroll 6
+  for (int i = 0; i < 2 * kSide; ++i) {
+    __builtin_prefetch(reinterpret_cast<const char*>(tap(i / 2, i % 2) + offset) + 1024);
+  }
+}
+
 template <typename T, int N>
 class DirectScatter {
  public:
@@ -83,6 +93,7 @@ class DirectScatter {
         plan_, input_, image, row, winners.positions, [=](int64_t col, auto pixel) {
           const Place corner = PlaceOf(top, windows[col].first);
           ForEachVector<N>(channels, [&](int64_t offset) {
+            PrefetchLaterWindow<kSide>(pixel, offset);
             const auto tap = [&](int y, int x) {
               return Codec::template Load<N>(pixel(y, x) + offset);
             };
@@ -108,8 +119,8 @@ class DirectScatter {
     }
   }
 
-  // Columns a stride apart lie in the same number of windows, but near the
-  // borders. So each such run needs no look at the geometry between its pixels.
+  // Away from the borders, columns a stride apart lie in the same number of
+  // windows, so a run of them needs no look at the geometry between its pixels.
   void SumRow(int64_t image, int64_t row, Range output_rows) const {
     const PoolAxis& axis = plan_.cols.axis;
     const Range cols = result_.tile.cols;
@@ -117,9 +128,9 @@ class DirectScatter {
       const int64_t first = cols.begin + phase + axis.pad_before;
       const int64_t windows =
           CeilDiv(std::max<int64_t>(axis.ksize - first % axis.stride, 0), axis.stride);
-      int64_t end = first / axis.stride + 1;
-      for (int64_t col = cols.begin + phase, left = CeilDiv(cols.size() - phase, axis.stride);
-           left > 0;) {
+      // Were there no borders, `col` would lie in the `windows` outputs before `end`.
+      int64_t col = cols.begin + phase, end = first / axis.stride + 1;
+      for (int64_t left = CeilDiv(cols.size() - phase, axis.stride); left > 0;) {
         const int64_t begin = std::clamp<int64_t>(end - windows, 0, axis.output);
         const Range outputs = {begin, std::min(end, axis.output)};
         const bool is_inside = outputs.size() == windows && end <= axis.output;
@@ -148,14 +159,16 @@ class DirectScatter {
     const auto winners = winners_.Along(image, output_rows.begin - winners_.tile.rows.begin);
     const auto values = values_.Along(image, output_rows.begin - winners_.tile.rows.begin);
     const auto result = result_.Along(image, row - result_.tile.rows.begin);
-    // Reading a later row now keeps memory busy in both directions at once.
+    // Reading later rows now keeps memory busy in both directions at once.
     const int64_t ahead = std::min(row + plan_.rows.taps, plan_.input.height - 1);
     const auto upcoming = input_.Along(image, ahead - input_.tile.rows.begin);
+    const int64_t next_values = output_rows.size() * values_.row_stride;
     const int64_t channels = channels_, stride = plan_.cols.axis.stride;
     for (int64_t output = output_cols.begin; pixels > 0; --pixels, ++output, col += stride) {
       const Vec<Place, N> here = Splat<Place, N>(PlaceOf(row, col));
       result.template Fill<N>(col, channels, [&](int64_t offset) {
         __builtin_prefetch(upcoming.At(col) + offset, 0, 2);
+        __builtin_prefetch(values.At(output) + next_values + offset, 0, 2);
         Vec<Real, N> sum{};
 #pragma GCC unroll 9
         for (int i = 0; i < kCount; ++i) {
