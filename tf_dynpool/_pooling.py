@@ -82,6 +82,7 @@ def pool_output_shape(
         shape = _static_shape(input_shape, extents)
         return _invoke.infer_shape(ops.max_pool_dynamic, shape, geometry, attrs, read_tensors=True)
 
+    # This op has no data and no XLA constants: its `input_shape` is checked like geometry.
     def op(_: tf.Tensor, xla_constants: object, **inputs: Any) -> tf.Tensor:
         return ops.pool_output_shape_dynamic(**inputs)
 
