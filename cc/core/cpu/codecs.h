@@ -133,7 +133,7 @@ DYNPOOL_INLINE void StoreRounded(Integer* target, Vec<Real, N> lanes) {
     StoreUnaligned(target, __builtin_convertvector(shorts, Vec<Integer, N>));
   } else {
     const V shift = lanes < 0 ? Splat<Real, N>(-kWhole) : Splat<Real, N>(kWhole);
-    const V rounded = (lanes > -kWhole) & (lanes < kWhole) ? (lanes + shift) - shift : lanes;
+    const V rounded = ((lanes > -kWhole) & (lanes < kWhole)) ? (lanes + shift) - shift : lanes;
     // `high` may have been rounded up, out of the integer's range.
     for (int i = 0; i < N; ++i) {
       target[i] = rounded[i] < high[i] ? static_cast<Integer>(rounded[i]) : Limits::max();
