@@ -158,6 +158,26 @@ def _integer_tensor(name: str, tensor: tf.Tensor) -> tf.Tensor:
     )
 
 
+def size_bound(value: object, spatial_rank: int) -> list[int]:
+    """Reads `size_bound` as one integer per spatial axis, or none."""
+    if value is None:
+        return []
+    items = entries(value)
+    bounds = [None if is_tensor(item) else _whole_number(item) for item in items or [value]]
+    if None in bounds:
+        raise TypeError(
+            f"`size_bound` must be a Python integer or one per axis, but is {value!r}. "
+            "It fixes the size of a buffer, so it cannot be a tensor."
+        )
+    valid = [bound for bound in bounds if bound and 0 < bound < 2**31]
+    if len(bounds) not in (1, spatial_rank) or valid != bounds:
+        raise ValueError(
+            f"`size_bound` must be one integer or {spatial_rank}, each from 1 to 2^31 - 1, "
+            f"but is {value!r}."
+        )
+    return valid * (spatial_rank // len(valid))
+
+
 def scale_parts(scale: Any) -> list[Any]:
     """Reads `scale` as one or two parts, each a float or a float64 tensor."""
     items = entries(scale)

@@ -50,7 +50,7 @@ def _eager_constant(value: Any) -> tf.Tensor:
 
 def _xla_constants(inputs: Mapping[str, Any]) -> list[tf.Tensor]:
     """Those of an op's inputs that decide its output's shape, for XLA to fold."""
-    if tf.executing_eagerly():
+    if tf.executing_eagerly() or inputs.get("size_bound"):
         return []
     if "size" in inputs:
         return [inputs["size"], *inputs["scale"]]

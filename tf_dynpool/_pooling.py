@@ -20,6 +20,7 @@ def max_pool2d(
     *,
     dilations: IntegersLike = None,
     ceil_mode: bool = False,
+    size_bound: IntegersLike = None,
 ) -> tf.Tensor:
     """`tf.nn.max_pool2d`, whose geometry may be tensors.
 
@@ -38,6 +39,8 @@ def max_pool2d(
       dilations: The distance between the elements of a window, in the same forms.
       ceil_mode: Whether to keep a last window that hangs over the end, as PyTorch
         can. It does not affect "SAME".
+      size_bound: An upper bound on the output's height and width, with which XLA
+        compiles once for all sizes.
 
     Returns:
       The maxima, in the dtype and layout of `input`. Padding and NaN never win.
@@ -49,6 +52,7 @@ def max_pool2d(
     with _invoke.name_scope(name, "MaxPool2d", input) as scope:
         input = _arguments.real_tensor("input", input)
         geometry, attrs = _read(ksize, strides, padding, data_format, dilations, ceil_mode)
+        attrs["size_bound"] = _arguments.size_bound(size_bound, 2)
         return _invoke.call(ops.max_pool_dynamic, input, geometry, attrs, scope)
 
 

@@ -24,6 +24,7 @@ def resize(
     data_format: str | None = "NHWC",
     dtype: Any = None,
     valid_size: IntegersLike = None,
+    size_bound: IntegersLike = None,
 ) -> tf.Tensor:
     """Bilinear `tf.image.resize`, to a size or by a scale that may be a tensor.
 
@@ -47,6 +48,8 @@ def resize(
         even and saturates. With float64 the arithmetic is float64, and else float32.
       valid_size: For a padded batch, the true `[height, width]` of each image. Each is
         resized as if cropped to that.
+      size_bound: An upper bound on the output's height and width, with which XLA
+        compiles once for all sizes.
 
     Returns:
       The resized images.
@@ -71,6 +74,7 @@ def resize(
         "half_pixel_centers": not align_corners,
         "preserve_aspect_ratio": _arguments.flag("preserve_aspect_ratio", preserve_aspect_ratio),
         "dtype": tf.float32 if dtype is None else _arguments.real_dtype("dtype", dtype),
+        "size_bound": _arguments.size_bound(size_bound, 2),
     }
     with _invoke.name_scope(name, "resize", images):
         geometry = _read(size, scale, valid_size)
@@ -94,6 +98,8 @@ def resize_bilinear(
     align_corners: bool = False,
     name: str | None = None,
     half_pixel_centers: bool = False,
+    *,
+    size_bound: IntegersLike = None,
 ) -> tf.Tensor:
     """`tf.compat.v1.image.resize_bilinear`, with `size` in any form that `resize` takes.
 
@@ -106,6 +112,7 @@ def resize_bilinear(
       align_corners: Whether the centres of the corner pixels stay in place.
       name: A name for the op.
       half_pixel_centers: Whether to sample at pixel centres, as `resize` does.
+      size_bound: As for `resize`.
 
     Returns:
       The resized images, in float32.
@@ -113,6 +120,7 @@ def resize_bilinear(
     attrs = {
         "align_corners": _arguments.flag("align_corners", align_corners),
         "half_pixel_centers": _arguments.flag("half_pixel_centers", half_pixel_centers),
+        "size_bound": _arguments.size_bound(size_bound, 2),
     }
     with _invoke.name_scope(name, "ResizeBilinear", images) as scope:
         return _resize(images, _read(size, None, None), attrs, scope)
