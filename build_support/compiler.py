@@ -48,7 +48,7 @@ def core_units() -> list[Unit]:
 def build_library(library: Path, object_folder: Path, tensorflow: Flags) -> None:
     adapters = [
         Unit(source, folder, tensorflow.compile)
-        for folder in ("xla", "ops", "kernels")
+        for folder in ("xla", "xla/portable", "ops", "kernels")
         for source in sorted(Path("cc", folder).glob("*.cc"))
     ]
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:

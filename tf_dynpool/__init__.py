@@ -1,15 +1,35 @@
-"""Max pooling and bilinear resizing for TensorFlow, with the geometry as tensors."""
+"""Pooling and resizing for TensorFlow, with the geometry as tensors."""
 
-from tf_dynpool import _gradients, raw_ops  # noqa: F401  (_gradients registers itself)
+from tf_dynpool import _gradients, _vectorization, raw_ops  # noqa: F401  (two register themselves)
+from tf_dynpool._adaptive_pooling import adaptive_avg_pool, adaptive_max_pool, spatial_pyramid_pool
+from tf_dynpool._average_pooling import avg_pool, avg_pool1d, avg_pool2d, avg_pool3d
 from tf_dynpool._loader import build_info
-from tf_dynpool._pooling import max_pool2d, pool_output_shape
+from tf_dynpool._max_pooling import (
+    max_pool,
+    max_pool1d,
+    max_pool2d,
+    max_pool3d,
+    max_pool_with_argmax,
+)
+from tf_dynpool._output_shape import pool_output_shape
 from tf_dynpool._resizing import resize, resize_bilinear
 
 __all__ = [
+    "adaptive_avg_pool",
+    "adaptive_max_pool",
+    "avg_pool",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
     "build_info",
+    "max_pool",
+    "max_pool1d",
     "max_pool2d",
+    "max_pool3d",
+    "max_pool_with_argmax",
     "pool_output_shape",
     "raw_ops",
     "resize",
     "resize_bilinear",
+    "spatial_pyramid_pool",
 ]

@@ -11,6 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import tensorflow as tf
 
+from tf_dynpool import _invoke
+
 # What a caller may give for an integer argument such as `ksize` or `size`.
 IntegersLike: TypeAlias = Any
 # An int, a tensor, or a tuple of ints and scalar tensors.
@@ -64,6 +66,15 @@ def real_tensor(name: str, value: Any) -> tf.Tensor:
     return tensor
 
 
+def float_tensor(name: str, value: Any) -> tf.Tensor:
+    tensor = real_tensor(name, value)
+    if tensor.dtype.is_floating:
+        return tensor
+    if not is_tensor(value):
+        return tf.cast(tensor, tf.float32)
+    raise TypeError(f"`{name}` must have a float type, but has {tensor.dtype!r}. Use tf.cast.")
+
+
 def flag(name: str, value: object) -> bool:
     if value is None or isinstance(value, numbers.Integral | np.bool_):
         return bool(value)
@@ -72,12 +83,29 @@ def flag(name: str, value: object) -> bool:
     raise TypeError(f"`{name}` must be True or False, but is {value!r}.")
 
 
-def data_format(value: object) -> str:
+def data_format(value: object, spatial_rank: int = 2) -> str:
+    """The ops' name for a layout, which is "NHWC" or "NCHW" at any rank."""
+    axes = "DHW"[-spatial_rank:]
     if value is None:
         return "NHWC"
-    if not isinstance(value, str) or value not in ("NHWC", "NCHW"):
-        raise ValueError(f'`data_format` must be "NHWC" or "NCHW", but is {value!r}.')
-    return value
+    if not isinstance(value, str) or value not in (f"N{axes}C", f"NC{axes}"):
+        raise ValueError(f'`data_format` must be "N{axes}C" or "NC{axes}", but is {value!r}.')
+    return "NHWC" if value.endswith("C") else "NCHW"
+
+
+def spatial_rank(name: str, rank: int | None, data_format: object) -> int:
+    """The number of spatial axes, from the rank of `name` or else from `data_format`."""
+    if rank is None and not (isinstance(data_format, str) and 3 <= len(data_format) <= 5):
+        raise ValueError(
+            f"The rank of `{name}` is unknown, so `data_format` must tell it, as in "
+            f'"NHWC", but is {data_format!r}.'
+        )
+    rank = len(str(data_format)) if rank is None else rank
+    if not 3 <= rank <= 5:
+        raise ValueError(
+            f"`{name}` must have a batch, channels and 1 to 3 spatial axes, but has {rank} axes."
+        )
+    return rank - 2
 
 
 def entries(value: object) -> list[Any] | None:
@@ -200,9 +228,22 @@ def _factor(item: Any, scale: object) -> Any:
     return float(item)
 
 
-def integer_table(name: str, value: IntegersLike, minimum: int) -> Any:
-    """Reads integers nested to any depth, as nested tuples that may hold tensors."""
+def valid_size(value: IntegersLike) -> Any:
+    """Reads `valid_size` as nested tuples that may hold tensors. Empty means none."""
+    if value is None:
+        return ()
+    table = _integer_table("valid_size", value)
+    try:
+        is_empty_vector = _invoke.to_tensor(table).shape == [0]
+    except (ValueError, tf.errors.InvalidArgumentError):
+        is_empty_vector = None
+    if is_empty_vector is not False:
+        raise ValueError(f"`valid_size` must hold the size of each image, but is {value!r}.")
+    return table
+
+
+def _integer_table(name: str, value: IntegersLike) -> Any:
     items = entries(value)
     if items is None:
-        return integers(name, value, minimum)
-    return tuple([integer_table(name, item, minimum) for item in items])
+        return integers(name, value)
+    return tuple([_integer_table(name, item) for item in items])

@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 import tensorflow as tf
+
+from tf_dynpool._op_table import Op, shape_inputs
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -48,15 +50,10 @@ def _eager_constant(value: Any) -> tf.Tensor:
         return _constant(value)
 
 
-def _xla_constants(inputs: Mapping[str, Any]) -> list[tf.Tensor]:
-    """Those of an op's inputs that decide its output's shape, for XLA to fold."""
-    if tf.executing_eagerly() or inputs.get("size_bound"):
-        return []
-    if "size" in inputs:
-        return [inputs["size"], *inputs["scale"]]
-    if inputs["padding"] == "SAME":
-        return [inputs["strides"]]
-    return [inputs[name] for name in ("ksize", "strides", "dilations", "explicit_paddings")]
+def extents(tensor: tf.Tensor) -> list[Any]:
+    """The shape of a tensor of known rank: Python integers where they are known."""
+    shape = tf.shape(tensor)
+    return [shape[axis] if known is None else known for axis, known in enumerate(tensor.shape)]
 
 
 def _convert(geometry: Mapping[str, Any], convert: Callable[[Any], tf.Tensor]) -> dict[str, Any]:
@@ -66,32 +63,36 @@ def _convert(geometry: Mapping[str, Any], convert: Callable[[Any], tf.Tensor]) -
     }
 
 
-def _emit(
-    op: Callable[..., tf.Tensor], data: tf.Tensor, inputs: dict[str, Any], name: str | None = None
-) -> tf.Tensor:
-    return op(data, **inputs, xla_constants=_xla_constants(inputs), name=name)
+def emit(op: Op, data: Sequence[tf.Tensor], arguments: dict[str, Any]) -> tf.Tensor:
+    """Runs `op`, and tells XLA which values to compile for."""
+    if "size_bound" not in op.own_attrs:
+        return op(*data, **arguments)
+    is_folded = not (tf.executing_eagerly() or arguments["size_bound"])
+    return op(*data, **arguments, xla_constants=shape_inputs(arguments) if is_folded else [])
 
 
 def call(
-    op: Callable[..., tf.Tensor],
-    data: tf.Tensor,
+    op: Op,
+    data: tf.Tensor | None,
     geometry: Mapping[str, Any],
     attrs: Mapping[str, Any],
     name: str | None,
 ) -> tf.Tensor:
     """Runs `op`. A mistake that would show while tracing is a ValueError eagerly too."""
     try:
-        return _emit(op, data, {**_convert(geometry, to_tensor), **attrs}, name)
+        return emit(
+            op, [data] if op.data else [], {**_convert(geometry, to_tensor), **attrs, "name": name}
+        )
     except tf.errors.InvalidArgumentError:
-        infer_shape(op, data.shape, geometry, attrs, read_tensors=False)
+        infer_shape(op, getattr(data, "shape", None), geometry, attrs, read_tensors=False)
         raise
     except ValueError as error:
         raise _explain(error, geometry) from None
 
 
 def infer_shape(
-    op: Callable[..., tf.Tensor],
-    data_shape: tf.TensorShape,
+    op: Op,
+    data_shape: tf.TensorShape | None,
     geometry: Mapping[str, Any],
     attrs: Mapping[str, Any],
     *,
@@ -112,9 +113,9 @@ def infer_shape(
 
     with tf.Graph().as_default():
         inputs = _convert(geometry, lambda value: to_tensor(tf.nest.map_structure(stand_in, value)))
-        data = tf.compat.v1.placeholder(tf.float32, data_shape)
+        data = [tf.compat.v1.placeholder(tf.float32, data_shape) for _ in op.data]
         try:
-            return _emit(op, data, {**inputs, **attrs}).shape
+            return emit(op, data, {**inputs, **attrs}).shape
         except ValueError as error:
             raise _explain(error, geometry) from None
 

@@ -1,4 +1,4 @@
-"""Bilinear resizing."""
+"""Resizing."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,18 @@ import tensorflow as tf
 
 from tf_dynpool import _arguments, _invoke
 from tf_dynpool._arguments import IntegersLike
-from tf_dynpool._loader import ops
+from tf_dynpool._op_table import OPS
+
+_METHODS = (
+    "bilinear",
+    "nearest",
+    "bicubic",
+    "area",
+    "lanczos3",
+    "lanczos5",
+    "gaussian",
+    "mitchellcubic",
+)
 
 
 @_invoke.public
@@ -26,7 +37,7 @@ def resize(
     valid_size: IntegersLike = None,
     size_bound: IntegersLike = None,
 ) -> tf.Tensor:
-    """Bilinear `tf.image.resize`, to a size or by a scale that may be a tensor.
+    """`tf.image.resize`, to a size or by a scale that may be a tensor.
 
     >>> row = tf.constant([[[0.0], [3.0]]])
     >>> dp.resize(row, [1, tf.constant(4)], align_corners=True)[0, :, 0].numpy().tolist()
@@ -36,16 +47,19 @@ def resize(
       images: A float or integer tensor `[..., height, width, channels]`, or a ragged
         batch of images. Its rank may be unknown while tracing.
       size: The new `[height, width]`. Each may be an integer, a tensor or a variable.
-      method: Must be "bilinear".
+      method: Any of `tf.image.ResizeMethod`.
       preserve_aspect_ratio: Whether to fit the image within `size`, undistorted.
-      antialias: Must be False.
+      antialias: Whether the filter widens when it shrinks an image. Nearest and area
+        ignore it.
       name: A name for the op.
       scale: In place of `size`, one factor or one per axis. The size is rounded down,
         and is at least 1.
-      align_corners: Whether the centres of the corner pixels stay in place.
+      align_corners: Whether the centres of the corner pixels stay in place. It is for
+        bilinear, nearest, bicubic and area, without `antialias`.
       data_format: "NHWC", or "NCHW" for `[..., channels, height, width]`.
-      dtype: The result's type; float32 by default. An integer type rounds to nearest
-        even and saturates. With float64 the arithmetic is float64, and else float32.
+      dtype: The result's type; by default float32, or for nearest that of `images`. An
+        integer type rounds to nearest even and saturates. With float64 the positions
+        and arithmetic are float64, and else float32.
       valid_size: For a padded batch, the true `[height, width]` of each image. Each is
         resized as if cropped to that.
       size_bound: An upper bound on the output's height and width, with which XLA
@@ -58,11 +72,9 @@ def resize(
       TypeError, ValueError: For a mistake in a type, a shape or a constant.
       tf.errors.InvalidArgumentError: For one in a tensor's value.
     """
-    if method != "bilinear" or _arguments.flag("antialias", antialias):
-        raise ValueError(
-            f'Only method="bilinear" with antialias=False is supported, but `method` is '
-            f"{method!r} and `antialias` is {antialias!r}. Use tf.image.resize for the others."
-        )
+    if not isinstance(method, str) or method not in _METHODS:
+        raise ValueError(f"`method` must be one of {', '.join(_METHODS)}, but is {method!r}.")
+    antialias = _arguments.flag("antialias", antialias)
     if (size is None) == (scale is None):
         raise ValueError(
             f"Give exactly one of `size` and `scale`, but they are {size!r} and {scale!r}."
@@ -71,14 +83,23 @@ def resize(
     attrs = {
         "data_format": _arguments.data_format(data_format),
         "align_corners": align_corners,
-        "half_pixel_centers": not align_corners,
         "preserve_aspect_ratio": _arguments.flag("preserve_aspect_ratio", preserve_aspect_ratio),
-        "dtype": tf.float32 if dtype is None else _arguments.real_dtype("dtype", dtype),
         "size_bound": _arguments.size_bound(size_bound, 2),
     }
+    if dtype is not None:
+        dtype = _arguments.real_dtype("dtype", dtype)
+    if method == "bilinear" and not antialias:
+        attrs["half_pixel_centers"] = not align_corners
+    else:
+        is_long = method == "nearest" and dtype == tf.float64
+        attrs |= {"method": method, "antialias": antialias, "float64_positions": is_long}
     with _invoke.name_scope(name, "resize", images):
+        is_ragged = isinstance(images, tf.RaggedTensor)
+        if not is_ragged:
+            images = _arguments.real_tensor("images", images)
+        attrs["dtype"] = dtype or (images.dtype if method == "nearest" else tf.float32)
         geometry = _read(size, scale, valid_size)
-        if not isinstance(images, tf.RaggedTensor):
+        if not is_ragged:
             return _resize(images, geometry, attrs, None)
         if scale is not None or valid_size is not None or attrs["data_format"] != "NHWC":
             raise ValueError(
@@ -131,28 +152,16 @@ def _read(size: IntegersLike, scale: Any, valid_size: IntegersLike) -> dict[str,
     return {
         "size": _arguments.integers("size", size) if scale is None else (),
         "scale": [] if scale is None else _arguments.scale_parts(scale),
-        "valid_size": () if valid_size is None else _read_valid_size(valid_size),
+        "valid_size": _arguments.valid_size(valid_size),
     }
-
-
-def _read_valid_size(valid_size: IntegersLike) -> Any:
-    table = _arguments.integer_table("valid_size", valid_size, minimum=1)
-    try:
-        is_empty_vector = _invoke.to_tensor(table).shape == [0]
-    except (ValueError, tf.errors.InvalidArgumentError):
-        is_empty_vector = None
-    if is_empty_vector is not False:
-        raise ValueError(
-            f"`valid_size` must hold a [height, width] for each image, but is {valid_size!r}."
-        )
-    return table
 
 
 def _resize(
     images: Any, geometry: dict[str, Any], attrs: dict[str, Any], name: str | None
 ) -> tf.Tensor:
     images = _arguments.real_tensor("images", images)
-    return _invoke.call(ops.resize_bilinear_dynamic, images, geometry, attrs, name)
+    op = OPS["ResizeDynamic" if "method" in attrs else "ResizeBilinearDynamic"]
+    return _invoke.call(op, images, geometry, attrs, name)
 
 
 def _map_ragged(

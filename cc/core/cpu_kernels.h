@@ -1,9 +1,12 @@
 // The tile kernels of cc/core/cpu, and the choice among their instruction sets.
 #pragma once
 
+#include "cc/core/bilinear.h"
+#include "cc/core/convert.h"
 #include "cc/core/max_pool.h"
-#include "cc/core/resize.h"
+#include "cc/core/nearest.h"
 #include "cc/core/tiling.h"
+#include "cc/core/weighted_sum.h"
 
 namespace tf_dynpool {
 
@@ -16,7 +19,9 @@ struct CpuKernels {
   TileKernel<MaxPoolPlan>* scatter_to_winners;
   TileKernel<MaxPoolPlan>* scatter_directly;
   TileKernel<MaxPoolPlan>* gather_from_winners;
+  TileKernel<MaxPoolPlan>* index_winners;
   TileKernel<ConvertPlan>* convert;
+  TileKernel<NearestPlan>* nearest;
   TileKernel<BilinearPlan>* bilinear;
   TileKernel<WeightedSumPlan>* weighted_sum;
 };

@@ -51,7 +51,9 @@ inline int64_t SizeOf(DType dtype) {
   return VisitDType(dtype, [](auto zero) { return int64_t{sizeof zero}; });
 }
 
-// The size of the float that sums of `dtype` are kept in.
-inline int64_t SizeOfReal(DType dtype) { return dtype == DType::kFloat64 ? 8 : 4; }
+// The float that sums of `dtype` are kept in.
+inline DType RealOf(DType dtype) { return dtype == DType::kFloat64 ? dtype : DType::kFloat32; }
+
+inline bool IsInteger(DType dtype) { return dtype >= DType::kInt8; }
 
 }  // namespace tf_dynpool

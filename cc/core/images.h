@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cc/core/dtype.h"
+#include "cc/core/host.h"
 #include "cc/core/operand.h"
 #include "cc/core/range.h"
 
@@ -48,22 +49,24 @@ struct Images {
     return slice;
   }
 
+  // Becomes images of the same extents and of type `type`, in scratch and without padding.
+  Status MoveTo(Scratch& scratch, DType type) {
+    DYNPOOL_RETURN_IF_ERROR(CheckIndexable("An intermediate result",
+                                           Shape::Of(std::array{count, height, width, channels})));
+    dtype = type;
+    row_stride = width * channels;
+    image_stride = height * row_stride;
+    char* memory;
+    DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(Bytes(), &memory));
+    data = memory;
+    return {};
+  }
+
   void* data;
   DType dtype;
   int64_t count, height, width, channels;
   // In elements. The stride of a column is `channels`.
   int64_t image_stride, row_stride;
 };
-
-// Images::Of() lines up two operands only if they are padded alike off the two axes.
-inline Status CheckSamePadding(const Operand& a, const Operand& b, int row_axis) {
-  for (int axis = 1; axis < a.capacity.rank(); ++axis) {
-    if (axis != row_axis && axis != row_axis + 1 && a.capacity[axis] != b.capacity[axis]) {
-      return InvalidArgument("Tensors with the XLA bounds ", a.capacity, " and ", b.capacity,
-                             " differ on axis ", axis, ". Give that axis a static size.");
-    }
-  }
-  return {};
-}
 
 }  // namespace tf_dynpool

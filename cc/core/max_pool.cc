@@ -42,6 +42,7 @@ bool IsSmall(const PoolAxis& axis) {
 class PoolJob : public TiledJob {
  public:
   Status Execute(const PoolAxis& rows, const PoolAxis& cols, Host& host) {
+    if (plan_.result.Bytes() == 0) return {};
     Scratch scratch(host);
     Window* windows;
     DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(rows.output + cols.output, &windows));
@@ -65,7 +66,7 @@ class PoolJob : public TiledJob {
   };
 
   PoolJob(const Images& input, const Images& values, const Images& result, int64_t lane_bytes)
-      : plan_{input, values, result, {}, {}, false, false}, lane_bytes_(lane_bytes) {}
+      : plan_{input, values, result, {}, {}, false, false, {}}, lane_bytes_(lane_bytes) {}
   ~PoolJob() = default;
 
   // Chooses the kernel's path once the tables are there.
@@ -134,7 +135,7 @@ class WindowMaxJob final : public PoolJob {
 class ScatterJob final : public PoolJob {
  public:
   ScatterJob(const Images& input, const Images& values, const Images& result)
-      : PoolJob(input, values, result, SizeOfReal(input.dtype)) {}
+      : PoolJob(input, values, result, SizeOf(RealOf(input.dtype))) {}
 
   BufferBytes BytesFor(const TileSize& size) const override {
     const int64_t cols = OutputsOver(plan_.cols, size.cols);
@@ -172,7 +173,8 @@ class ScatterJob final : public PoolJob {
   static bool SuitsDirectScatter(const PoolAxis& rows, const PoolAxis& cols, int64_t channels) {
     int64_t windows_per_input = 1;
     for (const PoolAxis& axis : {rows, cols}) {
-      if (axis.dilation > 1 || std::max(axis.ksize, axis.stride) > kDirectScatterWindow ||
+      if (axis.is_adaptive || axis.dilation > 1 ||
+          std::max(axis.ksize, axis.stride) > kDirectScatterWindow ||
           axis.ksize > 3 * axis.stride) {
         return false;
       }
@@ -195,10 +197,10 @@ class ScatterJob final : public PoolJob {
   bool is_direct_ = false;
 };
 
-class GatherJob final : public PoolJob {
+class GatherJob : public PoolJob {
  public:
   GatherJob(const Images& input, const Images& values, const Images& result)
-      : PoolJob(input, values, result, SizeOfReal(input.dtype)) {}
+      : PoolJob(input, values, result, std::max<int64_t>(SizeOf(input.dtype), 4)) {}
 
   BufferBytes BytesFor(const TileSize& size) const override {
     const TileSize plane = {size.images, InputsOf(plan_.rows, size.rows), size.cols, size.channels};
@@ -219,6 +221,25 @@ class GatherJob final : public PoolJob {
   }
 };
 
+// Gathers positions rather than values.
+class IndexJob final : public GatherJob {
+ public:
+  IndexJob(const IndexLayout& layout, const Images& input, const Images& result)
+      : GatherJob(input, input.Slice({}), result) {
+    plan_.index_layout = layout;
+  }
+
+  BufferBytes BytesFor(const TileSize& size) const override {
+    BufferBytes bytes = GatherJob::BytesFor(size);
+    bytes.planes[2] = PlaneBytes(size, lane_bytes_);
+    return bytes;
+  }
+
+  void RunTile(const Tile& tile, const Workspace& workspace) const override {
+    ActiveCpuKernels().index_winners(plan_, tile, workspace);
+  }
+};
+
 }  // namespace
 
 Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
@@ -234,6 +255,11 @@ Status ScatterToWinners(const PoolAxis& rows, const PoolAxis& cols, const Images
 Status GatherFromWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
                          const Images& values, const Images& result, Host& host) {
   return GatherJob(input, values, result).Execute(rows, cols, host);
+}
+
+Status IndexWinners(const PoolAxis& rows, const PoolAxis& cols, const IndexLayout& layout,
+                    const Images& input, const Images& result, Host& host) {
+  return IndexJob(layout, input, result).Execute(rows, cols, host);
 }
 
 }  // namespace tf_dynpool

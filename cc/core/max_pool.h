@@ -5,7 +5,7 @@
 
 #include "cc/core/host.h"
 #include "cc/core/images.h"
-#include "cc/core/pool_geometry.h"
+#include "cc/core/pool_axis.h"
 
 namespace tf_dynpool {
 
@@ -40,6 +40,14 @@ struct WindowTable {
   }
 };
 
+// How a winner's place becomes a flat index.
+struct IndexLayout {
+  // Images per example, padding included, and true channels per pixel. One of them is 1.
+  int64_t planes, channels;
+  // What each earlier example adds.
+  int64_t example_size;
+};
+
 struct MaxPoolPlan {
   Images input;
   // What the gradient kernels move to or from the winners.
@@ -49,6 +57,7 @@ struct MaxPoolPlan {
   // Whether all windows are dense, not empty, and at most kSmallWindow on a side.
   bool has_small_windows;
   bool use_strips;
+  IndexLayout index_layout;
 };
 
 inline constexpr int64_t kSmallWindow = 3;
@@ -69,5 +78,9 @@ Status ScatterToWinners(const PoolAxis& rows, const PoolAxis& cols, const Images
 // Takes from `values`, one per input, the one at each window's winner.
 Status GatherFromWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
                          const Images& values, const Images& result, Host& host);
+
+// The flat index of each window's winner, or -1. An image has fewer than 2^31 pixels.
+Status IndexWinners(const PoolAxis& rows, const PoolAxis& cols, const IndexLayout& layout,
+                    const Images& input, const Images& result, Host& host);
 
 }  // namespace tf_dynpool

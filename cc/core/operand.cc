@@ -20,6 +20,14 @@ Operand Operand::InMemory(DType dtype, const Shape& shape, const Shape& capacity
   return operand;
 }
 
+Shape Operand::Row(int64_t index) const {
+  const int last = shape.rank() - 1;
+  const int64_t offset = PaddedIndex(index, shape, capacity, last) * capacity[last];
+  Shape row = Shape::OfRank(static_cast<int>(shape[last]));
+  for (int i = 0; i < row.rank(); ++i) row[i] = IntegerAt(offset + i);
+  return row;
+}
+
 Message& operator<<(Message& message, const Operand& operand) {
   const int64_t length = operand.Length();
   const auto is_known = [](auto value) { return value.has_value(); };

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "cc/core/dtype.h"
+#include "cc/core/options.h"
 #include "cc/core/shape.h"
 #include "cc/core/status.h"
 
@@ -14,7 +15,7 @@ namespace tf_dynpool {
 // An input or the result of an op, as far as it is known: a shape function
 // sees part of it, a kernel all of it.
 struct Operand {
-  static constexpr int kMaxValues = 8;
+  static constexpr int kMaxValues = 2 * (kMaxSpatialRank + 2);
 
   // Describes host memory, and reads the values if they could be geometry.
   static Operand InMemory(DType dtype, const Shape& shape, const Shape& capacity, const void* data);
@@ -28,6 +29,10 @@ struct Operand {
                                   : static_cast<const int64_t*>(data)[offset];
   }
 
+  // The same buffer as a table, whose last axis is short and holds a row.
+  int64_t Rows() const { return shape.Product(0, shape.rank() - 1); }
+  Shape Row(int64_t index) const;
+
   DType dtype = DType::kFloat32;
   Shape shape;
   // The extents of the row-major buffer, which XLA pads beyond a bounded `shape`.
@@ -40,23 +45,6 @@ struct Operand {
 
 // Prints the values of a short vector, or else the shape.
 Message& operator<<(Message& message, const Operand& operand);
-
-enum class Padding { kSame, kValid, kExplicit };
-
-// The attributes of all ops. One that an op lacks keeps its default.
-struct Options {
-  bool channels_first = false;
-  Padding padding = Padding::kValid;
-  bool ceil_mode = false;
-  bool fixed_channels = false;
-  bool align_corners = false;
-  bool half_pixel_centers = false;
-  bool preserve_aspect_ratio = false;
-  // An upper bound on each spatial axis of the result, if it has any extents.
-  Shape size_bound = Shape::OfRank(0);
-
-  int HeightAxis(int rank) const { return rank - (channels_first ? 2 : 3); }
-};
 
 // The inputs of an op in order, less its `xla_constants`.
 struct Operands {

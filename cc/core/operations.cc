@@ -1,83 +1,94 @@
 #include "cc/core/operations.h"
 
+#include "cc/core/call_geometry.h"
+
 namespace tf_dynpool {
 namespace {
 
-Status CheckSizeBound(const Options& options, const Shape& shape) {
-  const Shape& bound = options.size_bound;
-  if (bound.rank() == 0) return {};
-  if (bound.rank() != 2 || std::min(bound[0], bound[1]) < 1 ||
-      std::max(bound[0], bound[1]) > kMaxExtent) {
-    return InvalidArgument(
-        "size_bound must be empty, or a height and a width from 1 to "
-        "2^31 - 1, but is ",
-        bound, ".");
+// The largest output for any input within its capacity, as far as the geometry limits it.
+Status LargestOutput(const Call& call, Shape* largest) {
+  const Options& options = call.options;
+  const Operands geometry = call.Geometry();
+  const bool follows_input = call.operation.family == Family::kPool || geometry.count > 2;
+  *largest = call.operands[0].capacity;
+  if (!follows_input) {
+    const Operand& size = geometry[0];
+    for (int i = 0; i < options.SpatialRank(); ++i) {
+      (*largest)[options.FirstSpatialAxis(largest->rank()) + i] =
+          size.integers[size.shape.rank() == 0 ? 0 : i].value_or(kUnknown);
+    }
+    return {};
   }
-  if (shape.rank() == kUnknown) return {};
-  const int height = options.HeightAxis(shape.rank());
-  if (shape[height] > bound[0] || shape[height + 1] > bound[1]) {
-    return InvalidArgument("The output's shape ", shape, " exceeds size_bound ", bound,
-                           ". Raise size_bound.");
-  }
+  std::array<Operand, 5> operands;
+  std::copy_n(call.operands.first, call.operands.count, operands.begin());
+  operands[0].shape = *largest;
+  KnownParts resolver;
+  KnownGeometry resolved;
+  const Call at_capacity = {
+      call.operation, options, {operands.data(), call.operands.count}, call.result_type};
+  DYNPOOL_RETURN_IF_ERROR(CallResolution(resolver, at_capacity, &resolved).ResolveOutput());
+  *largest = ToShape(resolved.output);
   return {};
 }
 
 }  // namespace
 
 const Operation* FindOperation(std::string_view name) {
-  for (const Operation* operation :
-       {&kMaxPool, &kMaxPoolGrad, &kMaxPoolGradGrad, &kPoolOutputShape, &kResizeBilinear,
-        &kResizeBilinearGrad, &kResizeBilinearGradGrad}) {
-    if (operation->name == name) return operation;
+  for (const Operation& operation : kOperations) {
+    if (operation.name == name) return &operation;
   }
   return nullptr;
 }
 
-Status ResultShape(const Operation& operation, const Options& options, Operands operands,
-                   Shape* shape) {
-  for (int i = 0; i < operands.count; ++i) {
-    if (operands[i].shape.rank() > kMaxRank) {
-      return InvalidArgument("Input ", i, " has rank ", operands[i].shape.rank(),
-                             ", more than the limit of ", kMaxRank,
-                             ". Merge its batch axes with tf.reshape.");
+Status Resolve(const Call& call, KnownGeometry* geometry) {
+  for (int i = 0; i < call.operands.count; ++i) {
+    const Shape& shape = call.operands[i].shape;
+    if (shape.rank() > kMaxRank) {
+      return InvalidArgument("Input ", i, " has rank ", shape.rank(), ", more than the limit of ",
+                             kMaxRank, ". Merge its batch axes with tf.reshape.");
     }
-    DYNPOOL_RETURN_IF_ERROR(CheckIndexable("An input", operands[i].shape));
+    DYNPOOL_RETURN_IF_ERROR(CheckIndexable("An input", shape));
   }
-  DYNPOOL_RETURN_IF_ERROR(operation.result_shape(options, operands, shape));
-  DYNPOOL_RETURN_IF_ERROR(CheckIndexable("The output", *shape));
-  return CheckSizeBound(options, *shape);
+  KnownParts resolver;
+  return CallResolution(resolver, call, geometry).Resolve();
 }
 
-Status ResultCapacity(const Operation& operation, const Options& options, Operands operands,
-                      const Shape& shape, Shape* capacity) {
+Status ForwardShape(const Call& call, Shape* shape) {
+  KnownGeometry geometry;
+  DYNPOOL_RETURN_IF_ERROR(Resolve(call, &geometry));
+  *shape = ToShape(geometry.output);
+  return {};
+}
+
+Status ResultShape(const Call& call, Shape* shape) {
+  DYNPOOL_RETURN_IF_ERROR(ForwardShape(call, shape));
+  if (call.operation.role == Role::kOutputShape) {
+    *shape = Shape::Of(std::array{shape->rank()});
+  } else if (call.operation.IsGradient()) {
+    const Shape& like = call.operands[call.operation.ShapedLike()].shape;
+    *shape = like.rank() == kUnknown ? Shape::OfRank(shape->rank()) : like;
+  }
+  return CheckIndexable("The output", *shape);
+}
+
+Status ResultCapacity(const Call& call, const Shape& shape, Shape* capacity) {
   *capacity = shape;
   if (shape.IsFullyKnown()) return {};
   Shape largest;
-  if (operation.shaped_like != kNoOperand) {
-    largest = operands[operation.shaped_like].capacity;
+  if (call.operation.IsGradient()) {
+    largest = call.operands[call.operation.ShapedLike()].capacity;
   } else {
-    DYNPOOL_RETURN_IF_ERROR(operation.result_capacity(options, operands, &largest));
-    for (int i = 0; i < options.size_bound.rank(); ++i) {
-      int64_t& extent = largest[options.HeightAxis(shape.rank()) + i];
-      extent = extent == kUnknown ? options.size_bound[i] : std::min(extent, options.size_bound[i]);
+    DYNPOOL_RETURN_IF_ERROR(LargestOutput(call, &largest));
+    const Shape& bound = call.options.size_bound;
+    for (int i = 0; i < bound.rank(); ++i) {
+      int64_t& extent = largest[call.options.FirstSpatialAxis(shape.rank()) + i];
+      extent = extent == kUnknown ? bound[i] : std::min(extent, bound[i]);
     }
   }
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (shape[axis] == kUnknown) (*capacity)[axis] = largest[axis];
   }
   return CheckIndexable("The output's bound", *capacity);
-}
-
-Status Run(const Operation& operation, const Options& options, Operands operands,
-           const Operand& result, Host& host) {
-  return result.shape.IsEmpty() ? Status() : operation.run(options, operands, result, host);
-}
-
-Status CheckShape(const char* name, const Operand& operand, const char* source,
-                  const Shape& expected) {
-  if (operand.shape.IsCompatibleWith(expected)) return {};
-  return InvalidArgument(name, " must have the shape of ", source, ", ", expected,
-                         ", but has shape ", operand.shape, ".");
 }
 
 }  // namespace tf_dynpool

@@ -4,23 +4,22 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "cc/core/numbers.h"
+
 namespace tf_dynpool {
 
-struct Range {
-  int64_t begin = 0;
-  int64_t end = 0;
+template <typename Int>
+struct RangeOf {
+  Int begin = 0;
+  Int end = 0;
 
-  int64_t size() const { return end - begin; }
+  Int size() const { return end - begin; }
 };
+using Range = RangeOf<int64_t>;
 
 // The smallest range that holds both. `a` is not empty.
 inline Range Hull(Range a, Range b) {
   return b.size() == 0 ? a : Range{std::min(a.begin, b.begin), std::max(a.end, b.end)};
-}
-
-// For a dividend that is not negative.
-inline int64_t CeilDiv(int64_t dividend, int64_t divisor) {
-  return dividend / divisor + (dividend % divisor != 0);
 }
 
 inline int64_t RoundUp(int64_t value, int64_t multiple) {

@@ -37,7 +37,7 @@ Workspace Carve(char* memory, const BufferBytes& bytes) {
     memory += RoundUp(size, kMaxVectorBytes);
     return static_cast<void*>(memory - RoundUp(size, kMaxVectorBytes));
   };
-  return {{take(bytes.planes[0]), take(bytes.planes[1])},
+  return {{take(bytes.planes[0]), take(bytes.planes[1]), take(bytes.planes[2])},
           {take(bytes.strips[0]), take(bytes.strips[1]), take(bytes.strips[2])},
           take(bytes.line)};
 }
@@ -77,7 +77,7 @@ TileSize ChooseTileSize(const TiledJob& job, const TiledJob::Layout& layout, int
   const auto plane_bytes = [&] {
     const int64_t tile_bytes = PlaneBytes(size, SizeOf(result.dtype));
     const BufferBytes bytes = job.BytesFor(size);
-    return std::max(tile_bytes, bytes.planes[0] + bytes.planes[1]);
+    return std::max(tile_bytes, bytes.planes[0] + bytes.planes[1] + bytes.planes[2]);
   };
   const auto is_too_large = [&](int64_t limit) {
     return count() < wanted_tiles || TotalBytes(job.BytesFor(size)) > limit;

@@ -16,7 +16,7 @@ namespace tf_dynpool {
 template <typename T>
 struct Buffers {
   // Results of one pass over a tile, for the next pass.
-  std::array<T, 2> planes{};
+  std::array<T, 3> planes{};
   // Transposed rows: the output of a pass along rows, then its inputs.
   std::array<T, 3> strips{};
   // The running state of a kernel along one line.
@@ -62,6 +62,21 @@ int64_t LongestReach(int64_t extent, int64_t step, Reach reach) {
   return longest;
 }
 
+// The most rows of the result that `reach` serves from `input_rows` rows.
+template <typename Reach>
+int64_t RowsServedBy(int64_t input_rows, int64_t height, Reach reach) {
+  const int64_t all_rows = reach(Range{0, height}).size();
+  if (input_rows >= all_rows) return height;
+  int64_t rows = input_rows * height / all_rows + 1;
+  while (rows > 1 && LongestReach(height, rows, reach) > input_rows) rows -= rows / 32 + 1;
+  return rows;
+}
+
+// Tiles of a resize overlap by a row or two, which this many rows make up for.
+inline int64_t RowsPerTile(bool use_strips, int64_t lane_bytes) {
+  return use_strips ? kMaxVectorBytes / lane_bytes : 8;
+}
+
 // Work on a result, tile by tile.
 class TiledJob {
  public:
@@ -84,5 +99,12 @@ class TiledJob {
  protected:
   ~TiledJob() = default;
 };
+
+// For the jobs that compute in floats.
+inline TiledJob::Layout ArithmeticLayout(const Images& input, const Images& result,
+                                         int64_t min_rows) {
+  return {result, input.Bytes() + result.Bytes(), min_rows, /*min_cols=*/16,
+          /*flush_subnormals=*/true};
+}
 
 }  // namespace tf_dynpool

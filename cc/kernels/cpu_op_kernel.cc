@@ -1,8 +1,8 @@
 // The CPU kernel of every op: unpacks tensors, allocates, and calls the core.
 #include "absl/container/inlined_vector.h"
+#include "cc/kernels/register_kernel.h"
 #include "cc/kernels/thread_pool_host.h"
 #include "cc/ops/bridge.h"
-#include "tensorflow/core/framework/op_kernel.h"
 #include "tensorflow/core/platform/threadpool.h"
 #include "tensorflow/core/util/work_sharder.h"
 
@@ -20,11 +20,13 @@ class CpuOpKernel final : public tensorflow::OpKernel {
     const int count = context->num_inputs() - attributes_.xla_constants;
     absl::InlinedVector<Operand, 6> storage;
     for (int i = 0; i < count; ++i) storage.push_back(ToOperand(context->input(i)));
-    const Operands operands = {storage.data(), count};
+    const Call call = {operation_,
+                       attributes_.options,
+                       {storage.data(), count},
+                       ToDType(context->expected_output_dtype(0))};
 
     Shape shape;
-    OP_REQUIRES_OK(context,
-                   ToTensorFlow(ResultShape(operation_, attributes_.options, operands, &shape)));
+    OP_REQUIRES_OK(context, ToTensorFlow(ResultShape(call, &shape)));
     OP_REQUIRES_OK(context, CheckFitsInMemory(shape, context->expected_output_dtype(0)));
     tensorflow::Tensor* result;
     const tensorflow::TensorShape result_shape(absl::MakeConstSpan(shape.begin(), shape.end()));
@@ -35,8 +37,7 @@ class CpuOpKernel final : public tensorflow::OpKernel {
     ThreadPoolHost host(
         std::min(pool.num_threads, tensorflow::GetPerThreadMaxParallelism()),
         [&](std::function<void()> task) { pool.workers->Schedule(std::move(task)); });
-    OP_REQUIRES_OK(context, ToTensorFlow(Run(operation_, attributes_.options, operands,
-                                             ToOperand(*result), host)));
+    OP_REQUIRES_OK(context, ToTensorFlow(Run(call, ToOperand(*result), host)));
   }
 
  private:
@@ -44,16 +45,13 @@ class CpuOpKernel final : public tensorflow::OpKernel {
   const Attributes attributes_;
 };
 
-#define REGISTER_CPU(name) \
-  REGISTER_KERNEL_BUILDER(Name(name).Device(tensorflow::DEVICE_CPU), CpuOpKernel)
-
-REGISTER_CPU("MaxPoolDynamic");
-REGISTER_CPU("MaxPoolDynamicGrad");
-REGISTER_CPU("MaxPoolDynamicGradGrad");
-REGISTER_CPU("PoolOutputShapeDynamic");
-REGISTER_CPU("ResizeBilinearDynamic");
-REGISTER_CPU("ResizeBilinearDynamicGrad");
-REGISTER_CPU("ResizeBilinearDynamicGradGrad");
+[[maybe_unused]] const bool kRegistered = [] {
+  for (const Operation& operation : kOperations) {
+    RegisterKernel<CpuOpKernel>(
+        tensorflow::KernelDefBuilder(operation.name).Device(tensorflow::DEVICE_CPU));
+  }
+  return true;
+}();
 
 }  // namespace
 }  // namespace tf_dynpool

@@ -42,11 +42,14 @@ Attributes ReadAttributes(const Context& context) {
   options.padding = padding == "SAME"       ? Padding::kSame
                     : padding == "EXPLICIT" ? Padding::kExplicit
                                             : Padding::kValid;
-  options.ceil_mode = read("ceil_mode", false);
-  options.fixed_channels = read("fixed_channels", false);
-  options.align_corners = read("align_corners", false);
-  options.half_pixel_centers = read("half_pixel_centers", false);
-  options.preserve_aspect_ratio = read("preserve_aspect_ratio", false);
+  options.spatial_rank = read("spatial_rank", options.spatial_rank);
+  const std::string method = read("method", std::string());
+  for (size_t i = 0; i < std::size(kMethodNames); ++i) {
+    if (method == kMethodNames[i]) options.method = static_cast<Method>(i);
+  }
+  // An op without this attribute samples at pixel centres unless it aligns corners.
+  options.half_pixel_centers = !read("align_corners", false);
+  options.ForEachFlag([&](const char* name, bool& flag) { flag = read(name, flag); });
   options.size_bound = Shape::Of(read("size_bound", std::vector<int64_t>()));
   const auto constants = read("Tconstants", std::vector<tensorflow::DataType>());
   return {options, static_cast<int>(constants.size())};

@@ -43,15 +43,14 @@ Operand ReadGeometry(InferenceContext* context, int input, bool is_integer) {
   return operand;
 }
 
-template <const Operation& kOperation>
-absl::Status InferShape(InferenceContext* context) {
+absl::Status InferShape(const Operation& operation, InferenceContext* context) {
   const Attributes attributes = ReadAttributes(*context);
   int32_t scale_parts = 0;
   context->GetAttr("scale_parts", &scale_parts).IgnoreError();
   const int count = context->num_inputs() - attributes.xla_constants;
   std::vector<Operand> operands(count);
   for (int i = 0; i < count; ++i) {
-    if (i < kOperation.data_operands) {
+    if (i < operation.DataOperands()) {
       operands[i].shape = ToShape(context->input(i));
     } else {
       operands[i] = ReadGeometry(context, i, i < count - scale_parts);
@@ -59,8 +58,10 @@ absl::Status InferShape(InferenceContext* context) {
   }
 
   Shape shape;
-  const Status status =
-      ResultShape(kOperation, attributes.options, {operands.data(), count}, &shape);
+  tensorflow::DataType index_type = tensorflow::DT_INT64;
+  context->GetAttr("output_dtype", &index_type).IgnoreError();
+  const Status status = ResultShape(
+      {operation, attributes.options, {operands.data(), count}, ToDType(index_type)}, &shape);
   if (!status.ok()) return ToTensorFlow(status);
   std::vector<DimensionHandle> extents;
   for (int64_t extent : shape) extents.push_back(context->MakeDim(extent));
@@ -72,8 +73,12 @@ absl::Status InferShape(InferenceContext* context) {
 #define FLOAT_TYPES "half, bfloat16, float, double"
 #define REAL_TYPES FLOAT_TYPES ", int8, int16, int32, int64, uint8, uint16, uint32, uint64"
 
+#define DEFINE_OP(name)         \
+  REGISTER_OP(name).SetShapeFn( \
+      [](InferenceContext* context) { return InferShape(*FindOperation(name), context); })
+
 // Each input has its own type, so that a caller's tensors need no cast.
-#define POOL_GEOMETRY()                               \
+#define WINDOWS()                                     \
   Input("ksize: Tksize")                              \
       .Input("strides: Tstrides")                     \
       .Input("dilations: Tdilations")                 \
@@ -84,10 +89,22 @@ absl::Status InferShape(InferenceContext* context) {
       .Attr("Tpaddings: {int32, int64} = DT_INT32")   \
       .Attr("padding: {'SAME', 'VALID', 'EXPLICIT'}") \
       .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'") \
-      .Attr("ceil_mode: bool = false")                \
-      .Attr("fixed_channels: bool = false")
+      .Attr("ceil_mode: bool = false")
 
-#define RESIZE_GEOMETRY()                             \
+#define MAX_GEOMETRY() WINDOWS().Attr("spatial_rank: int = 2").Attr("fixed_channels: bool = false")
+
+#define AVERAGE_GEOMETRY() \
+  WINDOWS().Attr("spatial_rank: int = 2").Attr("count_include_pad: bool = false")
+
+#define ADAPTIVE_GEOMETRY()                            \
+  Input("output_size: Toutput_size")                   \
+      .Input("valid_size: Tvalid_size")                \
+      .Attr("Toutput_size: {int32, int64} = DT_INT32") \
+      .Attr("Tvalid_size: {int32, int64} = DT_INT32")  \
+      .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'")  \
+      .Attr("spatial_rank: int = 2")
+
+#define SIZES()                                       \
   Input("size: Tsize")                                \
       .Input("valid_size: Tvalid_size")               \
       .Input("scale: scale_parts * double")           \
@@ -96,8 +113,17 @@ absl::Status InferShape(InferenceContext* context) {
       .Attr("scale_parts: int >= 0")                  \
       .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'") \
       .Attr("align_corners: bool = false")            \
-      .Attr("half_pixel_centers: bool = true")        \
       .Attr("preserve_aspect_ratio: bool = false")
+
+#define BILINEAR_GEOMETRY() SIZES().Attr("half_pixel_centers: bool = true")
+
+#define FILTER_GEOMETRY()                                                               \
+  SIZES()                                                                               \
+      .Attr(                                                                            \
+          "method: {'bilinear', 'nearest', 'bicubic', 'area', 'lanczos3', 'lanczos5', " \
+          "'gaussian', 'mitchellcubic'}")                                               \
+      .Attr("antialias: bool = false")                                                  \
+      .Attr("float64_positions: bool = false")
 
 // XLA is told per op which inputs to fold, but which ones decide the shape
 // differs per call. So the caller repeats those here, and no kernel reads them.
@@ -106,64 +132,66 @@ absl::Status InferShape(InferenceContext* context) {
       .Attr("Tconstants: list({int32, int64, double}) >= 0") \
       .Attr("size_bound: list(int) = []")
 
-REGISTER_OP("MaxPoolDynamic")
+#define OUTPUT_OF(types) Output("output: T").Attr("T: {" types "}")
+
+#define DEFINE_MAX_POOL(name, geometry)                                                        \
+  DEFINE_OP(name).Input("input: T").geometry().OUTPUT_SHAPE_FOR_XLA().OUTPUT_OF(REAL_TYPES);   \
+  DEFINE_OP(name "Grad").Input("input: T").Input("grad: T").geometry().OUTPUT_OF(FLOAT_TYPES); \
+  DEFINE_OP(name "GradGrad")                                                                   \
+      .Input("input: T")                                                                       \
+      .Input("grad: T")                                                                        \
+      .Input("like: T")                                                                        \
+      .geometry()                                                                              \
+      .OUTPUT_OF(FLOAT_TYPES)
+
+#define DEFINE_AVERAGE_POOL(name, geometry)                                                    \
+  DEFINE_OP(name).Input("input: T").geometry().OUTPUT_SHAPE_FOR_XLA().OUTPUT_OF(FLOAT_TYPES);  \
+  DEFINE_OP(name "Grad").Input("input: T").Input("grad: T").geometry().OUTPUT_OF(FLOAT_TYPES); \
+  DEFINE_OP(name "GradGrad").Input("grad: T").Input("like: T").geometry().OUTPUT_OF(FLOAT_TYPES)
+
+#define DEFINE_RESIZE(name, geometry)              \
+  DEFINE_OP(name)                                  \
+      .Input("images: T")                          \
+      .geometry()                                  \
+      .OUTPUT_SHAPE_FOR_XLA()                      \
+      .Output("output: dtype")                     \
+      .Attr("T: {" REAL_TYPES "}")                 \
+      .Attr("dtype: {" REAL_TYPES "} = DT_FLOAT"); \
+  DEFINE_OP(name "Grad")                           \
+      .Input("images: T")                          \
+      .Input("grad: Tgrad")                        \
+      .geometry()                                  \
+      .OUTPUT_OF(FLOAT_TYPES)                      \
+      .Attr("Tgrad: {" FLOAT_TYPES "}");           \
+  DEFINE_OP(name "GradGrad")                       \
+      .Input("grad: T")                            \
+      .Input("like: dtype")                        \
+      .geometry()                                  \
+      .Output("output: dtype")                     \
+      .Attr("T: {" FLOAT_TYPES "}")                \
+      .Attr("dtype: {" FLOAT_TYPES "}")
+
+DEFINE_MAX_POOL("MaxPoolDynamic", MAX_GEOMETRY);
+DEFINE_MAX_POOL("AdaptiveMaxPoolDynamic", ADAPTIVE_GEOMETRY);
+DEFINE_AVERAGE_POOL("AvgPoolDynamic", AVERAGE_GEOMETRY);
+DEFINE_AVERAGE_POOL("AdaptiveAvgPoolDynamic", ADAPTIVE_GEOMETRY);
+DEFINE_RESIZE("ResizeBilinearDynamic", BILINEAR_GEOMETRY);
+DEFINE_RESIZE("ResizeDynamic", FILTER_GEOMETRY);
+
+DEFINE_OP("MaxPoolArgmaxDynamic")
     .Input("input: T")
-    .POOL_GEOMETRY()
+    .WINDOWS()
     .OUTPUT_SHAPE_FOR_XLA()
-    .Output("output: T")
+    .Output("argmax: output_dtype")
     .Attr("T: {" REAL_TYPES "}")
-    .SetShapeFn(InferShape<kMaxPool>);
+    .Attr("output_dtype: {int32, int64} = DT_INT64")
+    .Attr("include_batch_in_index: bool = false");
 
-REGISTER_OP("MaxPoolDynamicGrad")
-    .Input("input: T")
-    .Input("grad: T")
-    .POOL_GEOMETRY()
-    .Output("output: T")
-    .Attr("T: {" FLOAT_TYPES "}")
-    .SetShapeFn(InferShape<kMaxPoolGrad>);
-
-REGISTER_OP("MaxPoolDynamicGradGrad")
-    .Input("input: T")
-    .Input("grad: T")
-    .Input("like: T")
-    .POOL_GEOMETRY()
-    .Output("output: T")
-    .Attr("T: {" FLOAT_TYPES "}")
-    .SetShapeFn(InferShape<kMaxPoolGradGrad>);
-
-REGISTER_OP("PoolOutputShapeDynamic")
+DEFINE_OP("PoolOutputShapeDynamic")
     .Input("input_shape: T")
-    .POOL_GEOMETRY()
+    .MAX_GEOMETRY()
     .Output("output_shape: T")
-    .Attr("T: {int32, int64}")
-    .SetShapeFn(InferShape<kPoolOutputShape>);
-
-REGISTER_OP("ResizeBilinearDynamic")
-    .Input("images: T")
-    .RESIZE_GEOMETRY()
-    .OUTPUT_SHAPE_FOR_XLA()
-    .Output("output: dtype")
-    .Attr("T: {" REAL_TYPES "}")
-    .Attr("dtype: {" REAL_TYPES "} = DT_FLOAT")
-    .SetShapeFn(InferShape<kResizeBilinear>);
-
-REGISTER_OP("ResizeBilinearDynamicGrad")
-    .Input("images: T")
-    .Input("grad: Tgrad")
-    .RESIZE_GEOMETRY()
-    .Output("output: T")
-    .Attr("T: {" FLOAT_TYPES "}")
-    .Attr("Tgrad: {" FLOAT_TYPES "}")
-    .SetShapeFn(InferShape<kResizeBilinearGrad>);
-
-REGISTER_OP("ResizeBilinearDynamicGradGrad")
-    .Input("grad: T")
-    .Input("like: dtype")
-    .RESIZE_GEOMETRY()
-    .Output("output: dtype")
-    .Attr("T: {" FLOAT_TYPES "}")
-    .Attr("dtype: {" FLOAT_TYPES "}")
-    .SetShapeFn(InferShape<kResizeBilinearGradGrad>);
+    .Attr("T: {int32, int64}");
 
 }  // namespace
 }  // namespace tf_dynpool

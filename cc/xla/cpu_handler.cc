@@ -15,7 +15,7 @@ namespace tf_dynpool {
 namespace {
 
 namespace ffi = xla::ffi;
-using Extents = ffi::Span<const int64_t>;
+using Integers = ffi::Span<const int64_t>;
 
 DType ToDType(ffi::DataType type) {
   switch (type) {
@@ -48,22 +48,22 @@ Status ToOperand(const ffi::AnyBuffer& buffer, const Shape& shape, Operand* oper
   return {};
 }
 
-Status Call(const Operation& operation, const Options& options, const Shape& static_shape,
-            ffi::RemainingArgs arguments, const ffi::AnyBuffer& output, int32_t* output_extents,
-            Host& host) {
+Status RunCall(const Operation& operation, const Options& options, const Shape& static_shape,
+               ffi::RemainingArgs arguments, const ffi::AnyBuffer& output, int32_t* output_extents,
+               Host& host) {
   const int count = static_cast<int>(arguments.size()) - 1;
   const int64_t* extents = arguments.get<ffi::AnyBuffer>(count)->typed_data<int64_t>();
   std::vector<Operand> storage(count);
   for (int i = 0; i < count; ++i) {
     const ffi::AnyBuffer buffer = *arguments.get<ffi::AnyBuffer>(i);
     const size_t rank = buffer.dimensions().size();
-    DYNPOOL_RETURN_IF_ERROR(ToOperand(buffer, Shape::Of(Extents(extents, rank)), &storage[i]));
+    DYNPOOL_RETURN_IF_ERROR(ToOperand(buffer, Shape::Of(Integers(extents, rank)), &storage[i]));
     extents += rank;
   }
-  const Operands operands = {storage.data(), count};
+  const Call call = {operation, options, {storage.data(), count}, ToDType(output.element_type())};
 
   Shape shape;
-  DYNPOOL_RETURN_IF_ERROR(ResultShape(operation, options, operands, &shape));
+  DYNPOOL_RETURN_IF_ERROR(ResultShape(call, &shape));
   if (!shape.IsCompatibleWith(static_shape)) {
     return InvalidArgument("The output has shape ", shape, ", but was compiled for ", static_shape,
                            ".");
@@ -71,27 +71,17 @@ Status Call(const Operation& operation, const Options& options, const Shape& sta
   Operand result;
   DYNPOOL_RETURN_IF_ERROR(ToOperand(output, shape, &result));
   std::copy(shape.begin(), shape.end(), output_extents);
-  return Run(operation, options, operands, result, host);
+  return Run(call, result, host);
 }
 
 ffi::Error Handle(ffi::ThreadPool pool, ffi::RemainingArgs arguments,
                   ffi::Result<ffi::AnyBuffer> output,
                   ffi::Result<ffi::BufferR1<ffi::S32>> output_extents, std::string_view op,
-                  Extents shape, bool channels_first, int32_t padding, bool ceil_mode,
-                  bool fixed_channels, bool align_corners, bool half_pixel_centers,
-                  bool preserve_aspect_ratio, Extents size_bound) {
-  const Options options = {channels_first,
-                           static_cast<Padding>(padding),
-                           ceil_mode,
-                           fixed_channels,
-                           align_corners,
-                           half_pixel_centers,
-                           preserve_aspect_ratio,
-                           Shape::Of(size_bound)};
+                  Integers shape, Integers options) {
   ThreadPoolHost host(static_cast<int>(pool.num_threads()),
                       [&](std::function<void()> task) { pool.Schedule(std::move(task)); });
-  const Status status = Call(*FindOperation(op), options, Shape::Of(shape), arguments, *output,
-                             output_extents->typed_data(), host);
+  const Status status = RunCall(*FindOperation(op), UnpackOptions(options), Shape::Of(shape),
+                                arguments, *output, output_extents->typed_data(), host);
   if (status.ok()) return ffi::Error::Success();
   return {status.code() == Status::Code::kOutOfMemory ? ffi::ErrorCode::kResourceExhausted
                                                       : ffi::ErrorCode::kInvalidArgument,
@@ -105,15 +95,8 @@ XLA_FFI_DEFINE_HANDLER(kHandler, Handle,
                            .Ret<ffi::AnyBuffer>()
                            .Ret<ffi::BufferR1<ffi::S32>>()
                            .Attr<std::string_view>("op")
-                           .Attr<Extents>("shape")
-                           .Attr<bool>("channels_first")
-                           .Attr<int32_t>("padding")
-                           .Attr<bool>("ceil_mode")
-                           .Attr<bool>("fixed_channels")
-                           .Attr<bool>("align_corners")
-                           .Attr<bool>("half_pixel_centers")
-                           .Attr<bool>("preserve_aspect_ratio")
-                           .Attr<Extents>("size_bound"));
+                           .Attr<Integers>("shape")
+                           .Attr<Integers>("options"));
 
 XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kCustomCallTarget, "Host", kHandler);
 

@@ -1,17 +1,15 @@
-// Lowers every op to the custom call of custom_call.h.
+// The XLA kernel of every op: works out the result's shape and bound, and picks an emitter.
 //
 // The tf2xla headers are slow to compile, so keep their users in this one file.
-#include <string>
+#include <cstdlib>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "cc/kernels/register_kernel.h"
 #include "cc/ops/bridge.h"
-#include "cc/xla/custom_call.h"
+#include "cc/xla/emitters.h"
 #include "tensorflow/compiler/tf2xla/xla_op_kernel.h"
 #include "tensorflow/compiler/tf2xla/xla_op_registry.h"
 #include "xla/hlo/builder/value_inference.h"
-#include "xla/hlo/builder/xla_builder.h"
 #include "xla/shape_util.h"
 
 namespace tf_dynpool {
@@ -19,27 +17,41 @@ namespace {
 
 using tensorflow::XlaOpKernelContext;
 
-absl::Span<const int64_t> Extents(const Shape& shape) {
+absl::Span<const int64_t> AsSpan(const Shape& shape) {
   return absl::MakeConstSpan(shape.begin(), shape.end());
 }
 
-std::string MlirArray(const Shape& shape) {
-  return absl::StrCat("array<i64", shape.rank() > 0 ? ": " : "",
-                      absl::StrJoin(Extents(shape), ", "), ">");
+Status ReadPortableSetting(bool* is_portable) {
+  const char* const variable = std::getenv("TF_DYNPOOL_XLA");
+  const std::string_view setting = variable ? variable : "";
+  *is_portable = setting == "portable";
+  if (*is_portable || setting == "kernels" || setting.empty()) return {};
+  return InvalidArgument("TF_DYNPOOL_XLA is \"", variable,
+                         "\". Set it to kernels or portable, or unset it.");
 }
 
-std::string BackendConfig(const Operation& operation, const Options& options, const Shape& shape) {
-  const auto flag = [](const char* name, bool value) {
-    return absl::StrCat(", ", name, " = ", value ? "true" : "false");
-  };
-  return absl::StrCat(
-      "{op = \"", operation.name, "\", shape = ", MlirArray(shape),
-      ", size_bound = ", MlirArray(options.size_bound),
-      ", padding = ", static_cast<int>(options.padding), " : i32",
-      flag("channels_first", options.channels_first), flag("ceil_mode", options.ceil_mode),
-      flag("fixed_channels", options.fixed_channels), flag("align_corners", options.align_corners),
-      flag("half_pixel_centers", options.half_pixel_centers),
-      flag("preserve_aspect_ratio", options.preserve_aspect_ratio), "}");
+Padded Unbound(xla::XlaOp tensor, const Shape& shape) {
+  Padded padded = {tensor, {}};
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] != kUnknown) {
+      padded.extents.push_back(xla::ConstantR0<int64_t>(tensor.builder(), shape[axis]));
+      continue;
+    }
+    padded.extents.push_back(
+        xla::ConvertElementType(xla::GetDimensionSize(tensor, axis), xla::S64));
+    padded.buffer = xla::RemoveDynamicDimension(padded.buffer, axis);
+  }
+  return padded;
+}
+
+xla::XlaOp Bound(const Padded& padded, const Shape& shape) {
+  xla::XlaOp tensor = padded.buffer;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (shape[axis] != kUnknown) continue;
+    const xla::XlaOp extent = xla::ConvertElementType(padded.extents[axis], xla::S32);
+    tensor = xla::SetDimensionSize(tensor, extent, axis);
+  }
+  return tensor;
 }
 
 // Notes each entry of a geometry input that XLA can fold.
@@ -62,52 +74,23 @@ void FoldValues(XlaOpKernelContext* context, int input, Operand* operand) {
   }
 }
 
-class Lowering : public tensorflow::XlaOpKernel {
+class Lowering final : public tensorflow::XlaOpKernel {
  public:
   explicit Lowering(tensorflow::OpKernelConstruction* context)
       : XlaOpKernel(context),
         operation_(*FindOperation(type_string())),
-        attributes_(ReadAttributes(*context)) {}
+        attributes_(ReadAttributes(*context)),
+        has_kernels_(context->device_type().type_string() == tensorflow::DEVICE_CPU_XLA_JIT) {}
 
   void Compile(XlaOpKernelContext* context) override {
     const int count = context->num_inputs() - attributes_.xla_constants;
     std::vector<Operand> operands(count);
     for (int i = 0; i < count; ++i) OP_REQUIRES_OK(context, Describe(context, i, &operands[i]));
-    OP_REQUIRES_OK(context, Lower(context, {operands.data(), count}));
+    OP_REQUIRES_OK(context, Lower(context, {operation_,
+                                            attributes_.options,
+                                            {operands.data(), count},
+                                            ToDType(context->expected_output_dtype(0))}));
   }
-
- protected:
-  virtual absl::Status Lower(XlaOpKernelContext* context, Operands operands) const {
-    Shape shape, capacity;
-    TF_RETURN_IF_ERROR(ToTensorFlow(ResultShape(operation_, options(), operands, &shape)));
-    TF_RETURN_IF_ERROR(
-        ToTensorFlow(ResultCapacity(operation_, options(), operands, shape, &capacity)));
-    if (!capacity.IsFullyKnown()) {
-      return ToTensorFlow(InvalidArgument(
-          "Under jit_compile=True the output's shape, ", shape,
-          ", depends on a value that XLA cannot know before the run, such as a random number "
-          "or a loop counter. Compute that value outside the compiled function and pass it "
-          "in as an argument, or call dp.raw_ops.",
-          type_string().c_str(), " with a size_bound."));
-    }
-    TF_RETURN_IF_ERROR(CheckFitsInMemory(capacity, context->expected_output_dtype(0)));
-    const auto buffer =
-        xla::ShapeUtil::MakeValidatedShape(context->output_xla_type(0), Extents(capacity));
-    TF_RETURN_IF_ERROR(buffer.status());
-
-    const xla::XlaOp call = EmitCall(context, operands, shape, *buffer);
-    xla::XlaOp result = xla::GetTupleElement(call, 0);
-    for (int axis = 0; axis < shape.rank(); ++axis) {
-      if (shape[axis] != kUnknown) continue;
-      const xla::XlaOp extent =
-          xla::SliceInDim(xla::GetTupleElement(call, 1), axis, axis + 1, 1, 0);
-      result = xla::SetDimensionSize(result, xla::Reshape(extent, {}), axis);
-    }
-    context->SetOutput(0, result);
-    return absl::OkStatus();
-  }
-
-  const Options& options() const { return attributes_.options; }
 
  private:
   absl::Status Describe(XlaOpKernelContext* context, int input, Operand* operand) const {
@@ -120,81 +103,70 @@ class Lowering : public tensorflow::XlaOpKernel {
     }
     // A gradient op leaves its geometry to the run: in the gradient of a branch
     // that is not taken, TensorFlow puts zeros in its place.
-    if (input >= operation_.data_operands && operation_.shaped_like == kNoOperand) {
+    if (input >= operation_.DataOperands() && !operation_.IsGradient()) {
       FoldValues(context, input, operand);
     }
     return absl::OkStatus();
   }
 
-  xla::XlaOp EmitCall(XlaOpKernelContext* context, Operands operands, const Shape& shape,
-                      const xla::Shape& buffer) const {
-    xla::XlaBuilder* builder = context->builder();
-    std::vector<xla::XlaOp> buffers, extents;
-    std::vector<xla::Shape> layouts;
-    for (int i = 0; i < operands.count; ++i) {
-      const Operand& operand = operands[i];
-      xla::XlaOp input = context->Input(i);
-      for (int axis = 0; axis < operand.shape.rank(); ++axis) {
-        if (operand.shape[axis] != kUnknown) {
-          extents.push_back(xla::ConstantR1<int64_t>(builder, {operand.shape[axis]}));
-          continue;
-        }
-        const xla::XlaOp extent = xla::GetDimensionSize(context->Input(i), axis);
-        extents.push_back(xla::Reshape(xla::ConvertElementType(extent, xla::S64), {1}));
-        input = xla::RemoveDynamicDimension(input, axis);
+  absl::Status Lower(XlaOpKernelContext* context, const Call& call) const {
+    Shape shape, capacity;
+    if (operation_.role == Role::kOutputShape) {
+      // As a constant, later ops may take it as a shape.
+      TF_RETURN_IF_ERROR(ToTensorFlow(ForwardShape(call, &shape)));
+      if (shape.IsFullyKnown()) {
+        const xla::XlaOp values = xla::ConstantR1(context->builder(), AsSpan(shape));
+        context->SetOutput(0, xla::ConvertElementType(values, context->output_xla_type(0)));
+        return absl::OkStatus();
       }
-      buffers.push_back(input);
-      layouts.push_back(
-          xla::ShapeUtil::MakeShape(context->input_xla_type(i), Extents(operand.capacity)));
     }
-    buffers.push_back(xla::ConcatInDim(builder, extents, 0));
-    layouts.push_back(xla::ShapeUtil::MakeShape(xla::S64, {static_cast<int64_t>(extents.size())}));
+    TF_RETURN_IF_ERROR(ToTensorFlow(ResultShape(call, &shape)));
+    TF_RETURN_IF_ERROR(ToTensorFlow(ResultCapacity(call, shape, &capacity)));
+    if (!capacity.IsFullyKnown()) {
+      return ToTensorFlow(InvalidArgument(
+          "Under jit_compile=True the output's shape, ", shape,
+          ", depends on a value that XLA cannot know before the run, such as a random number "
+          "or a loop counter. Pass size_bound, the largest spatial size that the output can have, "
+          "as in dp.resize(x, size, size_bound=512)."));
+    }
+    TF_RETURN_IF_ERROR(CheckFitsInMemory(capacity, context->expected_output_dtype(0)));
+    const auto buffer =
+        xla::ShapeUtil::MakeValidatedShape(context->output_xla_type(0), AsSpan(capacity));
+    TF_RETURN_IF_ERROR(buffer.status());
 
-    // XLA drops an unused call, and would drop the check of the bound with it.
-    const bool checks_bound = options().size_bound.rank() > 0;
-    return xla::CustomCallWithLayout(
-        builder, kCustomCallTarget, buffers,
-        xla::ShapeUtil::MakeTupleShape(
-            {buffer, xla::ShapeUtil::MakeShape(xla::S32, {shape.rank()})}),
-        layouts, BackendConfig(operation_, options(), shape), checks_bound, {}, nullptr,
-        xla::SCHEDULE_NONE, xla::API_VERSION_TYPED_FFI);
+    LoweredCall lowered = {call, {}, shape, *buffer};
+    for (int i = 0; i < call.operands.count; ++i) {
+      lowered.operands.push_back(Unbound(context->Input(i), call.operands[i].shape));
+    }
+    bool is_portable;
+    TF_RETURN_IF_ERROR(ToTensorFlow(ReadPortableSetting(&is_portable)));
+    const absl::StatusOr<Padded> result =
+        has_kernels_ && !is_portable ? EmitCustomCall(lowered) : EmitPortable(lowered);
+    TF_RETURN_IF_ERROR(result.status());
+    context->SetOutput(0, Bound(*result, shape));
+    return context->builder()->first_error();
   }
 
   const Operation& operation_;
   const Attributes attributes_;
-};
-
-// Folds to a constant where it can, so that later ops may take it as a shape.
-class OutputShapeLowering final : public Lowering {
- public:
-  using Lowering::Lowering;
-
- private:
-  absl::Status Lower(XlaOpKernelContext* context, Operands operands) const override {
-    Shape values;
-    TF_RETURN_IF_ERROR(ToTensorFlow(PoolOutputShapeValues(options(), operands, &values)));
-    if (!values.IsFullyKnown()) return Lowering::Lower(context, operands);
-    context->SetOutput(0,
-                       xla::ConvertElementType(xla::ConstantR1(context->builder(), Extents(values)),
-                                               context->output_xla_type(0)));
-    return absl::OkStatus();
-  }
+  const bool has_kernels_;
 };
 
 // XLA turns its registrations into kernels once, at the first op that runs, and
-// this library may load later. The plain registration covers that case.
-#define REGISTER_LOWERING(name, constants, lowering)                                      \
-  REGISTER_XLA_OP(Name(name).Device(tensorflow::DEVICE_CPU_XLA_JIT) constants, lowering); \
-  REGISTER_KERNEL_BUILDER(Name(name).Device(tensorflow::DEVICE_CPU_XLA_JIT).Priority(1), lowering)
-#define FOLD_CONSTANTS .CompileTimeConstantInput("xla_constants")
-
-REGISTER_LOWERING("MaxPoolDynamic", FOLD_CONSTANTS, Lowering);
-REGISTER_LOWERING("MaxPoolDynamicGrad", , Lowering);
-REGISTER_LOWERING("MaxPoolDynamicGradGrad", , Lowering);
-REGISTER_LOWERING("PoolOutputShapeDynamic", , OutputShapeLowering);
-REGISTER_LOWERING("ResizeBilinearDynamic", FOLD_CONSTANTS, Lowering);
-REGISTER_LOWERING("ResizeBilinearDynamicGrad", , Lowering);
-REGISTER_LOWERING("ResizeBilinearDynamicGradGrad", , Lowering);
+// this library may load later. The plain registrations cover that case.
+[[maybe_unused]] const bool kRegistered = [] {
+  for (const Operation& operation : kOperations) {
+    auto registration = tensorflow::XlaOpRegistrationBuilder::Name(operation.name);
+    if (operation.HasXlaConstants()) registration.CompileTimeConstantInput("xla_constants");
+    tensorflow::XlaOpRegistrar{registration.Build(MakeKernel<Lowering>)};
+    for (const char* device :
+         {tensorflow::DEVICE_CPU_XLA_JIT, tensorflow::DEVICE_GPU_XLA_JIT, "XLA_TPU_JIT"}) {
+      RegisterKernel<Lowering>(
+          tensorflow::KernelDefBuilder(operation.name).Device(device).Priority(1));
+    }
+  }
+  return true;
+}();
 
 }  // namespace
 }  // namespace tf_dynpool

@@ -1,4 +1,4 @@
-// A resize to the same size, which only changes the element type.
+// Copies a tile, and changes its element type.
 #include "cc/core/cpu/tile_kernels.h"
 #include "cc/core/cpu/weighted_line.h"
 
@@ -20,6 +20,17 @@ struct CopyLine {
   }
 };
 
+// int64 as uint64 or the reverse, which no float could carry.
+template <typename T>
+struct OtherSign : Plain<int64_t> {
+  template <int N>
+  DYNPOOL_INLINE static Vec<int64_t, N> Load(const int64_t* source) {
+    const auto lanes = Plain<int64_t>::Load<N>(source);
+    const int64_t limit = std::is_signed_v<T> ? 0 : std::numeric_limits<int64_t>::max();
+    return lanes < 0 ? Splat<int64_t, N>(limit) : lanes;
+  }
+};
+
 }  // namespace
 
 void ConvertTile(const ConvertPlan& plan, const Tile& tile, const Workspace& workspace) {
@@ -29,6 +40,14 @@ void ConvertTile(const ConvertPlan& plan, const Tile& tile, const Workspace& wor
       using Bits = Block<Plain<std::conditional_t<kIsHalf<T>, uint16_t, T>>>;
       DownColumns(CopyLine{}, Bits::Of(plan.result, tile), Bits::Of(plan.input, tile));
     });
+  }
+  const auto is_long = [](DType type) { return type == DType::kInt64 || type == DType::kUInt64; };
+  if (is_long(plan.input.dtype) && is_long(plan.result.dtype)) {
+    const auto copy = [&](auto zero) {
+      DownColumns(CopyLine{}, Block<Plain<int64_t>>::Of(plan.result, tile),
+                  Block<OtherSign<decltype(zero)>>::Of(plan.input, tile));
+    };
+    return plan.input.dtype == DType::kInt64 ? copy(int64_t{}) : copy(uint64_t{});
   }
   VisitReal(plan.real, [&](auto real) {
     using Real = decltype(real);

@@ -10,7 +10,9 @@ extern const CpuKernels kKernels = {DYNPOOL_NAME_OF(DYNPOOL_ISA),
                                     ScatterTile,
                                     DirectScatterTile,
                                     GatherTile,
+                                    ArgmaxTile,
                                     ConvertTile,
+                                    NearestTile,
                                     BilinearTile,
                                     WeightedSumTile};
 

@@ -9,7 +9,9 @@ TileKernel<MaxPoolPlan> WindowMaxTile;
 TileKernel<MaxPoolPlan> ScatterTile;
 TileKernel<MaxPoolPlan> DirectScatterTile;
 TileKernel<MaxPoolPlan> GatherTile;
+TileKernel<MaxPoolPlan> ArgmaxTile;
 TileKernel<ConvertPlan> ConvertTile;
+TileKernel<NearestPlan> NearestTile;
 TileKernel<BilinearPlan> BilinearTile;
 TileKernel<WeightedSumPlan> WeightedSumTile;
 

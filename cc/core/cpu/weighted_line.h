@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cc/core/cpu/passes.h"
-#include "cc/core/resize.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
 

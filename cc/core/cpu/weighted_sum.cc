@@ -9,25 +9,31 @@ namespace {
 // Longer sums are split in halves, so that rounding errors do not pile up.
 constexpr int64_t kLongestRun = 32;
 
-template <int N, typename In, typename Real>
-DYNPOOL_INLINE Vec<Real, N> SumRun(const typename In::Stored* source, int64_t pitch,
-                                   const Real* __restrict weights, int64_t count) {
-  if (count == 0) return Vec<Real, N>{};
-  Vec<Real, N> sum = In::template Load<N>(source) * weights[0];
-  for (int64_t tap = 1; tap < count; ++tap) {
-    sum += In::template Load<N>(source + tap * pitch) * weights[tap];
+// The taps of one output, for any of its vectors.
+template <typename In, typename Real>
+struct Run {
+  template <int N>
+  DYNPOOL_INLINE Vec<Real, N> Sum(int64_t offset, int64_t taps) const {
+    Vec<Real, N> sum = In::template Load<N>(source + offset) * weights[0];
+    for (int64_t tap = 1; tap < taps; ++tap) {
+      sum += In::template Load<N>(source + tap * pitch + offset) * weights[tap * weight_step];
+    }
+    return sum;
   }
-  return sum;
-}
 
-template <int N, typename In, typename Real>
-[[gnu::noinline]] Vec<Real, N> SumHalves(const typename In::Stored* source, int64_t pitch,
-                                         const Real* weights, int64_t count) {
-  if (count <= kLongestRun) return SumRun<N, In>(source, pitch, weights, count);
-  const int64_t half = count / 2;
-  return SumHalves<N, In>(source, pitch, weights, half) +
-         SumHalves<N, In>(source + half * pitch, pitch, weights + half, count - half);
-}
+  template <int N>
+  [[gnu::noinline]] Vec<Real, N> SumHalves(int64_t offset, int64_t taps) const {
+    if (taps <= kLongestRun) return Sum<N>(offset, taps);
+    const int64_t half = taps / 2;
+    const Run rest = {source + half * pitch, pitch, weights + half * weight_step, weight_step};
+    return SumHalves<N>(offset, half) + rest.template SumHalves<N>(offset, taps - half);
+  }
+
+  const typename In::Stored* source;
+  int64_t pitch;
+  const Real* weights;
+  int64_t weight_step;
+};
 
 template <typename Real>
 struct SumLine {
@@ -36,22 +42,27 @@ struct SumLine {
     ComputeLine(*this, width, out, in);
   }
 
-  Range InputsOf(Range outputs) const { return tf_dynpool::InputsOf(table.taps, outputs); }
+  Range InputsOf(Range outputs) const { return table.InputsOf(outputs); }
 
   template <int N, typename Out, typename In>
   [[gnu::noinline, gnu::flatten]] void Compute(int64_t width, Line<Out> out, Line<In> in) const {
     const TapTable local = table;
+    const int64_t pitch = local.step * in.pitch;
     for (int64_t position = out.positions.begin; position < out.positions.end; ++position) {
-      const Taps taps = local.taps[position];
-      const auto* const source = in.At(taps.first);
-      const Real* const weights = static_cast<const Real*>(local.weights) + taps.offset;
-      const auto store = [&](auto sum) {
-        out.template Fill<N>(position, width, [&](int64_t offset) { return sum(source + offset); });
-      };
-      if (taps.count <= kLongestRun) {
-        store([&](auto* first) { return SumRun<N, In>(first, in.pitch, weights, taps.count); });
+      const int64_t count = local.taps[position].count;
+      const auto store = [&](auto sum) { out.template Fill<N>(position, width, sum); };
+      if (count == 0) {
+        store([](int64_t) { return Vec<Real, N>{}; });
+        continue;
+      }
+      const Run<In, Real> run = {
+          in.At(local.taps[position].first), pitch,
+          static_cast<const Real*>(local.weights) + local.taps[position].offset, local.weight_step};
+      if (count <= kLongestRun) {
+        store([=](int64_t offset) { return run.template Sum<N>(offset, count); });
       } else {
-        store([&](auto* first) { return SumHalves<N, In>(first, in.pitch, weights, taps.count); });
+        const Run<In, Real> long_run = run;
+        store([&](int64_t offset) { return long_run.template SumHalves<N>(offset, count); });
       }
     }
   }
@@ -73,13 +84,15 @@ void WeightedSumTile(const WeightedSumPlan& plan, const Tile& tile, const Worksp
       along_rows ? AlongRows(along, plan.use_strips, workspace, out, in)
                  : DownColumns(down, out, in);
     };
-    VisitFloat(plan.input.dtype, [&](auto zero) {
+    VisitDType(plan.input.dtype, [&](auto zero) {
       using Input = Block<AsReal<decltype(zero), Real>>;
       pass(plan.along_rows_first, plane, Input::Of(plan.input, source));
     });
-    VisitFloat(plan.result.dtype, [&](auto zero) {
-      using Result = Block<AsReal<decltype(zero), Real>>;
-      pass(!plan.along_rows_first, Result::Of(plan.result, tile), plane);
+    VisitDType(plan.result.dtype, [&](auto zero) {
+      using T = decltype(zero);
+      if constexpr (std::is_same_v<Real, float> || !std::is_integral_v<T>) {
+        pass(!plan.along_rows_first, Block<AsReal<T, Real>>::Of(plan.result, tile), plane);
+      }
     });
   });
 }

@@ -1,0 +1,58 @@
+// Runs any pooling op on images, or on volumes as two passes over images.
+#pragma once
+
+#include "cc/core/images.h"
+#include "cc/core/operations.h"
+#include "cc/core/pool_axis.h"
+
+namespace tf_dynpool {
+
+// The tensors of an op: `values` move to `result`, and `input` decides who wins a maximum.
+template <typename Tensor>
+struct Flow {
+  template <typename View>
+  auto Map(View view) const {
+    return Flow<decltype(view(input))>{view(input), view(values), view(result)};
+  }
+
+  Tensor input, values, result;
+};
+
+// A batch of stacks of images.
+struct Volumes {
+  static Volumes Of(const Operand& operand, int depth_axis) {
+    const Images planes = Images::Of(operand, depth_axis + 1);
+    return {planes, Images::Of(operand, depth_axis).count, operand.shape[depth_axis],
+            operand.capacity[depth_axis]};
+  }
+
+  bool HasPadding() const {
+    return depth != depth_capacity || planes.row_stride != planes.width * planes.channels;
+  }
+
+  Volumes Slice(Range batch) const {
+    const int64_t first = batch.begin * depth_capacity;
+    return {planes.Slice({first, first + batch.size() * depth}), batch.size(), depth,
+            depth_capacity};
+  }
+
+  // Images whose rows lie along the depth, for a Slice() with no padding or just one volume.
+  Images Sideways() const {
+    const int64_t row = planes.width * planes.channels, plane = planes.image_stride;
+    if (count == 1) {
+      return {planes.data, planes.dtype, planes.height, depth, 1, row, planes.row_stride, plane};
+    }
+    return {planes.data, planes.dtype, count, depth, planes.height, row, depth * plane, plane};
+  }
+
+  Images planes;
+  int64_t count, depth, depth_capacity;
+};
+
+Status PoolImages(const Call& call, const PoolAxis& rows, const PoolAxis& cols,
+                  const Flow<Images>& images, Host& host);
+
+Status PoolVolumes(const Call& call, const PoolAxis& depth, const PoolAxis& rows,
+                   const PoolAxis& cols, const Flow<Volumes>& volumes, Host& host);
+
+}  // namespace tf_dynpool

@@ -1,0 +1,83 @@
+// Where the pooling windows lie along one axis, in any number type.
+#pragma once
+
+#include "cc/core/options.h"
+#include "cc/core/range.h"
+
+namespace tf_dynpool {
+
+// The real inputs of one window: `count` of them from `first`, a dilation apart.
+template <typename Int>
+struct WindowTaps {
+  Int first;
+  Int count;
+};
+
+// The methods need fields that pool_geometry.h has found valid.
+template <typename Int>
+struct PoolAxisOf {
+  // Bins that share out the input evenly. They only roughly have a ksize and a stride.
+  static PoolAxisOf Adaptive(Int input, Int output) {
+    return {input, output, CeilDiv(input, output) + 1, Max(input / output, 1), 1, 0, 0, true};
+  }
+
+  // The distance that a window covers, gaps included.
+  Int Span() const { return (ksize - 1) * dilation + 1; }
+  bool IsIdentity() const { return ksize == 1 && stride == 1; }
+
+  WindowTaps<Int> TapsOf(Int position) const {
+    if (is_adaptive) {
+      const RangeOf<Int> bin = InputsOf({position, position + 1});
+      return {bin.begin, bin.size()};
+    }
+    const Int start = StartOf(position);
+    const Int skipped = CeilDiv(Max(0 - start, 0), dilation);
+    const Int first = start + skipped * dilation;
+    const Int count = Min(ksize - skipped, CeilDiv(Max(input - first, 0), dilation));
+    return {Select(count > 0, first, 0), count};
+  }
+
+  // What the sum of a window is divided by in an average.
+  Int DivisorOf(Int position, const Options& options) const {
+    if (!options.count_include_pad) return Max(TapsOf(position).count, 1);
+    if (options.padding == Padding::kSame) return ksize;
+    return Min(ksize, CeilDiv(input + pad_after - StartOf(position), dilation));
+  }
+
+  // The inputs that the windows of `outputs` span.
+  RangeOf<Int> InputsOf(RangeOf<Int> outputs) const {
+    if (is_adaptive) return Rescale(outputs, output, input);
+    const auto is_empty = outputs.size() == 0;
+    const Int last = Max(outputs.end - 1, 0);
+    return {Select(is_empty, Int(0), Clamp(StartOf(Min(outputs.begin, last)), 0, input)),
+            Select(is_empty, Int(0), Clamp(StartOf(last) + Span(), 0, input))};
+  }
+
+  // The outputs whose windows span any of `inputs`.
+  RangeOf<Int> OutputsOver(RangeOf<Int> inputs) const {
+    if (is_adaptive) return Rescale(inputs, input, output);
+    const Int earliest_start = Max(inputs.begin + pad_before - (Span() - 1), 0);
+    const Int latest_start = inputs.end - 1 + pad_before;
+    const Int begin = Min(CeilDiv(earliest_start, stride), output);
+    return {begin, Clamp(latest_start / stride + 1, begin, output)};
+  }
+
+  Int StartOf(Int position) const { return position * stride - pad_before; }
+
+  static RangeOf<Int> Rescale(RangeOf<Int> range, Int from, Int to) {
+    return {range.begin * to / from, CeilDiv(range.end * to, from)};
+  }
+
+  Int input{};
+  Int output{};
+  Int ksize = 1;
+  Int stride = 1;
+  Int dilation = 1;
+  Int pad_before = 0;
+  Int pad_after = 0;
+  bool is_adaptive = false;
+};
+
+using PoolAxis = PoolAxisOf<int64_t>;
+
+}  // namespace tf_dynpool

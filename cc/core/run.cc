@@ -1,0 +1,146 @@
+// Runs a call on the CPU: views its operands as images, and picks the engine.
+#include <cstring>
+
+#include "cc/core/call_geometry.h"
+#include "cc/core/max_pool.h"
+#include "cc/core/pool.h"
+#include "cc/core/resize.h"
+
+namespace tf_dynpool {
+namespace {
+
+using Tensors = Flow<Operand>;
+
+// The views line up only if the operands are padded alike off the `count` axes from `first`.
+Status CheckSamePadding(const Tensors& tensors, int first, int count) {
+  const Shape& expected = tensors.result.capacity;
+  for (const Shape& capacity : {tensors.input.capacity, tensors.values.capacity}) {
+    for (int axis = 1; axis < capacity.rank(); ++axis) {
+      if ((axis < first || axis >= first + count) && capacity[axis] != expected[axis]) {
+        return InvalidArgument("Tensors with the XLA bounds ", capacity, " and ", expected,
+                               " differ on axis ", axis, ". Give that axis a static size.");
+      }
+    }
+  }
+  return {};
+}
+
+Status RunResize(const Call& call, const Tensors& tensors, Host& host) {
+  const int row_axis = call.options.FirstSpatialAxis(tensors.result.shape.rank());
+  DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(tensors, row_axis, 2));
+  const auto engine = call.operation.role == Role::kGrad ? ResizeTransposed : Resize;
+  return engine(call.options, Images::Of(tensors.values, row_axis),
+                Images::Of(tensors.result, row_axis), host);
+}
+
+IndexLayout IndexLayoutOf(const Options& options, const Operand& input) {
+  const int64_t example_size = options.include_batch_in_index ? input.shape.Product(1, 4) : 0;
+  if (options.channels_first) return {input.capacity[1], 1, example_size};
+  return {1, input.shape[3], example_size};
+}
+
+Status RunPool(const Call& call, const PoolGeometry& axes, const Tensors& tensors, Host& host) {
+  const Options& options = call.options;
+  const int rank = options.PoolRank(), first = options.FirstSpatialAxis(rank);
+  const bool pools_channels = !axes[options.ChannelAxis(rank)].IsIdentity();
+  if (options.spatial_rank == 3 && !pools_channels) {
+    DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(tensors, first, 3));
+    return PoolVolumes(call, axes[first], axes[first + 1], axes[first + 2],
+                       tensors.Map([&](const Operand& x) { return Volumes::Of(x, first); }), host);
+  }
+  // A lone pooled axis, channels included, is paired with an axis beside it.
+  const int row_axis = !pools_channels          ? first + options.SpatialRank() - 2
+                       : options.channels_first ? 1
+                                                : rank - 2;
+  DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(tensors, row_axis, 2));
+  const PoolAxis &rows = axes[row_axis], &cols = axes[row_axis + 1];
+  const auto images = tensors.Map([&](const Operand& x) { return Images::Of(x, row_axis); });
+  if (call.operation.role != Role::kArgmax) return PoolImages(call, rows, cols, images, host);
+  return IndexWinners(rows, cols, IndexLayoutOf(options, tensors.input), images.input,
+                      images.result, host);
+}
+
+PoolGeometry AdaptiveWindows(const Call& call, const Tensors& tensors) {
+  const Operand& pooled = call.operation.role == Role::kGrad ? tensors.values : tensors.result;
+  PoolGeometry axes;
+  for (int axis = 0; axis < pooled.shape.rank(); ++axis) {
+    const int64_t input = tensors.input.shape[axis], output = pooled.shape[axis];
+    // Equal bins are ordinary windows, which have more fast paths.
+    axes[axis] = input % output == 0 ? PoolAxis{input, output, input / output, input / output}
+                                     : PoolAxis::Adaptive(input, output);
+  }
+  return axes;
+}
+
+PoolGeometry Windows(const KnownGeometry& geometry) {
+  PoolGeometry axes;
+  for (int i = 0; i < geometry.input.rank; ++i) {
+    const auto& axis = geometry.windows[i];
+    axes[i] = {axis.input.Or(0),    axis.output.Or(0),     axis.ksize.Or(0),    axis.stride.Or(0),
+               axis.dilation.Or(0), axis.pad_before.Or(0), axis.pad_after.Or(0)};
+  }
+  return axes;
+}
+
+// For the ops that take valid_size.
+Status RunSized(const Call& call, const Tensors& tensors, Host& host) {
+  if (call.operation.family == Family::kResize) return RunResize(call, tensors, host);
+  return RunPool(call, AdaptiveWindows(call, tensors), tensors, host);
+}
+
+// One example of a batch, as a batch of one.
+Operand Example(Operand batch, int batch_rank, int64_t index) {
+  const int64_t size = batch.capacity.Product(batch_rank, batch.capacity.rank());
+  batch.data =
+      static_cast<char*>(batch.data) +
+      PaddedIndex(index, batch.shape, batch.capacity, batch_rank) * size * SizeOf(batch.dtype);
+  for (int axis = 0; axis < batch_rank; ++axis) batch.shape[axis] = batch.capacity[axis] = 1;
+  return batch;
+}
+
+Status RunEachCrop(const Call& call, const Operand& valid_size, const Tensors& tensors,
+                   Host& host) {
+  const Operand& result = tensors.result;
+  const int rank = result.shape.rank();
+  const bool is_grad = call.operation.role == Role::kGrad;
+  if (is_grad) std::memset(result.data, 0, result.capacity.Product(0, rank) * SizeOf(result.dtype));
+  for (int64_t index = 0; index < valid_size.Rows(); ++index) {
+    Tensors crops = tensors.Map(
+        [&](const Operand& batch) { return Example(batch, call.options.BatchRank(rank), index); });
+    const Shape size = valid_size.Row(index);
+    for (Operand* crop : {&crops.input, is_grad ? &crops.result : &crops.values}) {
+      std::copy(size.begin(), size.end(), &crop->shape[call.options.FirstSpatialAxis(rank)]);
+    }
+    DYNPOOL_RETURN_IF_ERROR(RunSized(call, crops, host));
+  }
+  return {};
+}
+
+Status WriteShape(const Shape& shape, const Operand& result) {
+  if (result.dtype == DType::kInt32) {
+    std::copy(shape.begin(), shape.end(), static_cast<int32_t*>(result.data));
+  } else {
+    std::copy(shape.begin(), shape.end(), static_cast<int64_t*>(result.data));
+  }
+  return {};
+}
+
+}  // namespace
+
+Status Run(const Call& call, const Operand& result, Host& host) {
+  if (result.shape.IsEmpty()) return {};
+  const Tensors tensors = {call.operands[0], call.operands[call.operation.ValuesOperand()], result};
+  if (call.operation.family != Family::kPool) {
+    const Operand& valid_size = call.Geometry()[1];
+    return IsGiven(valid_size) ? RunEachCrop(call, valid_size, tensors, host)
+                               : RunSized(call, tensors, host);
+  }
+  KnownGeometry geometry;
+  DYNPOOL_RETURN_IF_ERROR(Resolve(call, &geometry));
+  if (call.operation.role == Role::kOutputShape) {
+    return WriteShape(ToShape(geometry.output), result);
+  }
+  return RunPool(call, Windows(geometry), tensors, host);
+}
+
+}  // namespace tf_dynpool
