@@ -6,11 +6,15 @@ import numpy as np
 
 
 def axis_windows(extent, ksize, stride, dilation, padding, ceil_mode):
-    """The real input positions of each window. `padding` is a name or a pair."""
+    """The real positions of each window, and how many it has with the padding.
+
+    `padding` is a name or a pair.
+    """
     span = (ksize - 1) * dilation + 1
     if padding == "SAME":
         count = math.ceil(extent / stride)
-        before = max(0, (count - 1) * stride + span - extent) // 2
+        total = max(0, (count - 1) * stride + span - extent)
+        before, after = total // 2, total - total // 2
     else:
         before, after = (0, 0) if padding == "VALID" else padding
         rounding = math.ceil if ceil_mode else math.floor
@@ -18,45 +22,116 @@ def axis_windows(extent, ksize, stride, dilation, padding, ceil_mode):
         if ceil_mode and (count - 1) * stride >= extent + before:
             count -= 1
     starts = (i * stride - before for i in range(count))
-    return [[p for p in range(s, s + span, dilation) if 0 <= p < extent] for s in starts]
+    windows = [[p for p in range(s, s + span, dilation) if p < extent + after] for s in starts]
+    return [[p for p in window if 0 <= p < extent] for window in windows], list(map(len, windows))
 
 
-def max_pool(x, ksize, strides, padding, dilations=(1, 1), ceil_mode=False):
-    """The maxima of NHWC `x`, and each winner's `y * width + x`, or -1 for none."""
-    batch, height, width, channels = x.shape
-    pads = [padding] * 2 if isinstance(padding, str) else padding[1:3]
-    rows, cols = (
-        axis_windows(x.shape[1 + i], ksize[i], strides[i], dilations[i], pads[i], ceil_mode)
-        for i in range(2)
-    )
+def bins(extent, count):
+    """The windows of adaptive pooling."""
+    return [range(i * extent // count, -(-(i + 1) * extent // count)) for i in range(count)]
+
+
+def max_pool(x, windows):
+    """The maxima of channels-last `x`, and each winner's flat spatial index, or -1 for none.
+
+    `windows` lists those of each spatial axis.
+    """
+    batch, *size, channels = x.shape
     is_integer = np.issubdtype(x.dtype, np.integer)
     lowest = np.iinfo(x.dtype).min if is_integer else -np.inf
-    flat = (x if is_integer else x.astype(np.float64)).reshape(batch, height * width, channels)
-    maxima = np.full((batch, len(rows), len(cols), channels), lowest, flat.dtype)
+    flat = (x if is_integer else x.astype(np.float64)).reshape(batch, math.prod(size), channels)
+    maxima = np.full((batch, *map(len, windows), channels), lowest, flat.dtype)
     winners = np.full(maxima.shape, -1)
-    for i, ys in enumerate(rows):
-        for j, xs in enumerate(cols):
-            if ys and xs:
-                positions = np.add.outer(np.multiply(ys, width), xs).ravel()
-                window = flat[:, positions]
-                maxima[:, i, j] = np.fmax.reduce(window, axis=1, initial=lowest)
-                winners[:, i, j] = positions[np.argmax(window == maxima[:, i, j, None], axis=1)]
+    grid = np.arange(math.prod(size)).reshape(size)
+    for index in np.ndindex(maxima.shape[1:-1]):
+        positions = grid[np.ix_(*(axis[i] for axis, i in zip(windows, index, strict=True)))].ravel()
+        if positions.size:
+            window, at = flat[:, positions], (slice(None), *index)
+            maxima[at] = np.fmax.reduce(window, axis=1, initial=lowest)
+            winners[at] = positions[np.argmax(window == maxima[at][:, None], axis=1)]
     return maxima.astype(x.dtype), winners
 
 
 def scatter(winners, grad, shape):
     """The gradient of max pooling, in float64."""
-    result = np.zeros((shape[0], shape[1] * shape[2] + 1, shape[3]))
-    batch, _, _, channel = np.indices(winners.shape)
+    result = np.zeros((shape[0], math.prod(shape[1:-1]) + 1, shape[-1]))
+    batch, *_, channel = np.indices(winners.shape)
     np.add.at(result, (batch, winners, channel), grad.astype(np.float64))
     return result[:, :-1].reshape(shape)
 
 
 def gather(winners, values):
     """The transpose of `scatter`."""
-    flat = values.reshape(values.shape[0], -1, values.shape[3])
-    batch, _, _, channel = np.indices(winners.shape)
+    flat = values.reshape(values.shape[0], -1, values.shape[-1])
+    batch, *_, channel = np.indices(winners.shape)
     return np.where(winners >= 0, flat[batch, winners, channel], np.zeros((), values.dtype))
+
+
+def average_matrix(extent, windows, divisors=None):
+    matrix = np.zeros((len(windows), extent))
+    for i, window in enumerate(windows):
+        matrix[i, window] = 1 / (divisors[i] if divisors else max(len(window), 1))
+    return matrix
+
+
+def multiply(matrices, x):
+    """Applies one [output, input] matrix to each spatial axis of channels-last `x`, in float64."""
+    x = x.astype(np.float64)
+    for axis, matrix in enumerate(matrices, 1):
+        x = np.moveaxis(np.tensordot(matrix, x, (1, axis)), 0, axis)
+    return x
+
+
+def _cubic(x, b, c):
+    """Mitchell and Netravali's family. With b = 0 it is Keys', with a = -c."""
+    inner = (12 - 9 * b - 6 * c) * x**3 + (-18 + 12 * b + 6 * c) * x**2 + 6 - 2 * b
+    outer = (-b - 6 * c) * x**3 + (6 * b + 30 * c) * x**2 - (12 * b + 48 * c) * x + 8 * b + 24 * c
+    return np.where(x < 1, inner, np.where(x < 2, outer, 0)) / 6
+
+
+FILTERS = {
+    "bilinear": lambda x: np.maximum(1 - x, 0),
+    "bicubic": lambda x: _cubic(x, 0, 0.5),
+    "mitchellcubic": lambda x: _cubic(x, 1 / 3, 1 / 3),
+    "lanczos3": lambda x: np.where(x <= 1e-3, 1, np.sinc(x) * np.sinc(x / 3) * (x < 3)),
+    "lanczos5": lambda x: np.where(x <= 1e-3, 1, np.sinc(x) * np.sinc(x / 5) * (x < 5)),
+    "gaussian": lambda x: np.exp(-2 * x**2) * (x < 1.5),
+}
+METHODS = (*FILTERS, "nearest", "area")
+
+
+def resize_matrix(extent, size, method, antialias=False, align_corners=False, real=np.float32):
+    """Positions are in `real` arithmetic, and weights in float64."""
+    outputs, inputs = np.arange(size), np.arange(extent)
+    shrink = int(align_corners and size > 1 and extent > 1)
+    ratio = real(extent - shrink) / real(size - shrink)
+    edges, centers = outputs.astype(real) * ratio, (outputs.astype(real) + real(0.5)) * ratio
+    matrix = np.zeros((size, extent))
+    if method == "bilinear" and not antialias:
+        low, high, weight = samples(extent, size, align_corners, not align_corners, real)
+        np.add.at(matrix, (outputs, low), 1 - weight.astype(np.float64))
+        np.add.at(matrix, (outputs, high), weight)
+    elif method == "nearest":
+        nearest = np.floor(edges.astype(np.float64) + 0.5 if align_corners else centers)
+        matrix[outputs, np.minimum(nearest.astype(int), extent - 1)] = 1
+    elif method == "area":
+        ends = (outputs + 1).astype(real) * ratio
+        cell_ends = np.append(inputs[1:], np.inf)
+        overlap = np.minimum(ends[:, None], cell_ends) - np.maximum(edges[:, None], inputs)
+        is_inside = (edges[:, None] > inputs) & (ends[:, None] < cell_ends)
+        matrix = np.where(is_inside, 1, np.maximum(overlap, 0) / np.float64(ratio))
+    elif align_corners:
+        for tap in range(-1, 3):
+            position = np.floor(edges).astype(int) + tap
+            weight = _cubic(np.abs(position - edges), 0, 0.75)
+            np.add.at(matrix, (outputs, np.clip(position, 0, extent - 1)), weight)
+    else:
+        ratio = 1 / (real(size) / real(extent))
+        offsets = inputs.astype(real) + real(0.5) - (outputs.astype(real) + real(0.5))[:, None] * ratio
+        distances = np.abs(offsets * (1 / max(ratio, real(1)) if antialias else real(1)))
+        matrix = FILTERS[method](distances.astype(np.float64))
+        matrix /= matrix.sum(1, keepdims=True)
+    return matrix
 
 
 def samples(extent, size, align_corners, half_pixel_centers, real):
@@ -70,8 +145,8 @@ def samples(extent, size, align_corners, half_pixel_centers, real):
     return low, high, center - np.floor(center)
 
 
-def resize(x, size, align_corners=False, half_pixel_centers=True, real=np.float32):
-    """Bilinear resizing of NHWC `x`, in `real` arithmetic."""
+def resize_bilinear(x, size, align_corners=False, half_pixel_centers=True, real=np.float32):
+    """Bilinear resizing of NHWC `x`, with each step rounded to `real`."""
     x = x.astype(real)
     if tuple(size) == x.shape[1:3]:
         return x
@@ -85,25 +160,14 @@ def resize(x, size, align_corners=False, half_pixel_centers=True, real=np.float3
     return x
 
 
-def resize_gradient(grad, shape, align_corners=False, half_pixel_centers=True, real=np.float32):
-    """The transpose of `resize`, summed in float64."""
-    grad = grad.astype(np.float64)
-    for axis in (1, 2):
-        size = grad.shape[axis]
-        low, high, weight = samples(shape[axis], size, align_corners, half_pixel_centers, real)
-        matrix = np.zeros((shape[axis], size))
-        np.add.at(matrix, (low, np.arange(size)), 1 - weight.astype(np.float64))
-        np.add.at(matrix, (high, np.arange(size)), weight)
-        grad = np.moveaxis(np.tensordot(matrix, grad, (1, axis)), 0, axis)
-    return grad
-
-
 def convert(x, dtype):
-    """Floats as `dtype`: an integer type rounds to even and saturates, and NaN gives 0."""
+    """`x` as `dtype`: an integer type rounds to even and saturates, and NaN gives 0."""
     if not np.issubdtype(dtype, np.integer):
         with np.errstate(over="ignore"):
             return x.astype(dtype)
     limits = np.iinfo(dtype)
-    rounded = np.rint(np.nan_to_num(x.astype(np.float64), nan=0)).ravel()
+    rounded = x.ravel()
+    if not np.issubdtype(x.dtype, np.integer):
+        rounded = np.rint(np.nan_to_num(rounded.astype(np.float64), nan=0))
     saturated = [min(max(int(value), limits.min), limits.max) for value in rounded]
     return np.array(saturated, dtype).reshape(x.shape)

@@ -5,21 +5,57 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
+from absl.testing import parameterized
 
 FLOATS = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
 STOCK_INTEGERS = (tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16)
 INTEGERS = (*STOCK_INTEGERS, tf.uint32, tf.uint64)
+# Those that run our kernels, and so can raise in the run.
 MODES = ("eager", "graph", "compiled")
+LOWERINGS = ("compiled", "portable")
+ALL_MODES = (*MODES, "portable")
 EPSILON = {tf.float16: 2.0**-10, tf.bfloat16: 2.0**-7, tf.float32: 2.0**-23, tf.float64: 2.0**-52}
+
+
+def lowering(mode):
+    """Selects the XLA lowering of `mode` for what is compiled within."""
+    return mock.patch.dict(os.environ, TF_DYNPOOL_XLA="portable" if mode == "portable" else "")
 
 
 def in_mode(mode, function):
     if mode == "eager":
         return function
-    return tf.function(function, jit_compile=mode == "compiled", autograph=False)
+    traced = tf.function(function, jit_compile=mode != "graph", autograph=False)
+    return lowering(mode)(lambda *args: traced(*args)) if mode == "portable" else traced
+
+
+def modes_and(values, modes=ALL_MODES):
+    """Parameterizes a test by mode and one more value, and names each case after both."""
+    return parameterized.named_parameters(
+        (f"{mode}_{getattr(value, 'name', value)}", mode, value) for mode in modes for value in values
+    )
+
+
+def drawn(value):
+    """The scalar `value`, as a random number that XLA cannot fold."""
+    return tf.random.uniform([], value, value + 1, tf.int32)
+
+
+def in_layout(function, channels_first):
+    """Gives channels last in and out, whichever `data_format` `function` is asked for."""
+
+    def call(x):
+        axes = "DHW"[5 - x.shape.rank :]
+        if not channels_first:
+            return function(x, data_format=f"N{axes}C")
+        first = tf.experimental.numpy.moveaxis(x, -1, 1)
+        return tf.experimental.numpy.moveaxis(function(first, data_format=f"NC{axes}"), 1, -1)
+
+    return call
 
 
 def image(values, height, width, dtype=tf.float32):
@@ -50,6 +86,11 @@ def vjp(function, x, grad):
         tape.watch(x)
         y = function(x)
     return y, tape.gradient(y, x, grad)
+
+
+def derivatives(function, x, grad, tangent):
+    """The gradient to `x` for `grad`, and the gradient of that to `grad` for `tangent`."""
+    return vjp(lambda grad: vjp(function, x, grad)[1], grad, tangent)
 
 
 def assert_identical(actual, expected, message=""):
@@ -89,7 +130,7 @@ def run_python(program, *, cwd=None, **environ):
     return done.stdout
 
 
-def count_compilations(program, folder):
+def count_compilations(program, folder, **environ):
     """Runs `program` in a fresh process, and counts what XLA compiles."""
-    run_python(program, XLA_FLAGS=f"--xla_dump_to={folder}")
+    run_python(program, XLA_FLAGS=f"--xla_dump_to={folder}", **environ)
     return len(list(Path(folder).glob("*before_optimizations.txt")))

@@ -94,6 +94,9 @@ def spatial_pyramid_pool(
         raise ValueError(f"`levels` must hold at least one level, but is {levels!r}.")
     data_format = _arguments.data_format(data_format)
     with _invoke.name_scope(name, "SpatialPyramidPool", input) as scope:
+        input = _arguments.real_tensor("input", input)
+        if input.shape.rank not in (None, 4):
+            raise ValueError(f"`input` must have rank 4, but has shape {input.shape}.")
         features = []
         for size in sizes:
             pooled = _pool(pooling_type.upper(), input, size, data_format, None, valid_size, None)

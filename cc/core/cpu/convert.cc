@@ -42,7 +42,7 @@ void ConvertTile(const ConvertPlan& plan, const Tile& tile, const Workspace& wor
     });
   }
   const auto is_long = [](DType type) { return type == DType::kInt64 || type == DType::kUInt64; };
-  if (is_long(plan.input.dtype) && is_long(plan.result.dtype)) {
+  if (plan.real == DType::kFloat64 && is_long(plan.input.dtype) && is_long(plan.result.dtype)) {
     const auto copy = [&](auto zero) {
       DownColumns(CopyLine{}, Block<Plain<int64_t>>::Of(plan.result, tile),
                   Block<OtherSign<decltype(zero)>>::Of(plan.input, tile));
