@@ -118,7 +118,7 @@ def resize_matrix(extent, size, method, antialias=False, align_corners=False, re
         ends = (outputs + 1).astype(real) * ratio
         cell_ends = np.append(inputs[1:], np.inf)
         overlap = np.minimum(ends[:, None], cell_ends) - np.maximum(edges[:, None], inputs)
-        is_inside = (edges[:, None] > inputs) & (ends[:, None] < cell_ends)
+        is_inside = (edges[:, None] > inputs) & (ends[:, None] < inputs + 1)
         matrix = np.where(is_inside, 1, np.maximum(overlap, 0) / np.float64(ratio))
     elif align_corners:
         for tap in range(-1, 3):
@@ -127,7 +127,9 @@ def resize_matrix(extent, size, method, antialias=False, align_corners=False, re
             np.add.at(matrix, (outputs, np.clip(position, 0, extent - 1)), weight)
     else:
         ratio = 1 / (real(size) / real(extent))
-        offsets = inputs.astype(real) + real(0.5) - (outputs.astype(real) + real(0.5))[:, None] * ratio
+        offsets = (
+            inputs.astype(real) + real(0.5) - (outputs.astype(real) + real(0.5))[:, None] * ratio
+        )
         distances = np.abs(offsets * (1 / max(ratio, real(1)) if antialias else real(1)))
         matrix = FILTERS[method](distances.astype(np.float64))
         matrix /= matrix.sum(1, keepdims=True)

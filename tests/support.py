@@ -36,7 +36,9 @@ def in_mode(mode, function):
 def modes_and(values, modes=ALL_MODES):
     """Parameterizes a test by mode and one more value, and names each case after both."""
     return parameterized.named_parameters(
-        (f"{mode}_{getattr(value, 'name', value)}", mode, value) for mode in modes for value in values
+        (f"{mode}_{getattr(value, 'name', value)}", mode, value)
+        for mode in modes
+        for value in values
     )
 
 

@@ -92,8 +92,16 @@ BAD_CALLS = (
     (lambda: dp.resize(X, [2, 2], valid_size=[[2, 2], [2]]), ValueError, "valid_size"),
     (lambda: dp.resize(X, [2, 2], valid_size=[]), ValueError, "valid_size"),
     (lambda: dp.resize(X, [2, 2], "cubic"), ValueError, "method.*bicubic.*'cubic'"),
-    (lambda: dp.resize(X, [2, 2], antialias=True, align_corners=True), ValueError, "antialias is true"),
-    (lambda: dp.resize(X, [2, 2], "lanczos3", align_corners=True), ValueError, "align_corners.*lanczos3"),
+    (
+        lambda: dp.resize(X, [2, 2], antialias=True, align_corners=True),
+        ValueError,
+        "antialias is true",
+    ),
+    (
+        lambda: dp.resize(X, [2, 2], "lanczos3", align_corners=True),
+        ValueError,
+        "align_corners.*lanczos3",
+    ),
     (lambda: dp.resize(X, [2, 2], size_bound=tf.constant(4)), TypeError, "size_bound.*tensor"),
     (lambda: dp.resize(X, [2, 2], size_bound=[4, 4, 4]), ValueError, "size_bound.*4, 4, 4"),
     (lambda: dp.resize(X, [2, 9], size_bound=8), ValueError, "exceeds size_bound"),

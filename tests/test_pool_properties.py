@@ -78,7 +78,7 @@ class MaxPoolTest(parameterized.TestCase):
             case = Pool.draw(rng, int(rng.choice([1, 2, 2])), like_stock=True)
             x = tf.constant(random_data(rng, case.shape, dtype, rng.choice(STYLES[:2])))
 
-            def stock(x, case=case):
+            def stock(x):
                 pool = getattr(tf.nn, f"max_pool{len(case.ksize)}d")
                 return pool(x, case.ksize, case.strides, case.padding)
 
@@ -111,7 +111,7 @@ class MaxPoolTest(parameterized.TestCase):
                 "include_batch_in_index": counts_batch,
             }
 
-            def pool(x, geometry, case=case, options=options):
+            def pool(x, geometry):
                 return dp.max_pool_with_argmax(x, **case.arguments(*geometry), **options)
 
             output, argmax = in_mode(mode, pool)(tf.constant(laid_out), case.geometry())
@@ -158,13 +158,16 @@ class StockTest(parameterized.TestCase):
             # Stock's 3-D gradient goes to near-ties too.
             x = tf.constant(rng.permutation(np.prod(case.shape)).reshape(case.shape), tf.float32)
 
-            def step(module, x, ksize, case=case):
+            def step(module, x, ksize):
                 pool = getattr(module, name)
                 return vjp(lambda x: pool(x, ksize, case.strides, case.padding), x, None)
 
             actual = in_mode(mode, lambda x, k: step(dp, x, k))(x, tf.constant(case.ksize))
-            for ours, stock in zip(actual, step(tf.nn, x, case.ksize), strict=True):
-                np.testing.assert_allclose(ours, stock, rtol=2e-5, err_msg=str(case))
+            expected = step(tf.nn, x, case.ksize)
+            np.testing.assert_allclose(actual[0], expected[0], rtol=2e-5, err_msg=str(case))
+            # For a window larger than the input, stock's gradient is not that of its average.
+            if name == "max_pool3d" or np.all(np.less_equal(case.ksize, case.shape[1:-1])):
+                np.testing.assert_allclose(actual[1], expected[1], rtol=2e-5, err_msg=str(case))
 
     @parameterized.product(mode=ALL_MODES, counts_batch=(False, True))
     def test_argmax_matches_stock(self, mode, counts_batch):
@@ -173,7 +176,7 @@ class StockTest(parameterized.TestCase):
             case = Pool.draw(rng, 2, like_stock=True)
             x = tf.constant(random_data(rng, case.shape, tf.float32, "ties"))
 
-            def step(module, x, case=case):
+            def step(module, x):
                 arguments = case.ksize, case.strides, "SAME", "NHWC", tf.int64, counts_batch
                 with tf.GradientTape() as tape:
                     tape.watch(x)

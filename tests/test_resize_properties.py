@@ -38,10 +38,16 @@ def result_type(rng, dtype):
     return types[rng.integers(len(types))]
 
 
-def assert_is_product(actual, matrices, x, case, weight_error=0):
-    """`weight_error` allows for weights that are computed in `case.real`, relative to the largest."""
-    bounds = [abs(m) + weight_error * abs(m).max(1, keepdims=True) * near(m) for m in matrices]
-    expected, magnitude = reference.multiply(matrices, x), reference.multiply(bounds, np.abs(x * 1.0))
+def assert_is_product(actual, x, case, transposed=False):
+    matrices = case.matrices()
+    bounds = [abs(matrix) for matrix in matrices]
+    if case.method not in ("bilinear", "nearest") or case.antialias or not transposed:
+        # The error of a computed weight is relative to the largest beside it, not to itself.
+        bounds = [bound + bound.max(1, keepdims=True) * near(bound) for bound in bounds]
+    if transposed:
+        matrices, bounds = [m.T for m in matrices], [b.T for b in bounds]
+    expected = reference.multiply(matrices, x)
+    magnitude = reference.multiply(bounds, np.abs(x.astype(np.float64)))
     if actual.dtype.is_integer:
         expected = np.clip(expected, actual.dtype.min, actual.dtype.max)
         error = np.abs(actual.numpy() - expected)
@@ -59,7 +65,7 @@ def assert_bilinear(mode, actual, x, case):
     is_copy = x.dtype == case.dtype.as_numpy_dtype and tuple(case.size) == x.shape[1:3]
     if mode == "portable" and not is_copy:
         # It may fuse a product with a sum, and take the axes in the other order.
-        return assert_is_product(actual, case.matrices(), x, case, weight_error=1)
+        return assert_is_product(actual, x, case)
     sampling = case.align_corners, not case.align_corners, case.real
     resized = reference.resize_bilinear(x, case.size, *sampling)
     expected = x if is_copy else reference.convert(resized, case.dtype.as_numpy_dtype)
@@ -87,7 +93,7 @@ class BilinearTest(parameterized.TestCase):
             if dtype.is_floating and case.dtype.is_floating:
                 grad, tangent = moderate(rng, y.shape, case.dtype), moderate(rng, x.shape, dtype)
                 first, second = backward(mode, case, x, grad, tangent)
-                assert_is_product(first, [matrix.T for matrix in case.matrices()], grad, case)
+                assert_is_product(first, grad, case, transposed=True)
                 assert_bilinear(mode, second, tangent, case)
 
     @modes_and(FLOATS + STOCK_INTEGERS, modes=("eager", "graph", "compiled"))
@@ -126,7 +132,7 @@ class NearestTest(parameterized.TestCase):
             if dtype.is_floating and y.dtype.is_floating:
                 grad = moderate(rng, y.shape, y.dtype)
                 first, second = backward(mode, case, x, grad, x)
-                assert_is_product(first, [matrix.T for matrix in case.matrices()], grad, case)
+                assert_is_product(first, grad, case, transposed=True)
                 assert_identical(second, expected, str(case))
 
     @modes_and((tf.float16, tf.float32, tf.float64, tf.uint8, tf.int64))
@@ -149,15 +155,15 @@ class FilterTest(parameterized.TestCase):
         for _ in range(CASES[mode]):
             dtype = (*REALS, *FLOATS)[rng.integers(16)]
             case = self.draw(rng, method, result_type(rng, dtype))
-            x, matrices = moderate(rng, case.shape, dtype), case.matrices()
+            x = moderate(rng, case.shape, dtype)
             y = forward(mode, case, x)
             self.assertEqual(y.dtype, case.dtype)
-            assert_is_product(y, matrices, x, case, weight_error=1)
+            assert_is_product(y, x, case)
             if dtype.is_floating and case.dtype.is_floating:
                 grad = moderate(rng, y.shape, case.dtype)
                 first, second = backward(mode, case, x, grad, x)
-                assert_is_product(first, [m.T for m in matrices], grad, case, weight_error=1)
-                assert_is_product(second, matrices, x, case, weight_error=1)
+                assert_is_product(first, grad, case, transposed=True)
+                assert_is_product(second, x, case)
 
     @modes_and([method for method in reference.METHODS if method != "nearest"])
     def test_matches_stock(self, mode, method):

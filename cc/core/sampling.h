@@ -119,9 +119,9 @@ class SamplingAxis {
   // How much of an output's area lies in an input. The last input takes all beyond it too.
   Real Overlap(Int output, Int input) const {
     const Real begin = Edge(output), end = Edge(output + 1), cell = Cast<Float>(input);
-    const auto holds_end = cell + 1 > end || input == last_;
-    return Select(cell < begin, Select(holds_end, ratio_, cell + 1 - begin),
-                  Select(holds_end, end - cell, 1));
+    const Real stop = Select(input == last_, end, Min(end, cell + 1));
+    const Real from_begin = Select(cell + 1 > end, ratio_, stop - begin);
+    return Select(cell < begin, from_begin, stop - cell);
   }
 
   // Taps beyond the border repeat the border's pixel.
