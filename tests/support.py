@@ -1,15 +1,19 @@
 """What the tests share: modes, data, comparisons and fresh processes."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import textwrap
+import warnings
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
+
+import tf_dynpool as dp
 
 FLOATS = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
 STOCK_INTEGERS = (tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16)
@@ -116,6 +120,16 @@ def assert_within_rounding(actual, expected, magnitude, sum_dtype=tf.float32, me
     np.testing.assert_array_less(
         error, stored + 8 * EPSILON[sum_dtype] * magnitude + 1e-300, message
     )
+
+
+@contextlib.contextmanager
+def bounded_shape_warnings():
+    """Yields a list that holds, afterwards, the message of each warning from within."""
+    messages = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield messages
+    messages += [str(w.message) for w in caught if w.category is dp.BoundedShapeWarning]
 
 
 def run_python(program, *, cwd=None, **environ):

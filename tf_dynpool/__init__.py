@@ -3,6 +3,7 @@
 from tf_dynpool import _gradients, _vectorization, raw_ops  # noqa: F401  (two register themselves)
 from tf_dynpool._adaptive_pooling import adaptive_avg_pool, adaptive_max_pool, spatial_pyramid_pool
 from tf_dynpool._average_pooling import avg_pool, avg_pool1d, avg_pool2d, avg_pool3d
+from tf_dynpool._bounded_warning import BoundedShapeWarning
 from tf_dynpool._loader import build_info
 from tf_dynpool._max_pooling import (
     max_pool,
@@ -15,6 +16,7 @@ from tf_dynpool._output_shape import pool_output_shape
 from tf_dynpool._resizing import resize, resize_bilinear
 
 __all__ = [
+    "BoundedShapeWarning",
     "adaptive_avg_pool",
     "adaptive_max_pool",
     "avg_pool",
