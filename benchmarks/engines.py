@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from workloads import Array, Pool, Workload
+from workloads import Array, Pool, Variant, Workload
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Engine:
     prepare: Callable[[Workload, bool, Array, Array], Job | None]
     modules: tuple[str, ...]
     environ: dict[str, str] = field(default_factory=dict)
+    prepare_variant: Callable[[Variant, bool], Job | None] = lambda variant, train: None
 
 
 def _tensorflow(
@@ -42,18 +43,57 @@ def _tensorflow(
             return max_pool2d(x, geometry, workload.stride, workload.padding)
         return resize(x, geometry)
 
+    return _tensorflow_job(forward, tf.constant(x), geometry, grad if train else None, compiled)
+
+
+def _tensorflow_job(
+    forward: Callable[[Any, Any], Any], x: Any, geometry: Any, grad: Any, compiled: bool
+) -> Job:
+    import tensorflow as tf
+
     def step(x: Any, grad: Any, geometry: Any) -> list[Any]:
-        if not train:
-            return [forward(x, geometry)]
+        if grad is None:
+            return list(tf.nest.flatten(forward(x, geometry)))
         with tf.GradientTape() as tape:
             tape.watch(x)
-            y = forward(x, geometry)
-        return [y, tape.gradient(y, x, grad)]
+            y, *others = tf.nest.flatten(forward(x, geometry))
+        return [y, tape.gradient(y, x, grad), *others]
 
     function = tf.function(step, jit_compile=compiled)
-    arguments = (tf.constant(x), tf.constant(grad), geometry)
+    arguments = (x, None if grad is None else tf.constant(grad), geometry)
     # A view of each result waits for it, and unlike .numpy() copies nothing.
-    return Job(lambda: [memoryview(result) for result in function(*arguments)])
+    return Job(lambda: [result._numpy() for result in function(*arguments)])
+
+
+def _tensorflow_variant(variant: Variant, train: bool, *, ours: bool, compiled: bool) -> Job | None:
+    import tensorflow as tf
+
+    import tf_dynpool as dp
+
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal(variant.shape, np.float32)
+    x = tf.cast(data % 1 * 255 if variant.dtype == "uint8" else data, variant.dtype)
+    if train and not x.dtype.is_floating:
+        return None
+    name, geometry, options = variant.function, variant.geometry, variant.options
+    y, *_ = tf.nest.flatten(getattr(dp, name)(x, geometry, **options))
+    grad = tf.cast(rng.standard_normal(y.shape), y.dtype) if train else None
+    if ours:
+        function, geometry = getattr(dp, name), tf.constant(geometry)
+    elif name.startswith("adaptive"):
+        # Stock can do it only with equal bins, of a size that is known while tracing.
+        function, geometry = getattr(tf.nn, name.removeprefix("adaptive_")), x.shape[1] // geometry
+        options = {"strides": geometry, "padding": "VALID"}
+    else:
+        function = getattr(tf.image if name == "resize" else tf.nn, name)
+    job = _tensorflow_job(functools.partial(function, **options), x, geometry, grad, compiled)
+    try:
+        job.run()
+    except (tf.errors.OpError, LookupError):
+        if ours:
+            raise
+        return None
+    return job
 
 
 def _floor(workload: Workload, train: bool, x: Array, grad: Array) -> Job:
@@ -147,7 +187,8 @@ def _onnx_runtime(workload: Workload, train: bool, x: Array, grad: Array) -> Job
 
 def _tensorflow_engine(*, ours: bool, compiled: bool, onednn: str = "1") -> Engine:
     prepare = functools.partial(_tensorflow, ours=ours, compiled=compiled)
-    return Engine(prepare, ("tensorflow",), {"TF_ENABLE_ONEDNN_OPTS": onednn})
+    prepare_variant = functools.partial(_tensorflow_variant, ours=ours, compiled=compiled)
+    return Engine(prepare, ("tensorflow",), {"TF_ENABLE_ONEDNN_OPTS": onednn}, prepare_variant)
 
 
 STOCK = {

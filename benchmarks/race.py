@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from engines import ENGINES, OTHERS, OURS, STOCK
-from workloads import WORKLOADS
+from workloads import VARIANTS, WORKLOADS
 
 # Seconds by row, then by engine.
 Times = dict[str, dict[str, float]]
@@ -73,7 +73,10 @@ def print_verdict(times: Times, ours: str, peers: Iterable[str], label: str) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--workloads", nargs="+", choices=[*WORKLOADS, *VARIANTS])
+    parser.add_argument(
+        "--variants", action="store_true", help="race the other functions, types and layouts"
+    )
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     parser.add_argument("--rounds", type=int, default=2, help="turns that each engine gets")
     parser.add_argument(
@@ -85,7 +88,10 @@ def main() -> None:
     if missing := [engine for engine in args.engines if engine not in engines]:
         print(f"Not installed: {', '.join(missing)}", file=sys.stderr)
     environ = {} if args.default_malloc else KEEP_FREED_MEMORY
-    times = race(engines, args.workloads, args.rounds, environ)
+    if args.variants:
+        engines = [engine for engine in engines if engine in (*OURS, *STOCK)]
+    workloads = args.workloads or list(VARIANTS if args.variants else WORKLOADS)
+    times = race(engines, workloads, args.rounds, environ)
     print_table(times, engines)
     print()
     for ours in OURS:

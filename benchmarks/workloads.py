@@ -1,7 +1,8 @@
-"""The jobs that the engines race on: float32, NHWC, normal random data."""
+"""The jobs that the engines race on, with normal random data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,8 +39,20 @@ class Resize:
     size: tuple[int, int]
 
 
+@dataclass(frozen=True)
+class Variant:
+    """Any other call, which only TensorFlow races: `function(x, geometry, **options)`."""
+
+    shape: tuple[int, ...]
+    function: str
+    geometry: Any
+    options: dict[str, Any] = field(default_factory=dict)
+    dtype: str = "float32"
+
+
 Workload = Pool | Resize
 
+# Float32 and NHWC.
 WORKLOADS: dict[str, Workload] = {
     "resnet-stem": Pool((16, 112, 112, 64), 3, 2, "SAME"),
     "vgg": Pool((16, 56, 56, 256), 2, 2, "VALID"),
@@ -53,6 +66,41 @@ WORKLOADS: dict[str, Workload] = {
     "multiscale-up": Resize((8, 416, 416, 3), (608, 608)),
     "decoder-2x": Resize((8, 64, 64, 128), (128, 128)),
     "logits-8x": Resize((4, 65, 65, 21), (513, 513)),
+}
+
+
+def _window(strides: int, padding: str, **more: str) -> dict[str, Any]:
+    return {"strides": strides, "padding": padding, **more}
+
+
+_STEM, _PHOTOS, _DOWN = (16, 112, 112, 64), (16, 480, 640, 3), (224, 224)
+_FIRST = {"data_format": "NCHW"}
+
+VARIANTS = {
+    "avg-2": Variant((16, 56, 56, 128), "avg_pool2d", 2, _window(2, "VALID")),
+    "avg-3": Variant((16, 35, 35, 256), "avg_pool2d", 3, _window(1, "SAME")),
+    "avg-blur-15": Variant((2, 256, 256, 3), "avg_pool2d", 15, _window(1, "SAME")),
+    "adaptive-avg": Variant((16, 28, 28, 512), "adaptive_avg_pool", 7),
+    "adaptive-max": Variant((16, 28, 28, 512), "adaptive_max_pool", 7),
+    "max-1d": Variant((32, 4096, 32), "max_pool1d", 4, _window(4, "VALID")),
+    "max-3d": Variant((2, 16, 56, 56, 64), "max_pool3d", 2, _window(2, "VALID")),
+    "max-3d-overlap": Variant((2, 16, 28, 28, 64), "max_pool3d", 3, _window(1, "SAME")),
+    "avg-3d": Variant((2, 16, 56, 56, 64), "avg_pool3d", 2, _window(2, "VALID")),
+    "argmax": Variant((8, 112, 112, 64), "max_pool_with_argmax", 2, _window(2, "VALID")),
+    "nearest-2x": Variant((8, 64, 64, 128), "resize", (128, 128), {"method": "nearest"}),
+    "nearest-mask": Variant((8, 512, 512, 1), "resize", (800, 800), {"method": "nearest"}, "uint8"),
+    "bicubic-up": Variant((4, 256, 256, 3), "resize", (512, 512), {"method": "bicubic"}),
+    "antialias-down": Variant(_PHOTOS, "resize", _DOWN, {"antialias": True}),
+    "lanczos-down": Variant(_PHOTOS, "resize", _DOWN, {"method": "lanczos3", "antialias": True}),
+    "area-down": Variant(_PHOTOS, "resize", _DOWN, {"method": "area"}),
+    "max-float16": Variant(_STEM, "max_pool2d", 3, _window(2, "SAME"), "float16"),
+    "max-bfloat16": Variant(_STEM, "max_pool2d", 3, _window(2, "SAME"), "bfloat16"),
+    "max-uint8": Variant(_STEM, "max_pool2d", 3, _window(2, "SAME"), "uint8"),
+    "avg-bfloat16": Variant(_STEM, "avg_pool2d", 2, _window(2, "VALID"), "bfloat16"),
+    "resize-float16": Variant((8, 64, 64, 64), "resize", (128, 128), {}, "float16"),
+    "resize-uint8": Variant(_PHOTOS, "resize", _DOWN, {}, "uint8"),
+    "max-nchw": Variant((16, 64, 112, 112), "max_pool2d", 3, _window(2, "SAME", **_FIRST)),
+    "avg-nchw": Variant((16, 128, 56, 56), "avg_pool2d", 2, _window(2, "VALID", **_FIRST)),
 }
 
 

@@ -1,38 +1,25 @@
 """Trains a small network to tell which photograph a patch came from.
 
 Each step pools with a window that is drawn inside the compiled function, and resizes
-to a size that is passed in as a tensor. The photographs come with scikit-image.
+to a size that is passed in as a tensor.
 """
 
 import keras
 import numpy as np
 import tensorflow as tf
-from skimage import data
+from photographs import CLASSES, Photographs
 
 import tf_dynpool as dp
 
-PHOTOGRAPHS = (data.astronaut, data.chelsea, data.coffee, data.rocket)
-PATCH = 48
 SIZES = (16, 24, 32)
 STEPS = 240
-
-
-def sample_patches(
-    photographs: list[tf.Tensor], count: int, rng: np.random.Generator
-) -> tuple[tf.Tensor, tf.Tensor]:
-    labels = rng.integers(len(photographs), size=count)
-    patches = []
-    for label in labels:
-        top, left = rng.integers(np.subtract(photographs[label].shape[:2], PATCH))
-        patches.append(photographs[label][top : top + PATCH, left : left + PATCH])
-    return tf.stack(patches), tf.constant(labels)
 
 
 class Network:
     def __init__(self) -> None:
         self.first = keras.layers.Conv2D(16, 3, padding="same", activation="relu")
         self.second = keras.layers.Conv2D(32, 3, strides=2, activation="relu")
-        self.head = keras.layers.Dense(len(PHOTOGRAPHS))
+        self.head = keras.layers.Dense(CLASSES)
 
     def __call__(self, patches: tf.Tensor, window: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
         # The first layer learns only through the gradients of these two ops.
@@ -44,7 +31,7 @@ class Network:
 def main() -> None:
     keras.utils.set_random_seed(0)
     rng = np.random.default_rng(0)
-    photographs = [dp.resize(load(), scale=0.4) / 64 - 2 for load in PHOTOGRAPHS]
+    photographs = Photographs()
     network, optimizer = Network(), keras.optimizers.Adam(3e-3)
 
     def step(patches: tf.Tensor, labels: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
@@ -56,7 +43,7 @@ def main() -> None:
         optimizer.apply(tape.gradient(loss, weights), weights)
         return loss
 
-    test_patches, test_labels = sample_patches(photographs, 256, rng)
+    test_patches, test_labels = photographs.sample(256)
 
     def accuracy() -> float:
         guesses = tf.argmax(network(test_patches, 3, SIZES[1]), axis=1)
@@ -67,7 +54,7 @@ def main() -> None:
     compiled_step = tf.function(step, jit_compile=True)
     for index in range(1, STEPS + 1):
         size = tf.constant(rng.choice(SIZES))
-        loss = compiled_step(*sample_patches(photographs, 32, rng), size)
+        loss = compiled_step(*photographs.sample(32), size)
         if index % 40 == 0:
             print(f"step {index:3}  size {size:2}  loss {loss:.3f}")
     print(f"accuracy after training: {accuracy():.0%}")

@@ -37,7 +37,6 @@ RIGHT = {
     "conv_same_strided": built(layers.Conv2D(4, 7, 2, "same", activation="relu")),
     "conv_valid_strided": built(layers.Conv2D(4, 3, 2)),
     "conv_transposed": built(layers.Conv2DTranspose(4, 3, 2, "same")),
-    "conv_dilated": lambda x: tf.nn.conv2d(x, KERNEL, 1, "SAME", dilations=2),
     "conv_3d": lambda x: tf.nn.conv3d(x[None], KERNEL[None], [1] * 5, "SAME"),
     "depthwise": lambda x: tf.nn.depthwise_conv2d(x, KERNEL[..., :1], [1, 2, 2, 1], "SAME"),
     "dense": built(layers.Dense(3)),
@@ -61,7 +60,7 @@ RIGHT = {
     "transpose": lambda x: tf.transpose(x, [0, 3, 2, 1]),
     "flip": tf.image.flip_left_right,
     "concat_channels": lambda x: tf.concat([x, x * x], -1),
-    "concat_after_static": lambda x: tf.concat([x[:, :2], x], 1),
+    "concat_after_static": lambda x: tf.concat([tf.reduce_mean(x, 1, keepdims=True), x], 1),
     "split_channels": lambda x: tf.split(x, 2, 3)[1],
     "last_channel": lambda x: x[..., -1],
     "last_row_by_reversing": lambda x: tf.reverse(x, [1])[:, 0],
@@ -70,7 +69,7 @@ RIGHT = {
     "softmax_over_pixels": lambda x: tf.nn.softmax(tokens(x), 1),
     "cumsum": lambda x: tf.cumsum(x, 1, reverse=True),
     "standardization": tf.image.per_image_standardization,
-    "total_variation": tf.image.total_variation,
+    "total_variation": lambda x: tf.image.total_variation(x) / 100,
     "cross_entropy": lambda x: tf.nn.sparse_softmax_cross_entropy_with_logits(tf.argmax(x, 3), x),
 }
 

@@ -94,6 +94,13 @@ def vjp(function, x, grad):
     return y, tape.gradient(y, x, grad)
 
 
+def derivative(function, order):
+    """Of the sum of `function` between two sines, which keep every order from vanishing."""
+    if order == 0:
+        return lambda x: tf.sin(function(tf.sin(x)))
+    return lambda x: vjp(derivative(function, order - 1), x, None)[1]
+
+
 def derivatives(function, x, grad, tangent):
     """The gradient to `x` for `grad`, and the gradient of that to `grad` for `tangent`."""
     return vjp(lambda grad: vjp(function, x, grad)[1], grad, tangent)
@@ -142,7 +149,9 @@ def run_python(program, *, cwd=None, **environ):
         text=True,
         timeout=900,
     )
-    assert done.returncode == 0, f"{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
+    assert done.returncode == 0, (
+        f"{done.stdout[-4000:]}\n{done.stderr[:4000]}\n{done.stderr[-4000:]}"
+    )
     return done.stdout
 
 

@@ -1,16 +1,17 @@
 """The warning follows a bounded tensor wherever it goes, and no further."""
 
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
-from support import bounded_shape_warnings, drawn, vjp
+from support import bounded_shape_warnings, drawn, run_python, vjp
 
 import tf_dynpool as dp
 
 X = tf.random.stateless_normal([2, 9, 9, 4], [2, 2])
-KERNEL = tf.random.stateless_normal([3, 3, 4, 4], [3, 3]) / 6
+KERNEL = tf.random.stateless_normal([3, 3, 4, 4], [3, 3]).numpy() / 6
 SPECS = tf.TensorSpec([None, None, None, 4]), tf.TensorSpec([], tf.int32)
 
 
@@ -83,11 +84,11 @@ QUIET = {
 }
 
 
-def loop_gradient(size_of, wrap=lambda body: body):
+def loop_gradient(size_of, layer=tf.tanh, wrap=lambda body: body):
     def step(x, n):
         def body(i, x):
             size = size_of(i, n)
-            return i + 1, wrap(lambda x: dp.resize(conv(bounded(x, size)), [9, 9]))(x)
+            return i + 1, wrap(lambda x: dp.resize(layer(bounded(x, size)), [9, 9]))(x)
 
         def loop(x):
             return tf.while_loop(lambda i, _: i < 3, body, (0, x), maximum_iterations=3)[1]
@@ -99,7 +100,7 @@ def loop_gradient(size_of, wrap=lambda body: body):
 
 def mapped_gradient(x, n):
     def one(pair):
-        return tf.reduce_mean(conv(bounded(pair[0][None], pair[1])))
+        return tf.reduce_mean(tf.tanh(bounded(pair[0][None], pair[1])))
 
     sizes = n + 3 * tf.range(2)
     return vjp(lambda x: tf.map_fn(one, (x, sizes), fn_output_signature=tf.float32), x, None)[1]
@@ -141,7 +142,7 @@ class LoopTest(parameterized.TestCase):
         ("size_from_the_counter", loop_gradient(lambda i, n: n + 2 * i), False),
         ("map_fn", mapped_gradient, False),
         ("one_size", loop_gradient(lambda i, n: n + 1), True),
-        ("recomputed", loop_gradient(lambda i, n: n + 2 * i, tf.recompute_grad), True),
+        ("recomputed", loop_gradient(lambda i, n: n + 2 * i, conv, tf.recompute_grad), True),
         ("tape_inside", tape_inside, True),
     )
     def test_warns_just_when_the_gradient_is_wrong(self, step, is_right):
@@ -157,3 +158,13 @@ class LoopTest(parameterized.TestCase):
 
     def test_size_drawn_in_each_iteration(self):
         self.assertLen(warnings_of(loop_gradient(lambda i, n: drawn(n))), 1)
+
+    def test_convolution_in_a_differentiated_loop_warns_before_xla_aborts(self):
+        program = """
+            import resource, tensorflow as tf, test_bounded_warning as t
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            step = t.loop_gradient(lambda i, n: n, t.conv)
+            tf.function(step, jit_compile=True, autograph=False)(t.X, tf.constant(5))
+        """
+        with self.assertRaisesRegex(AssertionError, "(?s)aborts the process.*Check failed"):
+            run_python(program, cwd=Path(__file__).parent)

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
 from op_table import BOUND, ENTRIES
-from support import LOWERINGS, drawn, in_layout, in_mode, modes_and, vjp
+from support import LOWERINGS, derivative, drawn, in_layout, in_mode, modes_and
 from tensorflow.python.ops.parallel_for import pfor
 
 each_op = parameterized.named_parameters((entry.name, entry) for entry in ENTRIES)
@@ -17,12 +17,6 @@ def data(shape, seed=0):
     """Distinct float64 values, far enough apart that a numeric step changes no winner."""
     count = int(np.prod(shape))
     return tf.constant(np.random.default_rng(seed).permutation(count).reshape(shape) / count)
-
-
-def derivative(function, order):
-    if order == 0:
-        return lambda x: tf.sin(function(tf.sin(x)))
-    return lambda x: vjp(derivative(function, order - 1), x, None)[1]
 
 
 def with_gradient(function, x):
@@ -151,14 +145,6 @@ class DerivativeTest(parameterized.TestCase):
         assert_close(tf.tensordot(jacobian, x, x.shape.rank), op.expected(x.numpy(), 1))
         second = derivative(lambda x: op.call(x, 1), 2)
         assert_close(mapped, tf.stack([second(x), second(x / 2)]))
-
-    @each_op
-    def test_geometry_per_example(self, op):
-        x = data(op.shape)
-        totals = tf.vectorized_map(
-            lambda n: tf.reduce_sum(op.call(x, n)), tf.constant([2, 2]), warn=False
-        )
-        assert_close(totals, np.full(2, op.expected(x.numpy(), 2).sum()))
 
 
 class BoundTest(parameterized.TestCase):

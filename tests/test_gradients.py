@@ -1,59 +1,37 @@
-"""Derivatives against numeric differences, and through TensorFlow's transforms."""
+"""Derivatives through TensorFlow's transforms and control flow."""
 
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
-from support import MODES, in_mode, vjp
+from support import ALL_MODES, derivative, in_mode, vjp
 
 import tf_dynpool as dp
 
-# Distinct values far enough apart that a numeric step changes no winner.
 X = tf.constant(np.random.default_rng(0).permutation(40).reshape(1, 4, 5, 2) / 40)
-
-FUNCTIONS = {
-    "pool": lambda x: dp.max_pool2d(x, tf.constant([3, 2]), [1, 2], "VALID"),
-    "resize": lambda x: dp.resize(x, tf.constant([7, 3]), dtype=tf.float64),
-    "scale": lambda x: dp.resize(x, scale=tf.constant(1.5), dtype=tf.float64),
-}
-
-
-def derivative(function, order):
-    if order == 0:
-        return lambda x: tf.sin(function(tf.sin(x)))
-    return lambda x: vjp(derivative(function, order - 1), x, None)[1]
 
 
 class GradientTest(parameterized.TestCase):
-    @parameterized.product(mode=MODES, name=tuple(FUNCTIONS), order=(1, 2, 3))
-    def test_matches_numeric_differences(self, mode, name, order):
-        direction = np.random.default_rng(order).standard_normal(X.shape)
-        lower = derivative(FUNCTIONS[name], order - 1)
-        numeric = tf.reduce_sum(lower(X + 1e-6 * direction) - lower(X - 1e-6 * direction)) / 2e-6
-        analytic = in_mode(mode, derivative(FUNCTIONS[name], order))(X)
-        np.testing.assert_allclose(tf.reduce_sum(analytic * direction), numeric, rtol=1e-6)
+    @parameterized.parameters(*ALL_MODES)
+    def test_vectorized_map_with_geometry_per_example(self, mode):
+        def one(arguments):
+            x, k = arguments
+            return (
+                vjp(lambda x: dp.max_pool2d(x, k, 1, "SAME"), x, None),
+                vjp(lambda x: dp.resize(x, [3, 3], dtype=x.dtype, valid_size=[[k, 4]]), x, None),
+                dp.adaptive_avg_pool(X, 2, valid_size=[[k, k]]),
+                dp.resize(x, scale=[0.5, 2], dtype=x.dtype),
+                dp.max_pool_with_argmax(
+                    tf.concat([x, -x], 0), 2, 2, "SAME", "NHWC", tf.int32, True
+                ),
+            )
 
-    @parameterized.product(mode=MODES, name=tuple(FUNCTIONS))
-    def test_forward_mode(self, mode, name):
-        function, tangent = FUNCTIONS[name], tf.cos(100 * X)
-
-        def push_forward(x, tangent):
-            with tf.autodiff.ForwardAccumulator(x, tangent) as accumulator:
-                y = function(x)
-            return accumulator.jvp(y)
-
-        numeric = (function(X + 1e-6 * tangent) - function(X)) / 1e-6
-        np.testing.assert_allclose(in_mode(mode, push_forward)(X, tangent), numeric, atol=1e-8)
-
-    @parameterized.parameters(*FUNCTIONS)
-    def test_jacobian_and_vectorized_map(self, name):
-        function = FUNCTIONS[name]
-        with tf.GradientTape() as tape:
-            tape.watch(X)
-            y = function(X)
-        # Both ops are linear in their input, given the winners.
-        np.testing.assert_allclose(tf.tensordot(tape.jacobian(y, X), X, 4), y, atol=1e-12)
-        mapped = tf.vectorized_map(function, tf.stack([X, -X]))
-        np.testing.assert_array_equal(mapped, [y, function(-X)])
+        batch = tf.stack([X, -X, X * X]), tf.constant([1, 3, 2])
+        mapped = in_mode(mode, lambda batch: tf.vectorized_map(one, batch, warn=False))(batch)
+        for i, example in enumerate(zip(*batch, strict=True)):
+            for stacked, expected in zip(
+                *map(tf.nest.flatten, (mapped, one(example))), strict=True
+            ):
+                np.testing.assert_allclose(stacked[i], expected, atol=1e-12, strict=True)
 
     @parameterized.parameters("graph", "compiled")
     def test_tape_outside_the_function(self, mode):

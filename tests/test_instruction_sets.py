@@ -34,6 +34,10 @@ def digest(instruction_set, threads):
                     lambda: dp.max_pool2d(x, 11, [1, 2], "SAME", dilations=[1, 3]),
                     lambda: dp.resize(x, scale=[1.3, 0.6], dtype=dtype),
                     lambda: dp.resize(x * 1e-38, scale=[0.4, 2.2]),
+                    lambda: dp.resize(x, scale=[0.3, 1.2], method="lanczos3", antialias=True),
+                    lambda: dp.avg_pool2d(x, [40, 3], [1, 2], "SAME"),
+                    lambda: dp.adaptive_max_pool(x, [13, 9]),
+                    lambda: dp.max_pool3d(x[None], 3, 2, "SAME"),
                 ):
                     with tf.GradientTape() as tape:
                         tape.watch(x)
@@ -51,12 +55,13 @@ class InstructionSetTest(parameterized.TestCase):
         self.assertEqual(run_python(program, TF_DYNPOOL_CPU="").strip(), AVAILABLE[-1])
 
     def test_properties_hold_on_the_others(self):
-        files = [str(TESTS / "test_properties.py"), str(TESTS / "test_resizing.py")]
+        files = list(map(str, [*TESTS.glob("test_*_properties.py"), TESTS / "test_resizing.py"]))
         for name in set(AVAILABLE) - {dp.build_info()["cpu"]}:
             program = f"""
                 import pytest, tf_dynpool as dp
                 assert dp.build_info()["cpu"] == {name!r}
-                raise SystemExit(pytest.main(["-qx", "-k", "matches or half", *{files!r}]))
+                chosen = ["-k", "matches and eager or half", *{files!r}]
+                raise SystemExit(pytest.main(["-qx", *chosen]))
             """
             self.assertIn(" passed", run_python(program, TF_DYNPOOL_CPU=name))
 

@@ -143,9 +143,7 @@ class AveragePoolTest(parameterized.TestCase):
 class StockTest(parameterized.TestCase):
     """The functions that stock has for float32, without explicit padding."""
 
-    @parameterized.product(
-        mode=ALL_MODES, name=("avg_pool1d", "avg_pool2d", "avg_pool3d", "max_pool3d")
-    )
+    @modes_and(("avg_pool1d", "avg_pool2d", "avg_pool3d", "max_pool3d"))
     def test_matches_stock(self, mode, name):
         rank, count = int(name[-2]), 0
         rng = seeded(mode, tf.float32, rank)

@@ -24,19 +24,26 @@ def run_script(path, *arguments):
 
 
 class ProgramTest(parameterized.TestCase):
-    def test_example_learns(self):
-        printed = run_script("examples/train_on_photos.py")
-        before, after = map(int, re.findall(r"training: (\d+)%", printed))
+    @parameterized.parameters("train_on_photos", "multiscale_training")
+    def test_example_learns(self, name):
+        printed = run_script(f"examples/{name}.py")
+        before, *after = map(int, re.findall(r"training: (\d+)%", printed))
         self.assertLess(before, 50)
-        self.assertGreater(after, 80)
+        self.assertGreater(min(after), 80)
+
+    def test_multiscale_benchmark_prints_its_figures(self):
+        printed = run_script("benchmarks/multiscale.py", "--sizes", "2")
+        self.assertRegex(printed, r"(?s)\| ours-xla \| [\d.]+ \|.*as fast over 4 steps.*would")
 
     def test_benchmark_prints_its_table(self):
-        options = "--workloads yolo-spp-5 grey-upscale --engines ours tf-onednn --rounds 1"
+        options = "--workloads yolo-spp-5 grey-upscale avg-3 --engines ours tf-onednn --rounds 1"
         printed = run_script("benchmarks/race.py", *options.split())
         self.assertRegex(printed, r"\| grey-upscale train \| [\d.]+ \| [\d.]+ \|")
-        self.assertIn("geometric mean of 4 rows", printed)
+        self.assertIn("geometric mean of 6 rows", printed)
 
-    @parameterized.parameters(name for name in dp.__all__ if name != "raw_ops")
+    @parameterized.parameters(
+        name for name in dp.__all__ if name not in ("raw_ops", "BoundedShapeWarning")
+    )
     def test_docstring_example(self, name):
         (example,) = doctest.DocTestFinder().find(getattr(dp, name), globs={"tf": tf, "dp": dp})
         result = doctest.DocTestRunner().run(example)

@@ -8,7 +8,7 @@ import numpy as np
 import stock_cases
 import tensorflow as tf
 from absl.testing import parameterized
-from support import bounded_shape_warnings
+from support import bounded_shape_warnings, vjp
 
 import tf_dynpool as dp
 
@@ -27,17 +27,18 @@ def forward(function, x, size):
     return [tf.reduce_sum(tf.reshape(y, [-1]) * weights)]
 
 
-def gradient(function, x, size, reaches_image=True):
-    gain = tf.ones([4])
+def gradient(function, x, size):
     with tf.GradientTape() as tape:
-        tape.watch([x, gain])
-        loss = tf.reduce_sum(tf.sin(function(dp.resize(x, size, size_bound=12) * gain)))
-    return tape.gradient(loss, [gain, *([x, *tape.watched_variables()] if reaches_image else [])])
+        tape.watch(x)
+        loss = tf.reduce_sum(tf.sin(function(dp.resize(x, size, size_bound=12))))
+    return tape.gradient(loss, [x, *tape.watched_variables()])
 
 
 def gradient_of_stock_ops_alone(function, x, size):
     """Our gradient op would refuse a `grad` of the wrong size, which hides the silent case."""
-    return gradient(function, x, size, reaches_image=False)
+    y = dp.resize(x, size, size_bound=12)
+    _, to_y = vjp(lambda y: tf.sin(function(y)), y, None)
+    return [100 * tf.reduce_mean(to_y * tf.cumsum(to_y, 1))]
 
 
 def survey(step, function):

@@ -2,11 +2,14 @@
 
 import tempfile
 
+import keras
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
 from support import (
+    ALL_MODES,
     FLOATS,
+    LOWERINGS,
     MODES,
     assert_identical,
     count_compilations,
@@ -190,3 +193,65 @@ class UserCaseTest(parameterized.TestCase):
         files = tf.data.Dataset.from_tensors(tf.io.encode_png(pixels))
         resized = files.map(lambda file: dp.resize(tf.io.decode_image(file), [8, 8]))
         assert_identical(resized.get_single_element(), tf.image.resize(pixels, [8, 8]))
+
+    @parameterized.parameters(*LOWERINGS)
+    def test_training_at_a_random_size(self, mode):
+        x = tf.random.stateless_normal([2, 16, 16, 3], [1, 1])
+        kernel = tf.Variable(tf.random.stateless_normal([3, 3, 3, 4], [2, 2]))
+
+        def step(resize):
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                loss = tf.reduce_mean(tf.nn.conv2d(resize(x), kernel, 1, "SAME") ** 2)
+            return loss, *tape.gradient(loss, [x, kernel])
+
+        def at_a_random_size():
+            size = tf.random.uniform([2], 8, 33, tf.int32)
+            return size, step(lambda x: dp.resize(x, size, size_bound=32))
+
+        compiled = in_mode(mode, at_a_random_size)
+        for _ in range(6):
+            size, results = compiled()
+            for pair in zip(results, step(lambda x: tf.image.resize(x, size)), strict=True):
+                np.testing.assert_allclose(*pair, rtol=1e-4, atol=1e-5)
+
+    @parameterized.parameters(*LOWERINGS)
+    def test_resize_after_a_crop_by_a_computed_length(self, mode):
+        def crop_and_resize(row):
+            length = tf.size(tf.where(tf.reshape(row, [-1]) < 4))
+            return dp.resize(row[:, :, :length], [1, 4])
+
+        actual = in_mode(mode, crop_and_resize)(image(range(8), 1, 8))
+        assert_identical(actual, image(range(4), 1, 4))
+
+    @parameterized.parameters(*ALL_MODES)
+    def test_forward_mode_through_a_resize(self, mode):
+        def push_forward(x, tangent):
+            with tf.autodiff.ForwardAccumulator(x, tangent) as accumulator:
+                y = dp.resize(x, [4, 4])
+            return accumulator.jvp(y)
+
+        tangent = image([8, 0, 4, 16], 2, 2)
+        actual = in_mode(mode, push_forward)(image(range(4), 2, 2), tangent)
+        assert_identical(actual, tf.image.resize(tangent, [4, 4]))
+
+    @parameterized.parameters(False, True)
+    def test_adaptive_pools_of_an_unknown_size(self, compiled):
+        def traced(function, shape):
+            step = tf.function(function, jit_compile=compiled)
+            return step.get_concrete_function(tf.TensorSpec(shape))
+
+        average = traced(lambda x: dp.adaptive_avg_pool(x, [1, 3]), [1, None, None, 1])
+        assert_identical(average(image(range(5), 1, 5)), image([0.5, 2, 3.5], 1, 3))
+
+        dense = keras.layers.Dense(2)
+        pyramid = traced(lambda x: dp.spatial_pyramid_pool(x, [1, 2, 4]), [None, None, None, 8])
+        self.assertEqual(pyramid.output_shapes.as_list(), [None, 168])
+        model = traced(lambda x: dense(pyramid(x)), [None, None, None, 8])
+        self.assertEqual(model(tf.ones([3, 9, 5, 8])).shape, [3, 2])
+
+    @parameterized.product(mode=LOWERINGS, options=({"antialias": True}, {"method": "bicubic"}))
+    def test_compiled_filters(self, mode, options):
+        x = tf.random.stateless_uniform([1, 20, 20, 3], [4, 4])
+        compiled = in_mode(mode, lambda x: dp.resize(x, [7, 33], **options))(x)
+        np.testing.assert_allclose(compiled, dp.resize(x, [7, 33], **options), atol=1e-6)

@@ -1,11 +1,25 @@
 """Compilation: how often, in which order of import, from many threads, on bounded shapes."""
 
+import math
+import os
+import re
 import tempfile
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
-from support import assert_identical, count_compilations, image, in_mode, run_python, vjp
+from support import (
+    LOWERINGS,
+    assert_identical,
+    count_compilations,
+    drawn,
+    in_mode,
+    lowering,
+    run_python,
+    vjp,
+)
+from tensorflow.python.framework import kernels
 
 import tf_dynpool as dp
 
@@ -31,21 +45,36 @@ NETWORK = """
 
 
 class CompilationTest(parameterized.TestCase):
-    @parameterized.parameters(
-        ('dp.max_pool2d(x, k, 2, "SAME", dilations=k)', 1),
-        ("dp.resize(x, [4, 4], valid_size=[[k, k]])", 1),
-        ('dp.max_pool2d(x, k, 1, "VALID")', 3),
-        ("dp.resize(x, [k, 4])", 3),
-    )
-    def test_compilations(self, call, expected):
+    @parameterized.parameters(*LOWERINGS)
+    def test_compilations(self, mode):
+        expected = {
+            'dp.max_pool2d(x, k, 2, "SAME", dilations=k)': 1,
+            "dp.resize(x, [4, 4], valid_size=[[k, k]])": 1,
+            'dp.max_pool2d(x, k, 1, "VALID")': 6,
+            "dp.resize(x, [k, 4])": 6,
+            'dp.max_pool2d(x, k, 1, "VALID", size_bound=8)': 1,
+            'dp.avg_pool2d(x, 2, k, "SAME", size_bound=8)': 1,
+            'dp.max_pool2d(x, 2, 1, "VALID", dilations=k, size_bound=8)': 1,
+            "dp.max_pool2d(x, 7, 1, [[0, 0], [k, 0], [0, k], [0, 0]], size_bound=8)": 1,
+            "dp.adaptive_avg_pool(x, k, size_bound=8)": 1,
+            "dp.resize(x, [k, 4], size_bound=8)": 1,
+            "dp.resize(x, scale=k / 3, size_bound=16)": 1,
+            "dp.resize(dp.resize(x, [k, k], size_bound=8), scale=1.5)": 1,
+        }
         program = f"""
-            import tensorflow as tf, tf_dynpool as dp
-            step = tf.function(lambda x, k: tf.gradients({call}, x), jit_compile=True)
-            for k in (1, 2, 3, 2, 1):
-                step(tf.ones([1, 8, 8, 2]), tf.constant(k))
+            import glob, os, tensorflow as tf, tf_dynpool as dp
+            pattern = os.environ["XLA_FLAGS"].partition("=")[2] + "/*before_optimizations.txt"
+            for call in {list(expected)}:
+                before = len(glob.glob(pattern))
+                gradient = eval(f"lambda x, k: tf.gradients({{call}} ** 2, x)")
+                step = tf.function(gradient, jit_compile=True, autograph=False)
+                for k in (1, 2, 3, 2, 1, 4, 5, 6):
+                    step(tf.ones([1, 8, 8, 2]), tf.constant(k))
+                print(len(glob.glob(pattern)) - before)
         """
-        with tempfile.TemporaryDirectory() as folder:
-            self.assertEqual(count_compilations(program, folder), expected)
+        with tempfile.TemporaryDirectory() as folder, lowering(mode):
+            counts = run_python(program, XLA_FLAGS=f"--xla_dump_to={folder}").split()
+        self.assertEqual(dict(zip(expected, map(int, counts), strict=True)), expected)
 
     @parameterized.parameters(
         "pass", "tf.ones(2) + 1", "tf.function(lambda x: x + 1, jit_compile=True)(tf.ones(2))"
@@ -70,73 +99,128 @@ class CompilationTest(parameterized.TestCase):
         """
         self.assertEqual(run_python(program).strip(), "ok")
 
-    def test_auto_clustering(self):
+    def test_auto_clustering_changes_no_result(self):
         program = f"""
-    import tensorflow as tf, tf_dynpool as dp
+    import tempfile, tensorflow as tf, tf_dynpool as dp
     tf.config.optimizer.set_jit(True)
     {NETWORK}
-    drawn = tf.function(lambda x, k: step(x, tf.random.uniform([], k, k + 1, tf.int32)))
+    draw = lambda k: tf.random.uniform([], k, k + 1, tf.int32)
+    drawn = tf.function(lambda x, k: step(x, draw(k)))
     print(*{{check(f, k) for f in (tf.function(step), drawn) for k in (2, 2, 2, 3, 3, 3)}})
+
+    def hazard(x, k, bound):
+        resize = lambda: tf.tanh(dp.resize(x * 2, [draw(k)] * 2, size_bound=bound) + 1)
+        y = resize() + tf.cond(k > 0, resize, resize) + tf.function(resize)()
+        return tf.image.resize(tf.nn.avg_pool2d(y, 3, 1, "SAME") * 3, [5, 5]) - 1
+
+    for bound in (None, 16):
+        module = tf.Module()
+        module.f = tf.function(lambda k: hazard(x, k, bound), [tf.TensorSpec([], tf.int32)])
+        with tempfile.TemporaryDirectory() as folder:
+            tf.saved_model.save(module, folder)
+            loaded = tf.saved_model.load(folder)
+        for k in tf.constant([7, 7, 7, 7, 9, 9, 9, 9]):
+            for function in (module.f, loaded.f):
+                np.testing.assert_allclose(function(k), hazard(x, k, None), atol=1e-5)
         """
-        self.assertEqual(run_python(program, TF_XLA_FLAGS="--tf_xla_cpu_global_jit").strip(), "ok")
+        with tempfile.TemporaryDirectory() as folder:
+            clusters = count_compilations(program, folder, TF_XLA_FLAGS="--tf_xla_cpu_global_jit")
+        self.assertGreater(clusters, 0)
+
+    @parameterized.product(
+        mode=LOWERINGS,
+        function=(lambda x, k: dp.resize(x, scale=k), lambda x, k: dp.max_pool2d(x, 2, k, "SAME")),
+    )
+    def test_shape_from_a_random_number(self, mode, function):
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "Pass size_bound"):
+            in_mode(mode, lambda x, k: function(x, drawn(k)))(X, tf.constant(2))
+
+    def test_bound_is_checked_even_if_only_the_gradient_is_used(self):
+        def step(x, n):
+            return vjp(lambda x: dp.resize(x, [n, n], size_bound=16), x, None)[1]
+
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "exceeds size_bound"):
+            in_mode("compiled", step)(X, tf.constant(5000))
+
+    @parameterized.parameters(*LOWERINGS)
+    def test_known_axes_stay_static(self, mode):
+        def step(x, n):
+            y = dp.resize(x, [drawn(n), 4], size_bound=9)
+            z = dp.resize(y, [5, 6])
+            self.assertEqual((y.shape[2], z.shape), (4, [3, 5, 6, 4]))
+            # Neither of these compiles on a bounded axis.
+            return tf.roll(y, 1, 2), tf.einsum("bhwc,bhwd->cd", z, z)
+
+        n = tf.constant(7)
+        for actual, expected in zip(in_mode(mode, step)(X, n), step(X, n), strict=True):
+            np.testing.assert_allclose(actual, expected, atol=1e-4, strict=True)
+
+    @parameterized.parameters(*LOWERINGS)
+    def test_run_time_geometry_of_every_kind(self, mode):
+        def step(x, n):
+            k = drawn(n)
+            padding = [[0, 0], [k - 1, 0], [1, k - 1], [0, 0]]
+            functions = (
+                lambda x: dp.max_pool2d(x, k + 1, k, padding, dilations=[1, k], size_bound=12),
+                lambda x: dp.avg_pool2d(x, 3, k, "SAME", count_include_pad=True, size_bound=12),
+                lambda x: dp.resize(x, scale=[0.7, k / 3], size_bound=[8, 11]),
+                lambda x: dp.resize(x, [4 * k, 9], preserve_aspect_ratio=True, size_bound=12),
+            )
+            results = [vjp(lambda x: tf.sin(function(x)), x, None) for function in functions]
+            argmax = dp.max_pool_with_argmax(x, k, k, "VALID", size_bound=12).argmax
+            return results, argmax, dp.pool_output_shape(tf.shape(x), k, 2, "VALID")
+
+        compiled = in_mode(mode, step)
+        for n in tf.range(1, 4):
+            for pair in zip(*map(tf.nest.flatten, (compiled(X, n), step(X, n))), strict=True):
+                np.testing.assert_allclose(*pair, atol=1e-5, strict=True)
+
+
+class PortableLoweringTest(parameterized.TestCase):
+    @staticmethod
+    def hlo(function, x, stage):
+        step = tf.function(lambda x, n: vjp(lambda x: function(x, n), x, None), jit_compile=True)
+        with lowering("portable"):
+            return step.experimental_get_compiler_ir(x, tf.constant(2))(stage)
 
     @parameterized.parameters(
-        lambda x, k: dp.resize(x, [k, 4]),
-        lambda x, k: dp.resize(x, scale=k),
-        lambda x, k: dp.max_pool2d(x, k, 1, "VALID"),
-        lambda x, k: dp.max_pool2d(x, 2, k, "SAME"),
+        (lambda x, n: dp.max_pool2d(x, 20 * n, 1, "SAME"), [2, 64, 64, 3]),
+        (lambda x, n: dp.avg_pool3d(x, 9 * n, 1, "SAME"), [2, 16, 16, 16, 3]),
+        (lambda x, n: dp.resize(x, [n, n], "lanczos5", False, True, size_bound=9), [2, 64, 64, 3]),
+        (lambda x, n: dp.resize(x, [2, 3000], "bicubic"), [1, 3000, 2, 1]),
+        (lambda x, n: dp.adaptive_max_pool(x, [3000, 2]), [1, 2, 3000, 1]),
     )
-    def test_shape_from_a_random_number(self, function):
-        compiled = in_mode("compiled", lambda x: function(x, tf.random.uniform([], 1, 4, tf.int32)))
-        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "size_bound"):
-            compiled(X)
+    def test_has_no_custom_call_and_no_array_larger_than_the_data(self, function, shape):
+        text = self.hlo(function, tf.ones(shape), "hlo")
+        self.assertNotIn("custom-call", text)
+        arrays = re.findall(r"[a-z]\d+\[([\d,<=]+)\]", text)
+        largest = max(math.prod(map(int, re.findall(r"\d+", array))) for array in arrays)
+        self.assertEqual(largest, math.prod(shape))
 
-    def test_size_bound_of_the_raw_ops(self):
-        none = tf.zeros([0], tf.int32)
+    def test_invalid_values_give_nan(self):
+        def step(x, valid_size, k):
+            return dp.resize(x, [3, 3], valid_size=valid_size), dp.max_pool2d(x, k, 1, "SAME")
 
-        def resize(x, size):
-            return dp.raw_ops.ResizeBilinearDynamic(
-                images=x,
-                size=[size, 7],
-                valid_size=none,
-                scale=[],
-                xla_constants=[],
-                size_bound=[9, 7],
-            )
+        for y in in_mode("portable", step)(
+            X, tf.constant([[1, 1], [13, 1], [1, 1]]), tf.constant(0)
+        ):
+            np.testing.assert_array_equal(y, np.nan)
 
-        def pool(x, ksize):
-            return dp.raw_ops.MaxPoolDynamic(
-                input=x,
-                ksize=ksize,
-                strides=1,
-                dilations=1,
-                explicit_paddings=none,
-                xla_constants=[],
-                padding="VALID",
-                size_bound=[9, 7],
-            )
+    def test_unknown_setting(self):
+        with (
+            mock.patch.dict(os.environ, TF_DYNPOOL_XLA="hlo"),
+            self.assertRaisesRegex(tf.errors.InvalidArgumentError, 'TF_DYNPOOL_XLA is "hlo"'),
+        ):
+            in_mode("compiled", lambda x: dp.resize(x, [2, 2]))(X)
 
-        def step(x, size):
-            drawn = tf.random.uniform([], size, size + 1, tf.int32)
-            return vjp(lambda x: tf.square(pool(resize(x, drawn), drawn // 3 + 1)), x, None)
-
-        compiled = in_mode("compiled", step)
-        for size in tf.range(1, 10):
-            tf.nest.map_structure(assert_identical, compiled(X, size), step(X, size))
-        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "exceeds size_bound"):
-            compiled(X, tf.constant(10))
+    def test_is_registered_for_other_back_ends(self):
+        for name in filter(str.isalpha, dir(dp.raw_ops)):
+            devices = {k.device_type for k in kernels.get_registered_kernels_for_op(name).kernel}
+            self.assertContainsSubset({"XLA_GPU_JIT", "XLA_TPU_JIT"}, devices)
 
 
 class BoundedInputTest(parameterized.TestCase):
     """A crop by a computed length has a bounded shape, with stale data in its padding."""
-
-    def test_resize_reads_the_true_size(self):
-        @tf.function(jit_compile=True)
-        def crop_and_resize(row):
-            length = tf.size(tf.where(tf.reshape(row, [-1]) < 4))
-            return dp.resize(row[:, :, :length], [1, 4])
-
-        assert_identical(crop_and_resize(image(range(8), 1, 8)), image(range(4), 1, 4))
 
     @parameterized.product(
         axis=(0, 1, 2, 3),

@@ -66,7 +66,7 @@ class _Walk(NamedTuple):
 
     def outputs(self, op: tf.Operation, inputs: list[Facts]) -> list[Facts]:
         def function(attr: tf.compat.v1.NameAttrList) -> tf.Graph:
-            return op.graph._get_function(attr.name).cached_graph
+            return op.graph._get_function(attr.name).graph
 
         kind = op.type.removeprefix("Stateless").removeprefix("Stateful")
         if kind == "PartitionedCall":
@@ -174,7 +174,10 @@ def _size_entries(op: tf.Operation, inputs: list[Facts]) -> Axes:
 
 def concat_axis(offsets: tf.Operation) -> int:
     """The axis that a `ConcatOffset` op works along."""
-    return int(tf.get_static_value(offsets.inputs[0]) or 0) % (offsets.inputs[1].shape[0] or 16)
+    axis = offsets.inputs[0]
+    if axis.op.type == "FloorMod":
+        axis = axis.op.inputs[0]
+    return int(tf.get_static_value(axis) or 0) % int(offsets.inputs[1].shape[0] or len(_ANY))
 
 
 def _bounded_axes(op: tf.Operation, inputs: list[Facts], output: tf.Tensor) -> Axes:

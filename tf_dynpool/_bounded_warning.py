@@ -24,6 +24,7 @@ class _Hazard(NamedTuple):
     applies: Callable[[tf.Operation, Inputs], object]
     cause: str
     way_out: str
+    effect: str = "can give wrong numbers without an error"
 
 
 def _along(op: tf.Operation, attr: str, axes: Axes) -> bool:
@@ -71,6 +72,10 @@ def _starts_from_end(op: tf.Operation, inputs: Inputs) -> bool:
 
 def _has_run_time_limits(op: tf.Operation, inputs: Inputs) -> bool:
     return bool(inputs[0].sizes) and any(facts.value_origin >= Origin.RUN for facts in inputs[1:3])
+
+
+def _has_window(op: tf.Operation) -> bool:
+    return "padding" in op.node_def.attr and op.type not in OPS
 
 
 _FIXED_SIZE = "Do it before the size becomes bounded, or after a dp.resize to a fixed size"
@@ -124,13 +129,22 @@ _HAZARDS = {
         "a tf.slice from a run-time position",
         "Use tf.gather",
     ),
-    # That is how a loop keeps a tensor for its gradient.
-    "TensorListPushBack": _Hazard(
+}
+# A loop keeps a tensor for its gradient by pushing it onto a list.
+_TAPE_INSIDE = "Put the GradientTape inside the loop's body, or wrap the body in tf.recompute_grad"
+_LOOP_HAZARDS = (
+    _Hazard(
         lambda op, inputs: inputs[1].size_origin == Origin.ITERATION,
         "a gradient taken around a loop in which that size changes",
-        "Put the GradientTape inside the loop's body, or wrap the body in tf.recompute_grad",
+        _TAPE_INSIDE,
     ),
-}
+    _Hazard(
+        lambda op, inputs: inputs[1].axes and any(map(_has_window, op.inputs[1].consumers())),
+        "a stock convolution or pool in a loop that a gradient is taken around",
+        _TAPE_INSIDE,
+        "aborts the process",
+    ),
+)
 
 
 def _uses_size_bound(graph: tf.Graph) -> bool:
@@ -144,17 +158,18 @@ def _check(graph: tf.Graph) -> None:
     found: dict[_Hazard, str] = {}
 
     def visit(op: tf.Operation, inputs: Inputs) -> None:
-        hazard = _HAZARDS.get(op.type)
-        if hazard and hazard.applies(op, inputs):
-            found.setdefault(hazard, op.name)
+        hazards = _LOOP_HAZARDS if op.type == "TensorListPushBack" else [_HAZARDS.get(op.type)]
+        for hazard in hazards:
+            if hazard and hazard.applies(op, inputs):
+                found.setdefault(hazard, op.name)
 
     if _uses_size_bound(graph):
         follow(graph, visit)
     for hazard, name in found.items():
         warnings.warn(
             f"In `{graph.name}`, a tensor whose size is bounded by size_bound reaches "
-            f"{hazard.cause} (node `{name}`). Under jit_compile=True, XLA gives wrong numbers "
-            f"for that without an error. {hazard.way_out}.",
+            f"{hazard.cause} (node `{name}`). Under jit_compile=True, XLA then "
+            f"{hazard.effect}. {hazard.way_out}.",
             BoundedShapeWarning,
             stacklevel=2,
         )
