@@ -59,7 +59,7 @@ def _tensorflow_job(
             y, *others = tf.nest.flatten(forward(x, geometry))
         return [y, tape.gradient(y, x, grad), *others]
 
-    function = tf.function(step, jit_compile=compiled)
+    function = tf.function(step, jit_compile=compiled, autograph=False)
     arguments = (x, None if grad is None else tf.constant(grad), geometry)
     # A view of each result waits for it, and unlike .numpy() copies nothing.
     return Job(lambda: [result._numpy() for result in function(*arguments)])
@@ -72,6 +72,9 @@ def _tensorflow_variant(variant: Variant, train: bool, *, ours: bool, compiled: 
 
     rng = np.random.default_rng(0)
     data = rng.standard_normal(variant.shape, np.float32)
+    if variant.function == "max_pool3d":
+        # Stock's gradient goes to near-ties too.
+        data = rng.permutation(data.size).reshape(data.shape).astype(np.float32)
     x = tf.cast(data % 1 * 255 if variant.dtype == "uint8" else data, variant.dtype)
     if train and not x.dtype.is_floating:
         return None

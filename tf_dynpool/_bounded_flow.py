@@ -76,10 +76,10 @@ class _Walk(NamedTuple):
         if kind in ("If", "Case"):
             both = ("then_branch", "else_branch")
             branches = op.get_attr("branches") if kind == "Case" else map(op.get_attr, both)
-            results = [self.graph(function(branch), inputs[1:]) for branch in branches]
+            outcomes = [self.graph(function(branch), inputs[1:]) for branch in branches]
             choice = inputs[0].value_origin
             chosen = Facts(value_origin=choice, size_origin=choice)
-            return [_join([chosen, *alternatives]) for alternatives in zip(*results, strict=True)]
+            return [_join([chosen, *alternatives]) for alternatives in zip(*outcomes, strict=True)]
         results = [_result(op, inputs, index) for index in range(len(op.outputs))]
         if op.op_def.is_stateful and not _reads_fixed_variable(op):
             return [facts._replace(value_origin=self.fresh) for facts in results]
