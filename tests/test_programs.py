@@ -2,6 +2,7 @@
 
 import doctest
 import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import tensorflow as tf
@@ -50,13 +51,13 @@ class ProgramTest(parameterized.TestCase):
         self.assertGreater(result.attempted, 0)
         self.assertEqual(result.failed, 0)
 
-    def test_samples_in_the_docs(self):
-        pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-        samples = [
-            sample
-            for page in pages
-            for sample in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
-        ]
-        self.assertNotEmpty(samples)
-        for sample in samples:
-            run_python(sample)
+    @parameterized.parameters(
+        str(page.relative_to(ROOT))
+        for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+        if "```python" in page.read_text()
+    )
+    def test_samples_in_the_docs(self, page):
+        if "porting" in page and not all(map(find_spec, ("torch", "onnxruntime", "cv2"))):
+            self.skipTest('pip install ".[peers]"')
+        samples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+        self.assertEndsWith(run_python("\n".join([*samples, "print('done')"])), "done\n")

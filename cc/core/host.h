@@ -26,12 +26,28 @@ class Host {
   // Runs tasks 0 to count - 1 on workers 0 to workers - 1, and waits for them.
   virtual void ParallelFor(int workers, int64_t count, Tasks& tasks) = 0;
 
-  // Memory aligned to kMaxVectorBytes, or null.
+  // Memory aligned to kMaxVectorBytes, or null. Any task may call these.
   virtual void* Allocate(int64_t bytes) = 0;
   virtual void Free(void* memory) = 0;
 
  protected:
   ~Host() = default;
+};
+
+// The memory of another host, and only the calling thread.
+class SerialHost final : public Host {
+ public:
+  explicit SerialHost(Host& host) : host_(host) {}
+
+  int NumThreads() const override { return 1; }
+  void ParallelFor(int, int64_t count, Tasks& tasks) override {
+    for (int64_t task = 0; task < count; ++task) tasks.Run(0, task);
+  }
+  void* Allocate(int64_t bytes) override { return host_.Allocate(bytes); }
+  void Free(void* memory) override { host_.Free(memory); }
+
+ private:
+  Host& host_;
 };
 
 // Memory borrowed from a host until the end of a scope.

@@ -27,20 +27,22 @@ struct Images {
     const Shape& capacity = operand.capacity;
     const int64_t channels = capacity.Product(row_axis + 2, capacity.rank());
     const int64_t row_stride = capacity[row_axis + 1] * channels;
-    return {operand.data,
-            operand.dtype,
-            row_axis == 0 ? 1 : operand.shape[0] * capacity.Product(1, row_axis),
-            operand.shape[row_axis],
-            operand.shape[row_axis + 1],
-            channels,
-            capacity[row_axis] * row_stride,
-            row_stride};
+    Images images = {operand.data,
+                     operand.dtype,
+                     row_axis == 0 ? 1 : operand.shape[0] * capacity.Product(1, row_axis),
+                     operand.shape[row_axis],
+                     operand.shape[row_axis + 1],
+                     channels,
+                     capacity[row_axis] * row_stride,
+                     row_stride,
+                     false};
+    // With its input, that is more than a typical last-level cache holds.
+    images.outgrows_cache = images.Bytes() >= 16 << 20;
+    return images;
   }
 
   Tile Whole() const { return {{0, count}, {0, height}, {0, width}, {0, channels}}; }
   int64_t Bytes() const { return count * height * width * channels * SizeOf(dtype); }
-  // Judged by a typical last-level cache.
-  bool OutgrowsCache() const { return Bytes() >= 32 << 20; }
 
   Images Slice(Range batch) const {
     Images slice = *this;
@@ -54,6 +56,7 @@ struct Images {
     DYNPOOL_RETURN_IF_ERROR(CheckIndexable("An intermediate result",
                                            Shape::Of(std::array{count, height, width, channels})));
     dtype = type;
+    outgrows_cache = false;
     row_stride = width * channels;
     image_stride = height * row_stride;
     char* memory;
@@ -67,6 +70,8 @@ struct Images {
   int64_t count, height, width, channels;
   // In elements. The stride of a column is `channels`.
   int64_t image_stride, row_stride;
+  // Of the whole tensor, even in a slice.
+  bool outgrows_cache;
 };
 
 }  // namespace tf_dynpool

@@ -1,5 +1,6 @@
 #include "cc/core/pool.h"
 
+#include <atomic>
 #include <cstring>
 
 #include "cc/core/average_pool.h"
@@ -9,9 +10,9 @@
 namespace tf_dynpool {
 namespace {
 
-// The bytes of input that go through both passes at a time, so that the second finds the
-// results of the first in the cache.
-constexpr int64_t kChunkBytes = 4 << 20;
+// The bytes that go through both passes at a time, so that the second finds the results of
+// the first in the L2 cache.
+constexpr int64_t kChunkBytes = 1 << 20;
 
 template <typename Bits>
 bool Contains(const void* data, int64_t count, Bits wanted) {
@@ -125,6 +126,28 @@ class VolumePool {
   Host& host_;
 };
 
+// Gives each task one chunk of the batch.
+class ChunkTasks final : public Host::Tasks {
+ public:
+  ChunkTasks(const VolumePool& pool, const Flow<Volumes>& volumes, int64_t step)
+      : pool_(pool), volumes_(volumes), step_(step) {}
+
+  void Run(int, int64_t task) override {
+    const Range batch = {task * step_, std::min((task + 1) * step_, volumes_.result.count)};
+    const Status status = pool_.Run(volumes_.Map([&](const Volumes& x) { return x.Slice(batch); }));
+    if (!status.ok() && !has_failed_.exchange(true)) status_ = status;
+  }
+
+  Status status() const { return status_; }
+
+ private:
+  const VolumePool& pool_;
+  const Flow<Volumes>& volumes_;
+  int64_t step_;
+  std::atomic<bool> has_failed_ = false;
+  Status status_;
+};
+
 }  // namespace
 
 Status PoolImages(const Call& call, const PoolAxis& rows, const PoolAxis& cols,
@@ -142,19 +165,24 @@ Status PoolImages(const Call& call, const PoolAxis& rows, const PoolAxis& cols,
 
 Status PoolVolumes(const Call& call, const PoolAxis& depth, const PoolAxis& rows,
                    const PoolAxis& cols, const Flow<Volumes>& volumes, Host& host) {
-  const int64_t count = volumes.result.count;
-  const int64_t bytes = volumes.values.planes.Bytes() + volumes.result.planes.Bytes();
   const bool has_padding =
       volumes.input.HasPadding() || volumes.values.HasPadding() || volumes.result.HasPadding();
-  const int64_t step = has_padding ? 1 : CeilDiv(count, CeilDiv(bytes, kChunkBytes));
-  for (int64_t first = 0; first < count; first += step) {
-    const Range batch = {first, std::min(first + step, count)};
-    DYNPOOL_RETURN_IF_ERROR(
-        VolumePool(call, depth, rows, cols, host).Run(volumes.Map([&](const Volumes& x) {
-          return x.Slice(batch);
-        })));
+  // Windows that tile the depth are each a volume of their own, which makes for small chunks.
+  if (!has_padding && depth.output > 1 && depth.Tiles()) {
+    return PoolVolumes(call, {depth.ksize, 1, depth.ksize, depth.ksize}, rows, cols,
+                       volumes.Map([&](const Volumes& x) { return x.Split(depth.output); }), host);
   }
-  return {};
+  const int64_t count = volumes.result.count;
+  const int64_t bytes = volumes.values.planes.Bytes() + volumes.result.planes.Bytes();
+  const int64_t step = has_padding ? 1 : CeilDiv(count, CeilDiv(bytes, kChunkBytes));
+  const int64_t chunks = CeilDiv(count, step);
+  // Threads share the work within a chunk, unless there are enough chunks to go around.
+  const bool has_enough = chunks >= 4 * host.NumThreads() && bytes >= kChunkBytes;
+  SerialHost serial(host);
+  const VolumePool pool(call, depth, rows, cols, has_enough ? serial : host);
+  ChunkTasks tasks(pool, volumes, step);
+  (has_enough ? host : serial).ParallelFor(host.NumThreads(), chunks, tasks);
+  return tasks.status();
 }
 
 }  // namespace tf_dynpool

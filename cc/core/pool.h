@@ -36,13 +36,22 @@ struct Volumes {
             depth_capacity};
   }
 
+  // Each volume as `parts` thinner ones. They have no padding.
+  Volumes Split(int64_t parts) const {
+    return {planes, count * parts, depth / parts, depth / parts};
+  }
+
   // Images whose rows lie along the depth, for a Slice() with no padding or just one volume.
   Images Sideways() const {
-    const int64_t row = planes.width * planes.channels, plane = planes.image_stride;
-    if (count == 1) {
-      return {planes.data, planes.dtype, planes.height, depth, 1, row, planes.row_stride, plane};
-    }
-    return {planes.data, planes.dtype, count, depth, planes.height, row, depth * plane, plane};
+    const bool is_alone = count == 1;
+    Images images = planes;
+    images.count = is_alone ? planes.height : count;
+    images.image_stride = is_alone ? planes.row_stride : depth * planes.image_stride;
+    images.height = depth;
+    images.row_stride = planes.image_stride;
+    images.width = is_alone ? 1 : planes.height;
+    images.channels = planes.width * planes.channels;
+    return images;
   }
 
   Images planes;

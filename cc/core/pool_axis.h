@@ -24,6 +24,11 @@ struct PoolAxisOf {
   // The distance that a window covers, gaps included.
   Int Span() const { return (ksize - 1) * dilation + 1; }
   bool IsIdentity() const { return ksize == 1 && stride == 1; }
+  // Whether each input lies in exactly one window, and all windows are whole.
+  bool Tiles() const {
+    return !is_adaptive && ksize == stride && dilation == 1 && pad_before == 0 &&
+           input % ksize == 0 && input / ksize == output;
+  }
 
   WindowTaps<Int> TapsOf(Int position) const {
     if (is_adaptive) {

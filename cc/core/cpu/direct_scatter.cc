@@ -9,12 +9,6 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
 
-// Calls `body` with `count` as a type. It is one of kCounts.
-template <int... kCounts, typename Body>
-DYNPOOL_INLINE void WithCount(int64_t count, Body body) {
-  ((count == kCounts ? body(std::integral_constant<int, kCounts>{}) : void()), ...);
-}
-
 // Asks for what a later window of the row will read. Several rows that advance
 // in bursts are more than the hardware's prefetcher keeps up with.
 template <int kSide, typename Tap>
@@ -52,7 +46,12 @@ class DirectScatter {
           IsTwoByTwo(plan_) ? FindInSmall<2>(image, found) : FindInSmall<3>(image, found);
         }
       }
-      SumRow(image, row, over);
+      // Each call makes `stride` passes over its columns, which should find them in L1.
+      const Range cols = result_.tile.cols;
+      const int64_t block = plan_.cols.axis.stride * std::max<int64_t>(512 / channels_, 8);
+      for (int64_t col = cols.begin; col < cols.end; col += block) {
+        SumRow(image, row, {col, std::min(col + block, cols.end)}, over);
+      }
     }
   }
 
@@ -121,9 +120,8 @@ class DirectScatter {
 
   // Away from the borders, columns a stride apart lie in the same number of
   // windows, so a run of them needs no look at the geometry between its pixels.
-  void SumRow(int64_t image, int64_t row, Range output_rows) const {
+  void SumRow(int64_t image, int64_t row, Range cols, Range output_rows) const {
     const PoolAxis& axis = plan_.cols.axis;
-    const Range cols = result_.tile.cols;
     for (int64_t phase = 0; phase < std::min(axis.stride, cols.size()); ++phase) {
       const int64_t first = cols.begin + phase + axis.pad_before;
       const int64_t windows =

@@ -33,8 +33,7 @@ DYNPOOL_INLINE void Fill(typename Codec::Stored* target, int64_t width, bool str
   const auto store = [&](int64_t offset) {
     Codec::template Store<N>(target + offset, compute(offset));
   };
-  if constexpr (N == kLanes<Lane> && std::is_floating_point_v<typename Codec::Stored> &&
-                std::is_same_v<typename Codec::Stored, Lane>) {
+  if constexpr (N == kLanes<Lane> && std::is_same_v<typename Codec::Stored, Lane>) {
     constexpr int64_t kLine = 64 / sizeof(Lane);
     const int64_t begin = -reinterpret_cast<uintptr_t>(target) / sizeof(Lane) % kLine;
     // Ragged ends take ordinary stores, which only a long run makes up for.

@@ -14,16 +14,14 @@ void Pick(const int32_t* cols, int64_t size, Bytes out, Bytes in) {
     if (size < N) return Pick<N / 2>(cols, size, out, in);
   }
   const auto [begin, end] = out.positions;
-  if (size == N) {
+  if (size == N && !out.stream) {
 #pragma GCC unroll 4
-    for (int64_t col = begin; col < end; ++col) std::memcpy(out.At(col), in.At(cols[col]), N);
+    for (int64_t col = begin; col < end; ++col) out.Store<N>(col, 0, in.Load<N>(cols[col], 0));
     return;
   }
   for (int64_t col = begin; col < end; ++col) {
-    uint8_t* const target = out.At(col);
-    const uint8_t* const source = in.At(cols[col]);
-    ForEachVector<N>(size,
-                     [=](int64_t offset) { std::memcpy(target + offset, source + offset, N); });
+    const int64_t source = cols[col];
+    out.Fill<N>(col, size, [=](int64_t offset) { return in.Load<N>(source, offset); });
   }
 }
 
@@ -32,10 +30,13 @@ void Pick(const int32_t* cols, int64_t size, Bytes out, Bytes in) {
 void NearestTile(const NearestPlan& plan, const Tile& tile, const Workspace&) {
   using Pixels = Block<Plain<uint8_t>>;
   const Pixels input = Pixels::Of(plan.input, tile.WithCols({0, plan.input.width}), plan.rows);
-  const Pixels result = Pixels::Of(plan.result, tile);
+  Pixels result = Pixels::Of(plan.result, tile);
+  result.stream &= tile.channels.size() % kMaxVectorBytes == 0;
+  // A row that went past the cache is slower to read back than to pick again.
+  const bool copies_rows = result.HasDenseRows() && !result.stream;
   for (int64_t image = 0; image < tile.images.size(); ++image) {
     for (int64_t row = 0; row < tile.rows.size(); ++row) {
-      if (row > 0 && input.Row(image, row) == input.Row(image, row - 1) && result.HasDenseRows()) {
+      if (copies_rows && row > 0 && input.Row(image, row) == input.Row(image, row - 1)) {
         std::memcpy(result.Row(image, row), result.Row(image, row - 1), result.RowLength());
       } else {
         Pick<kVectorBytes>(plan.cols, tile.channels.size(), result.Along(image, row),

@@ -61,7 +61,7 @@ struct Block {
             images.row_stride,
             images.channels,
             row_index ? row_index + tile.rows.begin : nullptr,
-            images.OutgrowsCache()};
+            images.outgrows_cache};
   }
 
   static Block InPlane(void* plane, const Tile& tile) {

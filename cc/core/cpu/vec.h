@@ -68,6 +68,12 @@ DYNPOOL_INLINE void WithLanes(int64_t width, Body body) {
   }
 }
 
+// Calls `body` with `count` as a type. It is one of kCounts.
+template <int... kCounts, typename Body>
+DYNPOOL_INLINE void WithCount(int64_t count, Body body) {
+  ((count == kCounts ? body(std::integral_constant<int, kCounts>{}) : void()), ...);
+}
+
 // Covers `width` >= N elements with vectors. The last overlaps the one before
 // it, so `body` must give the same result when it sees an element twice.
 template <int N, typename Body>

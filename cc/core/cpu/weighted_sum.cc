@@ -8,6 +8,7 @@ namespace {
 
 // Longer sums are split in halves, so that rounding errors do not pile up.
 constexpr int64_t kLongestRun = 32;
+constexpr int64_t kShortRun = 4;
 
 // The taps of one output, for any of its vectors.
 template <typename In, typename Real>
@@ -19,6 +20,22 @@ struct Run {
       sum += In::template Load<N>(source + tap * pitch + offset) * weights[tap * weight_step];
     }
     return sum;
+  }
+
+  // Sum() as a function of the offset, with the weights in registers.
+  template <int N, int kTaps>
+  DYNPOOL_INLINE auto Unrolled() const {
+    std::array<Real, kTaps> held;
+#pragma GCC unroll 4
+    for (int tap = 0; tap < kTaps; ++tap) held[tap] = weights[tap * weight_step];
+    return [held, source = source, pitch = pitch](int64_t offset) {
+      Vec<Real, N> sum = In::template Load<N>(source + offset) * held[0];
+#pragma GCC unroll 4
+      for (int tap = 1; tap < kTaps; ++tap) {
+        sum += In::template Load<N>(source + tap * pitch + offset) * held[tap];
+      }
+      return sum;
+    };
   }
 
   template <int N>
@@ -58,6 +75,14 @@ struct SumLine {
       const Run<In, Real> run = {
           in.At(local.taps[position].first), pitch,
           static_cast<const Real*>(local.weights) + local.taps[position].offset, local.weight_step};
+      // Only for the common types, since each case is compiled for every pair of them.
+      if constexpr (N == kLanes<Real> && std::is_same_v<In, Plain<float>> &&
+                    std::is_same_v<In, Out>) {
+        if (count <= kShortRun) {
+          WithCount<1, 2, 3, 4>(count, [&](auto taps) { store(run.template Unrolled<N, taps>()); });
+          continue;
+        }
+      }
       if (count <= kLongestRun) {
         store([=](int64_t offset) { return run.template Sum<N>(offset, count); });
       } else {
