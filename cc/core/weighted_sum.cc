@@ -63,15 +63,16 @@ class WeightedSumJob final : public TiledJob {
 }  // namespace
 
 TapTable TapStorage::Finish(int64_t inputs, int64_t step, int64_t weight_step) {
-  int64_t end = 0, lowest = inputs;
+  int64_t end = 0, lowest = inputs, common_count = outputs_ > 0 ? taps_[0].count : 0;
   for (int64_t output = 0; output < outputs_; ++output) {
     Taps &forwards = taps_[output], &backwards = taps_[outputs_ - 1 - output];
     if (forwards.count > 0) end = std::max(end, forwards.first + (forwards.count - 1) * step + 1);
     if (backwards.count > 0) lowest = std::min<int64_t>(lowest, backwards.first);
+    if (forwards.count != common_count) common_count = 0;
     forwards.end = static_cast<int32_t>(end);
     backwards.lowest = static_cast<int32_t>(lowest);
   }
-  return {taps_, weights_, step, weight_step};
+  return {taps_, weights_, step, weight_step, common_count};
 }
 
 Status WeightedSum(const TapTable& rows, const TapTable& cols, DType real, const Images& input,

@@ -28,6 +28,8 @@ struct TapTable {
   const void* weights;
   // The distances between the inputs of one output, and between their weights.
   int64_t step, weight_step;
+  // The number of taps that every output has, or 0 if that varies.
+  int64_t common_count;
 };
 
 // A table in the making, and the memory that holds it.
