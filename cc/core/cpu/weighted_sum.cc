@@ -114,13 +114,20 @@ template <int kCols>
   for (int64_t image = 0; image < tile.images.size(); ++image) {
     for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {
       const float* const top = input.Row(image, 0);
-      const auto down = run_of(rows, row, top, input.row_stride).template Unrolled<N, 2>();
+      const auto rows_run = run_of(rows, row, top, input.row_stride);
+      const auto down = rows_run.template Unrolled<N, 2>();
       const auto out = result.Along(image, row - tile.rows.begin);
       for (int64_t col = tile.cols.begin; col < tile.cols.end; ++col) {
         const auto along = run_of(cols, col, top, input.col_stride);
         const int64_t left = along.source - top;
         const float first = along.weights[0], last = along.weights[(kCols - 1) * along.weight_step];
         out.template Fill<N>(col, tile.channels.size(), [&](int64_t offset) {
+          // Two rows that advance together are too few to keep the hardware's prefetcher busy.
+          const float* const ahead = rows_run.source + left + offset + 512;
+#pragma GCC unroll 4
+          for (int i = 0; i < 2 * kCols; ++i) {
+            __builtin_prefetch(ahead + i % 2 * rows_run.pitch + i / 2 * along.pitch);
+          }
           const auto sum = down(left + offset) * first;
           return kCols == 1 ? sum : sum + down(left + along.pitch + offset) * last;
         });
