@@ -5,7 +5,7 @@ import inspect
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
-from support import FLOATS, MODES, assert_identical, image, in_mode, vjp
+from support import ALL_MODES, FLOATS, assert_identical, image, in_mode, vjp
 
 import tf_dynpool as dp
 
@@ -52,7 +52,7 @@ class ArgumentTest(parameterized.TestCase):
             ]
             self.assertEqual(*positional)
 
-    @parameterized.product(mode=MODES, form=tuple(WINDOW_FORMS))
+    @parameterized.product(mode=ALL_MODES, form=tuple(WINDOW_FORMS))
     def test_forms(self, mode, form):
         def pool(x, k):
             return dp.max_pool2d(x, WINDOW_FORMS[form](k), WINDOW_FORMS[form](k), "VALID")
@@ -61,7 +61,7 @@ class ArgumentTest(parameterized.TestCase):
         expected = vjp(lambda x: tf.nn.max_pool2d(x, 3, 3, "VALID"), X, None)
         tf.nest.map_structure(assert_identical, actual, expected)
 
-    @parameterized.parameters(*MODES)
+    @parameterized.parameters(*ALL_MODES)
     def test_variables_are_read_at_each_call(self, mode):
         k, pads = tf.Variable(2), tf.Variable([[0, 0], [1, 0], [0, 1], [0, 0]])
         pool = in_mode(mode, lambda x: dp.max_pool2d(x, [k, 3], k, pads))
@@ -69,7 +69,7 @@ class ArgumentTest(parameterized.TestCase):
             k.assign(value)
             assert_identical(pool(X), tf.nn.max_pool2d(X, [value, 3], value, pads.numpy().tolist()))
 
-    @parameterized.parameters(*MODES)
+    @parameterized.parameters(*ALL_MODES)
     def test_padding_forms(self, mode):
         def pool(x, one):
             forms = ([(0, 0), [one, 2], tf.stack([0, one]), np.zeros(2, int)], "same", b"VALID")
@@ -129,7 +129,7 @@ class ShapeTest(parameterized.TestCase):
         )
 
     @parameterized.product(
-        mode=MODES,
+        mode=ALL_MODES,
         arguments=(
             (2, "SAME", "NHWC"),
             ([1, 3], "VALID", "NCHW"),
@@ -167,7 +167,7 @@ class ShapeTest(parameterized.TestCase):
 
 
 class EdgeTest(parameterized.TestCase):
-    @parameterized.product(mode=MODES, data_format=("NHWC", "NCHW"), padding=("SAME", "VALID"))
+    @parameterized.product(mode=ALL_MODES, data_format=("NHWC", "NCHW"), padding=("SAME", "VALID"))
     def test_across_channels(self, mode, data_format, padding):
         order = [0, 1, 2, 3] if data_format == "NHWC" else [0, 3, 1, 2]
         window = [[1, 1, 1, 3][axis] for axis in order]
@@ -207,13 +207,13 @@ class EdgeTest(parameterized.TestCase):
         self.assertEqual(float(y[0, 0, 0, 0]), lowest)
 
     @parameterized.product(
-        mode=MODES, shape=((0, 4, 4, 3), (2, 4, 4, 0), (2, 0, 4, 3), (2, 4, 0, 3))
+        mode=ALL_MODES, shape=((0, 4, 4, 3), (2, 4, 4, 0), (2, 0, 4, 3), (2, 4, 0, 3))
     )
     def test_empty_input(self, mode, shape):
         pool = in_mode(mode, lambda x: vjp(lambda x: dp.max_pool2d(x, 3, 1, "SAME"), x, None))
         self.assertEqual([result.shape for result in pool(tf.zeros(shape))], [shape, shape])
 
-    @parameterized.product(mode=MODES, ksize=(15, 2**31 - 1, 2**63 - 1))
+    @parameterized.product(mode=ALL_MODES, ksize=(15, 2**31 - 1, 2**63 - 1))
     def test_huge_window(self, mode, ksize):
         pool = in_mode(mode, lambda x: vjp(lambda x: dp.max_pool2d(x, ksize, 1, "SAME"), x, None))
         y, gradient = pool(X)

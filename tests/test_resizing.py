@@ -3,15 +3,22 @@
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
-from support import MODES, assert_identical, image, in_mode, vjp
+from support import ALL_MODES, assert_identical, image, in_mode, vjp
 
 import tf_dynpool as dp
 
 X = tf.random.stateless_normal([2, 10, 7, 3], [2, 2])
 
 
+def assert_like_stock(mode, actual, expected):
+    if mode == "portable":
+        np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-6, strict=True)
+    else:
+        assert_identical(actual, expected)
+
+
 class ResizeTest(parameterized.TestCase):
-    @parameterized.parameters(*MODES)
+    @parameterized.parameters(*ALL_MODES)
     def test_size_forms(self, mode):
         variable = tf.Variable([5, 9], dtype=tf.int64)
 
@@ -20,10 +27,10 @@ class ResizeTest(parameterized.TestCase):
             return [dp.resize(x, size, tf.image.ResizeMethod.BILINEAR) for size in forms]
 
         for y in in_mode(mode, resize)(X, tf.constant(5)):
-            assert_identical(y, tf.image.resize(X, [5, 9]))
+            assert_like_stock(mode, y, tf.image.resize(X, [5, 9]))
 
     @parameterized.product(
-        mode=MODES,
+        mode=ALL_MODES,
         case=(
             (0.7, [7, 4]),
             ([2], [20, 14]),
@@ -36,31 +43,31 @@ class ResizeTest(parameterized.TestCase):
         scale, size = case
         resize = in_mode(mode, lambda x, s: [dp.resize(x, scale=scale), dp.resize(x, scale=s)])
         for y in resize(X, tf.constant(scale)):
-            assert_identical(y, tf.image.resize(X, size))
+            assert_like_stock(mode, y, tf.image.resize(X, size))
 
-    @parameterized.parameters(*MODES)
+    @parameterized.parameters(*ALL_MODES)
     def test_preserve_aspect_ratio(self, mode):
         resize = in_mode(mode, lambda x, size: dp.resize(x, size, preserve_aspect_ratio=True))
         for size in ([5, 100], [15, 11], [100, 3], [25, 25], [10, 7]):
             expected = tf.image.resize(X, size, preserve_aspect_ratio=True)
-            assert_identical(resize(X, tf.constant(size)), expected)
+            assert_like_stock(mode, resize(X, tf.constant(size)), expected)
 
-    @parameterized.product(mode=MODES, flags=((False, False), (True, False), (False, True)))
+    @parameterized.product(mode=ALL_MODES, flags=((False, False), (True, False), (False, True)))
     def test_resize_bilinear(self, mode, flags):
         def run(resize, x):
             return vjp(lambda x: resize(x, [13, 4], flags[0], None, flags[1]), x, None)
 
         y, gradient = in_mode(mode, run)(dp.resize_bilinear, X)
         expected, expected_gradient = run(tf.compat.v1.image.resize_bilinear, X)
-        assert_identical(y, expected)
+        assert_like_stock(mode, y, expected)
         np.testing.assert_allclose(gradient, expected_gradient, rtol=1e-6)
 
-    @parameterized.parameters(*MODES)
+    @parameterized.parameters(*ALL_MODES)
     def test_one_image_and_videos(self, mode):
         resize = in_mode(mode, lambda x: dp.resize(x, [4, 9]))
         expected = tf.image.resize(X, [4, 9])
-        assert_identical(resize(X[0]), expected[0])
-        assert_identical(resize(tf.stack([X, X, X])), tf.stack([expected] * 3))
+        assert_like_stock(mode, resize(X[0]), expected[0])
+        assert_like_stock(mode, resize(tf.stack([X, X, X])), tf.stack([expected] * 3))
 
     @parameterized.product(mode=("eager", "graph"), count=(0, 2), ragged_rank=(2, 3))
     def test_ragged(self, mode, count, ragged_rank):
@@ -73,7 +80,7 @@ class ResizeTest(parameterized.TestCase):
         self.assertEqual(traced.output_shapes.as_list(), [None, 5, 6, images.shape[3]])
         assert_identical(traced(images), expected)
 
-    @parameterized.product(mode=MODES, data_format=("NHWC", "NCHW"))
+    @parameterized.product(mode=ALL_MODES, data_format=("NHWC", "NCHW"))
     def test_valid_size(self, mode, data_format):
         order = [0, 1, 2, 3] if data_format == "NHWC" else [0, 3, 1, 2]
         sizes = [[8, 8], [3, 5]]
@@ -97,7 +104,7 @@ class ResizeTest(parameterized.TestCase):
             y, gradient = in_mode(mode, lambda x, v: vjp(lambda x: ours(x, v), x, None))(
                 x, valid_size
             )
-            assert_identical(y, expected)
+            assert_like_stock(mode, y, expected)
             np.testing.assert_allclose(gradient, expected_gradient, rtol=1e-6)
 
     @parameterized.parameters(
@@ -133,7 +140,7 @@ class ResizeTest(parameterized.TestCase):
             expected = near_ties.astype(dtype.as_numpy_dtype)
         assert_identical(dp.resize(near_ties, [256, 256], dtype=dtype), expected)
 
-    @parameterized.product(mode=MODES, shape=((0, 4, 4, 3), (2, 4, 4, 0)))
+    @parameterized.product(mode=ALL_MODES, shape=((0, 4, 4, 3), (2, 4, 4, 0)))
     def test_empty_input(self, mode, shape):
         resize = in_mode(mode, lambda x: vjp(lambda x: dp.resize(x, [6, 5]), x, None))
         shapes = [result.shape for result in resize(tf.zeros(shape))]
@@ -143,3 +150,30 @@ class ResizeTest(parameterized.TestCase):
         grad = tf.fill([1, 2, 1_000_000, 1], 0.1)
         _, gradient = vjp(lambda x: dp.resize(x, grad.shape[1:3]), tf.ones([1, 1, 1, 1]), grad)
         np.testing.assert_allclose(gradient, 200_000, rtol=1e-6)
+
+    @parameterized.parameters(*ALL_MODES)
+    def test_valid_size_of_one_image_and_of_videos(self, mode):
+        resize = in_mode(mode, lambda x, v: dp.resize(x, [4, 9], "lanczos3", valid_size=v))
+        expected = tf.image.resize(X[1, :6, :5], [4, 9], "lanczos3")
+        np.testing.assert_allclose(resize(X[1], tf.constant([6, 5])), expected, atol=1e-5)
+        sizes = tf.constant([[[1, 1], [2, 2]], [[3, 3], [4, 4]], [[10, 7], [6, 5]]])
+        np.testing.assert_allclose(resize(tf.stack([X] * 3), sizes)[2, 1], expected, atol=1e-5)
+
+    @parameterized.parameters("nearest", "bicubic")
+    def test_ragged_and_unknown_rank_with_another_method(self, method):
+        images = tf.ragged.stack([tf.cast(X[0] * 9, tf.int32), tf.cast(X[1, :4] * 9, tf.int32)])
+        expected = tf.stack([tf.image.resize(one.to_tensor(), [5, 7], method) for one in images])
+        np.testing.assert_allclose(dp.resize(images, [5, 7], method), expected, 0, 0.1, strict=True)
+        traced = tf.function(lambda x: dp.resize(x, [5, 7], method), [tf.TensorSpec(None)])
+        assert_identical(traced(X[0]), dp.resize(X[0], [5, 7], method))
+
+    @parameterized.parameters(*ALL_MODES)
+    def test_area_with_aligned_corners_of_a_single_row(self, mode):
+        resize = in_mode(mode, lambda x: dp.resize(x, [3, 1], "area", align_corners=True))
+        np.testing.assert_allclose(resize(image([2, 4], 1, 2)), image([3] * 3, 3, 1), rtol=1e-6)
+
+    @parameterized.product(mode=ALL_MODES, method=("nearest", "bilinear", "area", "lanczos3"))
+    def test_positions_far_from_the_origin(self, mode, method):
+        x = tf.random.stateless_uniform([1, 2, 30_011, 1], [7, 7])
+        resize = in_mode(mode, lambda x: dp.resize(x, [2, 21_001], method))
+        np.testing.assert_allclose(resize(x), tf.image.resize(x, [2, 21_001], method), 0, 1e-5)
