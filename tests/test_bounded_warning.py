@@ -122,6 +122,10 @@ class FlowTest(parameterized.TestCase):
     def test_is_quiet(self, function):
         self.assertEqual(warnings_of(function), [])
 
+    def test_one_warning_per_cause(self):
+        (message,) = warnings_of(ours_then(lambda y: concat_gradient(y, 1)))
+        self.assertRegex(message, "gradient of a tf.concat.*ConcatOffset")
+
     def test_a_trace_that_is_reused(self):
         inner = tf.function(bounded, input_signature=SPECS)
         self.assertEqual(warnings_of(inner), [])

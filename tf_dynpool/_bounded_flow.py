@@ -158,7 +158,7 @@ def _size_entries(op: tf.Operation, inputs: list[Facts]) -> Axes:
     if op.type in ("Identity", "Cast"):
         return inputs[0].sizes
     if op.type == "ConcatOffset":
-        return _join(inputs).sizes & {concat_axis(op)}
+        return offset_entries(op, inputs)
     if op.type == "StridedSlice" and op.inputs[0].shape.rank == 1 and op.inputs[0].shape[0]:
         limits = [tf.get_static_value(tensor) for tensor in op.inputs[1:]]
         if not any(limit is None for limit in limits):
@@ -172,12 +172,13 @@ def _size_entries(op: tf.Operation, inputs: list[Facts]) -> Axes:
     return _ANY if any(facts.sizes for facts in inputs) else frozenset()
 
 
-def concat_axis(offsets: tf.Operation) -> int:
-    """The axis that a `ConcatOffset` op works along."""
+def offset_entries(offsets: tf.Operation, inputs: Sequence[Facts]) -> Axes:
+    """The axis of a `ConcatOffset` op, if a part before the last is bounded along it."""
     axis = offsets.inputs[0]
     if axis.op.type == "FloorMod":
         axis = axis.op.inputs[0]
-    return int(tf.get_static_value(axis) or 0) % int(offsets.inputs[1].shape[0] or len(_ANY))
+    rank = offsets.inputs[1].shape[0] or len(_ANY)
+    return _join(inputs[1:-1]).sizes & {int(tf.get_static_value(axis) or 0) % rank}
 
 
 def _bounded_axes(op: tf.Operation, inputs: list[Facts], output: tf.Tensor) -> Axes:

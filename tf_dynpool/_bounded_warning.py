@@ -10,7 +10,7 @@ from typing import NamedTuple
 import tensorflow as tf
 from tensorflow.python.eager.polymorphic_function import transform
 
-from tf_dynpool._bounded_flow import Axes, Facts, Origin, concat_axis, follow
+from tf_dynpool._bounded_flow import Axes, Facts, Origin, follow, offset_entries
 from tf_dynpool._op_table import OPS
 
 Inputs = Sequence[Facts]
@@ -106,7 +106,7 @@ _HAZARDS = {
         "Use dp.max_pool3d",
     ),
     "ConcatOffset": _Hazard(
-        lambda op, inputs: any(concat_axis(op) in facts.sizes for facts in inputs[1:-1]),
+        offset_entries,
         "the gradient of a tf.concat along that axis",
         "Concatenate along another axis, or after a dp.resize to a fixed size",
     ),
@@ -125,7 +125,11 @@ _HAZARDS = {
         _has_run_time_limits, "the gradient of a slice with run-time limits", "Use tf.gather"
     ),
     "Slice": _Hazard(
-        lambda op, inputs: inputs[0].axes and inputs[1].value_origin >= Origin.RUN,
+        lambda op, inputs: (
+            inputs[0].axes
+            and inputs[1].value_origin >= Origin.RUN
+            and op.inputs[1].op.type != "ConcatOffset"
+        ),
         "a tf.slice from a run-time position",
         "Use tf.gather",
     ),
