@@ -4,7 +4,6 @@ race.py runs it as: time_engine.py ENGINE RESULT_FOLDER WORKLOAD...
 """
 
 import json
-import math
 import sys
 import time
 from pathlib import Path
@@ -25,14 +24,14 @@ def best_time(job: Job) -> float:
     return min(times)
 
 
-def tolerances(engine: str, name: str) -> tuple[float, float]:
+def tolerances(engine: str, name: str) -> tuple[float, ...]:
     """For the output and the gradient."""
     if name in VARIANTS:
         # Stock rounds bicubic weights to a table, and sums 16-bit floats in 16 bits.
         if VARIANTS[name].dtype == "float32":
             return 2e-2, 4e-2
         # Compiled, its 16-bit gradients differ from its own eager ones. It races all the same.
-        return 7e-2, math.inf if engine == "tf-xla" else 7e-2
+        return (7e-2,) if engine == "tf-xla" else (7e-2, 7e-2)
     # Other libraries round sampling positions differently, as XLA does.
     same_positions = isinstance(WORKLOADS[name], Pool) or engine not in (*OTHERS, "tf-xla")
     return (0.0, 1e-3) if same_positions else (2e-3, 2e-3)
@@ -41,9 +40,8 @@ def tolerances(engine: str, name: str) -> tuple[float, float]:
 def disagreement(job: Job, engine: str, name: str, folder: Path) -> str | None:
     """Warms the job up, and compares its results with those of the first engine."""
     results = zip(job.run(), ("output", "gradient"), tolerances(engine, name), strict=False)
-    for index, (result, kind, tolerance) in enumerate(results):
-        actual = job.to_nhwc(result).astype(np.float32)
-        path = folder / f"{name}.{index}.{result.dtype if name in VARIANTS else ''}.npy"
+    for result, kind, tolerance in results:
+        actual, path = job.to_nhwc(result).astype(np.float32), folder / f"{name}.{kind}.npy"
         if not path.exists():
             np.save(path, actual)
         expected = np.load(path)
