@@ -37,16 +37,16 @@ def tolerances(engine: str, name: str) -> tuple[float, ...]:
     return (0.0, 1e-3) if same_positions else (2e-3, 2e-3)
 
 
-def disagreement(job: Job, engine: str, name: str, folder: Path) -> str | None:
+def disagreement(job: Job, engine: str, name: str, stem: Path) -> str | None:
     """Warms the job up, and compares its results with those of the first engine."""
-    results = zip(job.run(), ("output", "gradient"), tolerances(engine, name), strict=False)
-    for result, kind, tolerance in results:
-        actual, path = job.to_nhwc(result).astype(np.float32), folder / f"{name}.{kind}.npy"
+    results = zip(job.run(), tolerances(engine, name), strict=False)
+    for index, (result, tolerance) in enumerate(results):
+        actual, path = job.to_nhwc(result).astype(np.float32), stem.with_suffix(f".{index}.npy")
         if not path.exists():
             np.save(path, actual)
         expected = np.load(path)
         if actual.shape != expected.shape or not np.abs(actual - expected).max() <= tolerance:
-            return f"{engine} disagrees with the first engine on the {kind} of {name}."
+            return f"{engine} disagrees with the first engine on result {index} of {stem.name}."
     return None
 
 
@@ -61,7 +61,7 @@ def main(engine: str, folder: str, *names: str) -> None:
     for name in names:
         for pass_name in PASSES:
             if job := prepare(engine, name, pass_name == "train"):
-                if problem := disagreement(job, engine, name, Path(folder)):
+                if problem := disagreement(job, engine, name, Path(folder, f"{name} {pass_name}")):
                     sys.exit(problem)
                 seconds[f"{name} {pass_name}"] = best_time(job)
     print(json.dumps(seconds))

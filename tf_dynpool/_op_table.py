@@ -17,7 +17,7 @@ class Op:
     # The inputs and attributes that an op shares with its gradient ops.
     geometry: tuple[str, ...]
     attrs: tuple[str, ...]
-    # Those that only this op has. One with a `size_bound` takes `xla_constants` too.
+    # Attributes that only this op has. One with a `size_bound` takes `xla_constants` too.
     own_attrs: tuple[str, ...] = ()
 
     def __call__(self, *data: tf.Tensor, **others: Any) -> tf.Tensor:
