@@ -1,4 +1,4 @@
-"""Compiles and links the op library with nothing but a C++ compiler."""
+"""Compiles and links the op library with nothing but a C++ compiler, and nvcc if there is one."""
 
 import os
 import platform
@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from build_support.find_cuda import Toolkit
 from build_support.find_tensorflow import Flags
 
 # A fused multiply-add rounds differently from stock TensorFlow. Its headers must
@@ -32,6 +33,8 @@ class Unit:
     source: Path
     variant: str
     flags: list[str]
+    # The command that compiles it, if that is not the C++ compiler with our flags.
+    command: list[str] | None = None
 
 
 def core_units() -> list[Unit]:
@@ -45,32 +48,49 @@ def core_units() -> list[Unit]:
     return units
 
 
-def build_library(library: Path, object_folder: Path, tensorflow: Flags) -> None:
-    adapters = [
+def cuda_units(toolkit: Toolkit) -> list[Unit]:
+    """The core's CUDA kernels, and the plain C++ that plans their launches."""
+    nvcc = toolkit.command(_compiler()[0], "-Werror" in _flags_in("CXXFLAGS"))
+    folder = Path("cc/core/cuda")
+    return [
+        *(Unit(source, "cuda", [], nvcc) for source in sorted(folder.glob("*.cu"))),
+        *(Unit(source, "cuda", CORE_FLAGS) for source in sorted(folder.glob("*.cc"))),
+    ]
+
+
+def build_library(
+    library: Path, object_folder: Path, tensorflow: Flags, toolkit: Toolkit | None
+) -> None:
+    folders = ["xla", "xla/portable", "ops", "kernels"]
+    folders += ["xla/cuda", "kernels/cuda"] if toolkit else []
+    units = [
         Unit(source, folder, tensorflow.compile)
-        for folder in ("xla", "xla/portable", "ops", "kernels")
+        for folder in folders
         for source in sorted(Path("cc", folder).glob("*.cc"))
     ]
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
-        objects = list(
-            pool.map(lambda unit: _compile(unit, object_folder), adapters + core_units())
-        )
-    library.parent.mkdir(parents=True, exist_ok=True)
-    _run(
-        [
-            *_compiler(),
-            "-shared",
-            *map(str, objects),
-            "-o",
-            str(library),
-            *tensorflow.link,
-            *shlex.split(os.environ.get("LDFLAGS", "")),
-        ]
-    )
+    # The core's plain objects precede those for wider instruction sets.
+    units += [*(cuda_units(toolkit) if toolkit else []), *core_units()]
+    # After TensorFlow's libraries, each call of CUDA would bind to a stub of theirs.
+    libraries = [*(toolkit.link_flags if toolkit else []), *tensorflow.link]
+    link(library, compile_units(units, object_folder), ["-shared", *libraries])
+
+
+def compile_units(units: list[Unit], object_folder: Path) -> list[Path]:
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 16)) as pool:
+        return list(pool.map(lambda unit: _compile(unit, object_folder), units))
+
+
+def link(target: Path, objects: list[Path], flags: list[str]) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    _run([*_compiler(), *map(str, objects), "-o", str(target), *flags, *_flags_in("LDFLAGS")])
+
+
+def _flags_in(variable: str) -> list[str]:
+    return shlex.split(os.environ.get(variable, ""))
 
 
 def _compiler() -> list[str]:
-    command = shlex.split(os.environ.get("CXX", ""))
+    command = _flags_in("CXX")
     command = command or [name for name in ("c++", "g++", "clang++") if shutil.which(name)][:1]
     if not command or not shutil.which(command[0]):
         raise RuntimeError("tf_dynpool needs a C++17 compiler. Install g++, or set CXX to one.")
@@ -79,17 +99,8 @@ def _compiler() -> list[str]:
 
 def _compile(unit: Unit, object_folder: Path) -> Path:
     target = object_folder / unit.variant / f"{unit.source.stem}.o"
-    command = [
-        *_compiler(),
-        *COMMON_FLAGS,
-        *unit.flags,
-        *shlex.split(os.environ.get("CXXFLAGS", "")),
-        "-MD",
-        "-c",
-        str(unit.source),
-        "-o",
-        str(target),
-    ]
+    command = unit.command or [*_compiler(), *COMMON_FLAGS, *unit.flags, *_flags_in("CXXFLAGS")]
+    command = [*command, "-MD", "-c", str(unit.source), "-o", str(target)]
     record = target.with_suffix(".command")
     if not (record.exists() and record.read_text() == str(command) and _is_up_to_date(target)):
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -104,7 +115,7 @@ def _is_up_to_date(target: Path) -> bool:
     try:
         rule = target.with_suffix(".d").read_text().replace("\\\n", " ")
         built = target.stat().st_mtime
-        return all(os.stat(path).st_ctime < built for path in shlex.split(rule)[1:])
+        return all(os.stat(path).st_ctime < built for path in shlex.split(rule.partition(":")[2]))
     except (FileNotFoundError, ValueError):
         return False
 

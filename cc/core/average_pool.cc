@@ -1,7 +1,5 @@
 #include "cc/core/average_pool.h"
 
-#include <numeric>
-
 #include "cc/core/weighted_sum.h"
 
 namespace tf_dynpool {
@@ -26,24 +24,13 @@ Status TabulateWindows(const PoolAxis& axis, TapStorage& storage, TapTable* tabl
   return {};
 }
 
-// The windows that hold an input lie a fixed distance apart.
 Status TabulateHolders(const PoolAxis& axis, TapStorage& storage, TapTable* table) {
   DYNPOOL_RETURN_IF_ERROR(storage.BorrowTaps(axis.input));
   for (int64_t input = 0; input < axis.input; ++input) {
-    const Range holders = axis.dilation == 1 ? axis.OutputsOver({input, input + 1}) : Range{};
-    storage[input] = {static_cast<int32_t>(holders.begin), static_cast<int32_t>(holders.size()),
-                      holders.begin};
+    const auto [first, count] = axis.HoldersOf(input);
+    storage[input] = {static_cast<int32_t>(first), static_cast<int32_t>(count), first};
   }
-  // A dilated window spans inputs that it does not hold.
-  for (int64_t output = axis.output - 1; axis.dilation > 1 && output >= 0; --output) {
-    const auto [first, count] = axis.TapsOf(output);
-    for (int64_t tap = 0; tap < count; ++tap) {
-      Taps& holders = storage[first + tap * axis.dilation];
-      holders = {static_cast<int32_t>(output), holders.count + 1, output};
-    }
-  }
-  const int64_t step = std::min(axis.dilation / std::gcd(axis.stride, axis.dilation), axis.output);
-  *table = storage.Finish(axis.output, step, step);
+  *table = storage.Finish(axis.output, axis.Period(), axis.Period());
   return {};
 }
 

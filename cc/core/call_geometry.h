@@ -20,7 +20,7 @@ class CallResolution {
  public:
   using Int = IntOf<Resolver>;
 
-  CallResolution(Resolver& resolver, const Call& call, CallGeometry<Int>* geometry)
+  DYNPOOL_HD CallResolution(Resolver& resolver, const Call& call, CallGeometry<Int>* geometry)
       : resolver_(resolver),
         call_(call),
         options_(call.options),
@@ -28,7 +28,7 @@ class CallResolution {
         output_(geometry->output),
         windows_(geometry->windows) {}
 
-  Status Resolve() {
+  DYNPOOL_HD Status Resolve() {
     DYNPOOL_RETURN_IF_ERROR(ResolveOutput());
     DYNPOOL_RETURN_IF_ERROR(CheckGradients());
     if (call_.operation.role == Role::kArgmax) DYNPOOL_RETURN_IF_ERROR(CheckIndices());
@@ -36,7 +36,7 @@ class CallResolution {
   }
 
   // The first step of Resolve(), which minds only the input and the geometry.
-  Status ResolveOutput() {
+  DYNPOOL_HD Status ResolveOutput() {
     DYNPOOL_RETURN_IF_ERROR(ReadInput());
     output_ = input_;
     const Operation& operation = call_.operation;
@@ -55,7 +55,7 @@ class CallResolution {
   }
 
  private:
-  Status ReadInput() {
+  DYNPOOL_HD Status ReadInput() {
     const Operand& first = call_.operands[0];
     if (options_.spatial_rank < 1 || options_.spatial_rank > kMaxSpatialRank) {
       return InvalidArgument("spatial_rank must be 1, 2 or 3, but is ", options_.spatial_rank, ".");
@@ -77,7 +77,7 @@ class CallResolution {
                            ", but has shape ", first.shape, ".");
   }
 
-  Status ReadInputShape(const Operand& input_shape) {
+  DYNPOOL_HD Status ReadInputShape(const Operand& input_shape) {
     const int64_t length = input_shape.Length();
     input_.rank = options_.PoolRank();
     const auto require = [&](auto condition) {
@@ -93,7 +93,7 @@ class CallResolution {
     return {};
   }
 
-  Status CheckGradients() {
+  DYNPOOL_HD Status CheckGradients() {
     const Operation& operation = call_.operation;
     const Operand& grad = call_.operands[operation.ValuesOperand()];
     constexpr char kLikeOutput[] = "have the shape of the forward output";
@@ -107,7 +107,7 @@ class CallResolution {
                         output_);
   }
 
-  Status CheckIndices() {
+  DYNPOOL_HD Status CheckIndices() {
     const int height = options_.FirstSpatialAxis(4);
     DYNPOOL_REQUIRE(resolver_, input_[height] * input_[height + 1] <= kMaxExtent, "input of shape ",
                     input_,
@@ -119,12 +119,12 @@ class CallResolution {
                              "of shape ", input_, ". Use int64.");
   }
 
-  Status CheckSizeBound() {
+  DYNPOOL_HD Status CheckSizeBound() {
     const Shape& bound = options_.size_bound;
     if (bound.rank() == 0) return {};
-    if (bound.rank() != options_.spatial_rank ||
-        *std::min_element(bound.begin(), bound.end()) < 1 ||
-        *std::max_element(bound.begin(), bound.end()) > kMaxExtent) {
+    bool is_valid = bound.rank() == options_.spatial_rank;
+    for (int64_t extent : bound) is_valid = is_valid && extent >= 1 && extent <= kMaxExtent;
+    if (!is_valid) {
       return InvalidArgument("size_bound must be empty, or ", options_.spatial_rank,
                              " integers from 1 to 2^31 - 1, but is ", bound, ".");
     }
@@ -148,5 +148,8 @@ using KnownGeometry = CallGeometry<Maybe<int64_t>>;
 
 // Validates a call as far as its operands are known.
 Status Resolve(const Call& call, KnownGeometry* geometry);
+
+// The windows of a pool, with 0 for what is unknown.
+PoolGeometry KnownWindows(const KnownGeometry& geometry);
 
 }  // namespace tf_dynpool

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "cc/core/host_device.h"
+
 namespace tf_dynpool {
 
 enum class DType {
@@ -25,8 +27,9 @@ enum class Float16 : uint16_t {};
 enum class BFloat16 : uint16_t {};
 
 // Calls `visit` with a zero of the C++ type for `dtype`, which is a float type.
+DYNPOOL_HD_TEMPLATE
 template <typename Visitor>
-auto VisitFloat(DType dtype, Visitor visit) {
+DYNPOOL_HD auto VisitFloat(DType dtype, Visitor visit) {
   if (dtype == DType::kFloat16) return visit(Float16{});
   if (dtype == DType::kBFloat16) return visit(BFloat16{});
   if (dtype == DType::kFloat32) return visit(float{});
@@ -34,8 +37,9 @@ auto VisitFloat(DType dtype, Visitor visit) {
 }
 
 // Calls `visit` with a zero of the C++ type for `dtype`.
+DYNPOOL_HD_TEMPLATE
 template <typename Visitor>
-auto VisitDType(DType dtype, Visitor visit) {
+DYNPOOL_HD auto VisitDType(DType dtype, Visitor visit) {
   if (dtype == DType::kInt8) return visit(int8_t{});
   if (dtype == DType::kInt16) return visit(int16_t{});
   if (dtype == DType::kInt32) return visit(int32_t{});

@@ -16,7 +16,7 @@ WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
   WindowTable table = {axis,
                        windows,
                        std::min(axis.dilation, std::max<int64_t>(axis.input, 1)),
-                       std::min(axis.dilation / common, axis.output),
+                       axis.Period(),
                        0,
                        false};
   for (int64_t phase = 0; phase < table.period; ++phase) {

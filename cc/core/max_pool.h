@@ -27,7 +27,7 @@ struct WindowTable {
   const Window* windows;
   // The distance between the inputs of a window.
   int64_t step;
-  // Dilated windows interleave: only outputs this far apart share inputs.
+  // The Period() of the axis.
   int64_t period;
   // The most inputs in any window.
   int64_t taps;

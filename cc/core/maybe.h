@@ -48,7 +48,6 @@ class Maybe {
     return Choose(condition, if_true, if_false);
   }
 
-  // The value of two numbers that are required to be equal.
   friend Maybe Agreed(Maybe a, Maybe b) { return a.is_known_ ? a : b; }
 
   friend Message& operator<<(Message& message, Maybe x) {

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "cc/core/host_device.h"
+
 namespace tf_dynpool {
 
 template <typename T>
@@ -18,34 +20,40 @@ template <typename T>
 using IfBare = std::enable_if_t<std::is_arithmetic_v<T>, T>;
 
 template <typename T>
-T Select(bool condition, T if_true, IfBare<T> if_false) {
+DYNPOOL_HD T Select(bool condition, T if_true, IfBare<T> if_false) {
   return condition ? if_true : if_false;
 }
 
 template <typename T>
-T Min(T a, IfBare<T> b) {
+DYNPOOL_HD T Min(T a, IfBare<T> b) {
   return b < a ? b : a;
 }
 
 template <typename T>
-T Max(T a, IfBare<T> b) {
+DYNPOOL_HD T Max(T a, IfBare<T> b) {
   return a < b ? b : a;
 }
 
 template <typename To, typename From, typename = IfBare<From>>
-To Cast(From value) {
+DYNPOOL_HD To Cast(From value) {
   return static_cast<To>(value);
 }
 
 // A product that is rounded before anything is added to it.
 template <typename T>
-T RoundedProduct(T a, IfBare<T> b) {
+DYNPOOL_HD T RoundedProduct(T a, IfBare<T> b) {
   return a * b;
+}
+
+// The value of two numbers that are required to be equal.
+template <typename T>
+DYNPOOL_HD T Agreed(T a, IfBare<T>) {
+  return a;
 }
 
 #define DYNPOOL_BARE_FUNCTION(name, function) \
   template <typename T>                       \
-  IfBare<T> name(T value) {                   \
+  DYNPOOL_HD IfBare<T> name(T value) {                   \
     return function(value);                   \
   }
 DYNPOOL_BARE_FUNCTION(Abs, std::abs)
@@ -60,13 +68,13 @@ DYNPOOL_BARE_FUNCTION(Exp, std::exp)
 // The rest serve every number type.
 
 template <typename Number, typename Low, typename High>
-Number Clamp(Number value, Low low, High high) {
+DYNPOOL_HD Number Clamp(Number value, Low low, High high) {
   return Min(Max(value, low), high);
 }
 
 // For a dividend that is not negative.
 template <typename Int, typename Divisor>
-Int CeilDiv(Int dividend, Divisor divisor) {
+DYNPOOL_HD Int CeilDiv(Int dividend, Divisor divisor) {
   return dividend / divisor + Cast<int64_t>(dividend % divisor != 0);
 }
 

@@ -20,12 +20,14 @@ Operand Operand::InMemory(DType dtype, const Shape& shape, const Shape& capacity
   return operand;
 }
 
-Shape Operand::Row(int64_t index) const {
-  const int last = shape.rank() - 1;
-  const int64_t offset = PaddedIndex(index, shape, capacity, last) * capacity[last];
-  Shape row = Shape::OfRank(static_cast<int>(shape[last]));
-  for (int i = 0; i < row.rank(); ++i) row[i] = IntegerAt(offset + i);
-  return row;
+Status CheckSamePadding(const Operand& a, const Operand& b, int first, int count) {
+  for (int axis = 1; axis < a.capacity.rank(); ++axis) {
+    if ((axis < first || axis >= first + count) && a.capacity[axis] != b.capacity[axis]) {
+      return InvalidArgument("Tensors with the XLA bounds ", a.capacity, " and ", b.capacity,
+                             " differ on axis ", axis, ". Give that axis a static size.");
+    }
+  }
+  return {};
 }
 
 Message& operator<<(Message& message, const Operand& operand) {

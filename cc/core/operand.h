@@ -21,17 +21,23 @@ struct Operand {
   static Operand InMemory(DType dtype, const Shape& shape, const Shape& capacity, const void* data);
 
   // The number of values in a scalar or a vector, or kUnknown.
-  int64_t Length() const { return shape.rank() == 0 ? 1 : shape.rank() == 1 ? shape[0] : kUnknown; }
+  DYNPOOL_HD int64_t Length() const { return shape.rank() == 0 ? 1 : shape.rank() == 1 ? shape[0] : kUnknown; }
 
   // An element of an int32 or int64 buffer.
-  int64_t IntegerAt(int64_t offset) const {
+  DYNPOOL_HD int64_t IntegerAt(int64_t offset) const {
     return dtype == DType::kInt32 ? static_cast<const int32_t*>(data)[offset]
                                   : static_cast<const int64_t*>(data)[offset];
   }
 
   // The same buffer as a table, whose last axis is short and holds a row.
-  int64_t Rows() const { return shape.Product(0, shape.rank() - 1); }
-  Shape Row(int64_t index) const;
+  DYNPOOL_HD int64_t Rows() const { return shape.Product(0, shape.rank() - 1); }
+  DYNPOOL_HD Shape Row(int64_t index) const {
+    const int last = shape.rank() - 1;
+    const int64_t offset = PaddedIndex(index, shape, capacity, last) * capacity[last];
+    Shape row = Shape::OfRank(static_cast<int>(shape[last]));
+    for (int i = 0; i < row.rank(); ++i) row[i] = IntegerAt(offset + i);
+    return row;
+  }
 
   DType dtype = DType::kFloat32;
   Shape shape;
@@ -43,6 +49,10 @@ struct Operand {
   std::array<std::optional<double>, kMaxValues> reals;
 };
 
+// Views of two operands line up only if they are padded alike on every axis but the
+// first and the `count` from `first`.
+Status CheckSamePadding(const Operand& a, const Operand& b, int first, int count);
+
 // Prints the values of a short vector, or else the shape.
 Message& operator<<(Message& message, const Operand& operand);
 
@@ -51,8 +61,8 @@ struct Operands {
   const Operand* first;
   int count;
 
-  const Operand& operator[](int index) const { return first[index]; }
-  Operands Skip(int skipped) const { return {first + skipped, count - skipped}; }
+  DYNPOOL_HD const Operand& operator[](int index) const { return first[index]; }
+  DYNPOOL_HD Operands Skip(int skipped) const { return {first + skipped, count - skipped}; }
 };
 
 }  // namespace tf_dynpool

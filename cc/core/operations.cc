@@ -53,6 +53,16 @@ Status Resolve(const Call& call, KnownGeometry* geometry) {
   return CallResolution(resolver, call, geometry).Resolve();
 }
 
+PoolGeometry KnownWindows(const KnownGeometry& geometry) {
+  PoolGeometry axes;
+  for (int i = 0; i < geometry.input.rank; ++i) {
+    const auto& axis = geometry.windows[i];
+    axes[i] = {axis.input.Or(0),    axis.output.Or(0),     axis.ksize.Or(0),    axis.stride.Or(0),
+               axis.dilation.Or(0), axis.pad_before.Or(0), axis.pad_after.Or(0)};
+  }
+  return axes;
+}
+
 Status ForwardShape(const Call& call, Shape* shape) {
   KnownGeometry geometry;
   DYNPOOL_RETURN_IF_ERROR(Resolve(call, &geometry));

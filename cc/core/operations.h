@@ -24,20 +24,20 @@ struct Operation {
   Engine engine;
   Role role;
 
-  bool IsGradient() const { return role == Role::kGrad || role == Role::kGradGrad; }
-  bool HasXlaConstants() const { return role == Role::kForward || role == Role::kArgmax; }
+  DYNPOOL_HD bool IsGradient() const { return role == Role::kGrad || role == Role::kGradGrad; }
+  DYNPOOL_HD bool HasXlaConstants() const { return role == Role::kForward || role == Role::kArgmax; }
 
   // The operand whose values are moved to the result.
-  int ValuesOperand() const {
+  DYNPOOL_HD int ValuesOperand() const {
     return role == Role::kGrad || (role == Role::kGradGrad && engine == Engine::kWindowMax);
   }
-  int DataOperands() const {
+  DYNPOOL_HD int DataOperands() const {
     return role == Role::kOutputShape ? 0 : ValuesOperand() + 1 + (role == Role::kGradGrad);
   }
   // For a gradient op, the operand whose shape the result has.
-  int ShapedLike() const { return role == Role::kGrad ? 0 : DataOperands() - 1; }
+  DYNPOOL_HD int ShapedLike() const { return role == Role::kGrad ? 0 : DataOperands() - 1; }
 
-  Operands Geometry(Operands operands) const {
+  DYNPOOL_HD Operands Geometry(Operands operands) const {
     return operands.Skip(role == Role::kOutputShape ? 1 : DataOperands());
   }
 };
@@ -60,6 +60,9 @@ inline constexpr Operation kOperations[] = {
 
 #undef DYNPOOL_WITH_GRADIENTS
 
+// The most inputs of any op, less its `xla_constants`.
+inline constexpr int kMaxOperands = 7;
+
 // Null for a name that is not ours.
 const Operation* FindOperation(std::string_view name);
 
@@ -71,7 +74,7 @@ struct Call {
   Operands operands;
   DType result_type;
 
-  Operands Geometry() const { return operation.Geometry(operands); }
+  DYNPOOL_HD Operands Geometry() const { return operation.Geometry(operands); }
 };
 
 // Validates the operands, and gives as much of the result's shape as they decide.

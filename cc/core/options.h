@@ -19,8 +19,13 @@ enum class Method {
   kGaussian,
   kMitchellCubic,
 };
-inline constexpr const char* kMethodNames[] = {"bilinear", "nearest",  "bicubic",  "area",
+inline constexpr int kMethodCount = 8;
+
+DYNPOOL_HD inline const char* NameOf(Method method) {
+const char* const names[kMethodCount] = {"bilinear", "nearest",  "bicubic",  "area",
                                                "lanczos3", "lanczos5", "gaussian", "mitchellcubic"};
+return names[static_cast<int>(method)];
+}
 
 // One that an op lacks keeps its default.
 struct Options {
@@ -40,12 +45,12 @@ struct Options {
   // An upper bound on each spatial axis of the result, if it has any extents.
   Shape size_bound = Shape::OfRank(0);
 
-  int SpatialRank() const { return static_cast<int>(spatial_rank); }
-  int PoolRank() const { return SpatialRank() + 2; }
-  int BatchRank(int rank) const { return rank - SpatialRank() - 1; }
-  int FirstSpatialAxis(int rank) const { return BatchRank(rank) + channels_first; }
-  int ChannelAxis(int rank) const { return channels_first ? BatchRank(rank) : rank - 1; }
-  bool IsPlainBilinear() const { return method == Method::kBilinear && !antialias; }
+  DYNPOOL_HD int SpatialRank() const { return static_cast<int>(spatial_rank); }
+  DYNPOOL_HD int PoolRank() const { return SpatialRank() + 2; }
+  DYNPOOL_HD int BatchRank(int rank) const { return rank - SpatialRank() - 1; }
+  DYNPOOL_HD int FirstSpatialAxis(int rank) const { return BatchRank(rank) + channels_first; }
+  DYNPOOL_HD int ChannelAxis(int rank) const { return channels_first ? BatchRank(rank) : rank - 1; }
+  DYNPOOL_HD bool IsPlainBilinear() const { return method == Method::kBilinear && !antialias; }
 
   // Calls `visit(name, field)` for each field that is a bool attribute of that name.
   template <typename Visitor>

@@ -17,20 +17,20 @@ struct WindowTaps {
 template <typename Int>
 struct PoolAxisOf {
   // Bins that share out the input evenly. They only roughly have a ksize and a stride.
-  static PoolAxisOf Adaptive(Int input, Int output) {
+  DYNPOOL_HD static PoolAxisOf Adaptive(Int input, Int output) {
     return {input, output, CeilDiv(input, output) + 1, Max(input / output, 1), 1, 0, 0, true};
   }
 
   // The distance that a window covers, gaps included.
-  Int Span() const { return (ksize - 1) * dilation + 1; }
-  bool IsIdentity() const { return ksize == 1 && stride == 1; }
+  DYNPOOL_HD Int Span() const { return (ksize - 1) * dilation + 1; }
+  DYNPOOL_HD bool IsIdentity() const { return ksize == 1 && stride == 1; }
   // Whether each input lies in exactly one window, and all windows are whole.
-  bool Tiles() const {
+  DYNPOOL_HD bool Tiles() const {
     return !is_adaptive && ksize == stride && dilation == 1 && pad_before == 0 &&
            input % ksize == 0 && input / ksize == output;
   }
 
-  WindowTaps<Int> TapsOf(Int position) const {
+  DYNPOOL_HD WindowTaps<Int> TapsOf(Int position) const {
     if (is_adaptive) {
       const RangeOf<Int> bin = InputsOf({position, position + 1});
       return {bin.begin, bin.size()};
@@ -43,14 +43,14 @@ struct PoolAxisOf {
   }
 
   // What the sum of a window is divided by in an average.
-  Int DivisorOf(Int position, const Options& options) const {
+  DYNPOOL_HD Int DivisorOf(Int position, const Options& options) const {
     if (!options.count_include_pad) return Max(TapsOf(position).count, 1);
     if (options.padding == Padding::kSame) return ksize;
     return Min(ksize, CeilDiv(input + pad_after - StartOf(position), dilation));
   }
 
   // The inputs that the windows of `outputs` span.
-  RangeOf<Int> InputsOf(RangeOf<Int> outputs) const {
+  DYNPOOL_HD RangeOf<Int> InputsOf(RangeOf<Int> outputs) const {
     if (is_adaptive) return Rescale(outputs, output, input);
     const auto is_empty = outputs.size() == 0;
     const Int last = Max(outputs.end - 1, 0);
@@ -59,7 +59,7 @@ struct PoolAxisOf {
   }
 
   // The outputs whose windows span any of `inputs`.
-  RangeOf<Int> OutputsOver(RangeOf<Int> inputs) const {
+  DYNPOOL_HD RangeOf<Int> OutputsOver(RangeOf<Int> inputs) const {
     if (is_adaptive) return Rescale(inputs, input, output);
     const Int earliest_start = Max(inputs.begin + pad_before - (Span() - 1), 0);
     const Int latest_start = inputs.end - 1 + pad_before;
@@ -67,9 +67,34 @@ struct PoolAxisOf {
     return {begin, Clamp(latest_start / stride + 1, begin, output)};
   }
 
-  Int StartOf(Int position) const { return position * stride - pad_before; }
+  // The windows that hold an input, a Period() apart. This and Period() take bare numbers.
+  DYNPOOL_HD WindowTaps<Int> HoldersOf(Int position) const {
+    const RangeOf<Int> spanning = OutputsOver({position, position + 1});
+    if (dilation == 1) return {spanning.begin, spanning.size()};
+    // A dilated window spans inputs that it does not hold.
+    const Int period = Period();
+    for (Int first = spanning.begin; first < Min(spanning.end, spanning.begin + period);) {
+      const Int gap = (position - StartOf(first)) % dilation;
+      if (gap == 0) return {first, CeilDiv(spanning.end - first, period)};
+      first += Min(CeilDiv(gap, stride), output);
+    }
+    return {0, 0};
+  }
 
-  static RangeOf<Int> Rescale(RangeOf<Int> range, Int from, Int to) {
+  // Dilated windows interleave: only outputs this far apart share inputs.
+  DYNPOOL_HD Int Period() const {
+    Int common = dilation;
+    for (Int rest = stride; rest != 0;) {
+      const Int next = common % rest;
+      common = rest;
+      rest = next;
+    }
+    return Min(dilation / common, output);
+  }
+
+  DYNPOOL_HD Int StartOf(Int position) const { return position * stride - pad_before; }
+
+  DYNPOOL_HD static RangeOf<Int> Rescale(RangeOf<Int> range, Int from, Int to) {
     return {range.begin * to / from, CeilDiv(range.end * to, from)};
   }
 

@@ -16,12 +16,9 @@ template <typename Int>
 using PoolGeometryOf = std::array<PoolAxisOf<Int>, kMaxPoolRank>;
 using PoolGeometry = PoolGeometryOf<int64_t>;
 
-// The name of a spatial axis, counted from the last one.
-inline constexpr const char* kAxisNamesFromLast[] = {"width", "height", "depth"};
-
 // Gives an input of unknown rank the one that it must have.
 template <typename Int>
-Status RequirePoolRank(const Options& options, const Shape& shape, Extents<Int>* input) {
+DYNPOOL_HD Status RequirePoolRank(const Options& options, const Shape& shape, Extents<Int>* input) {
   if (input->rank != kUnknown && input->rank != options.PoolRank()) {
     const char* const axes[] = {"width", "height, width", "depth, height, width"};
     return InvalidArgument(
@@ -40,7 +37,7 @@ class PoolResolution {
   using Int = IntOf<Resolver>;
   using Axis = PoolAxisOf<Int>;
 
-  PoolResolution(Resolver& resolver, const Options& options, Operands arguments,
+  DYNPOOL_HD PoolResolution(Resolver& resolver, const Options& options, Operands arguments,
                  PoolGeometryOf<Int>* geometry)
       : resolver_(resolver),
         options_(options),
@@ -53,7 +50,7 @@ class PoolResolution {
         first_spatial_(options.FirstSpatialAxis(rank_)),
         channel_axis_(options.ChannelAxis(rank_)) {}
 
-  Status Resolve(const Extents<Int>& input, bool may_pool_channels) {
+  DYNPOOL_HD Status Resolve(const Extents<Int>& input, bool may_pool_channels) {
     for (int axis = 0; axis < rank_; ++axis) axes_[axis].input = axes_[axis].output = input[axis];
     DYNPOOL_RETURN_IF_ERROR(ReadPerAxis("ksize", ksize_, &Axis::ksize));
     DYNPOOL_RETURN_IF_ERROR(ReadPerAxis("strides", strides_, &Axis::stride));
@@ -61,7 +58,8 @@ class PoolResolution {
     DYNPOOL_RETURN_IF_ERROR(ReadPaddings());
     DYNPOOL_RETURN_IF_ERROR(ResolveChannels(may_pool_channels));
     for (int i = 0; i < options_.SpatialRank(); ++i) {
-      const char* const name = kAxisNamesFromLast[options_.SpatialRank() - 1 - i];
+      const char* const names[] = {"depth", "height", "width"};
+      const char* const name = names[kMaxSpatialRank - options_.SpatialRank() + i];
       DYNPOOL_RETURN_IF_ERROR(CheckWindow(name, axes_[first_spatial_ + i]));
       DYNPOOL_RETURN_IF_ERROR(CountWindows(name, axes_[first_spatial_ + i]));
     }
@@ -70,7 +68,7 @@ class PoolResolution {
 
  private:
   // Expands ksize, strides or dilations to one value per axis.
-  Status ReadPerAxis(const char* name, const Operand& argument, Int Axis::* field) {
+  DYNPOOL_HD Status ReadPerAxis(const char* name, const Operand& argument, Int Axis::* field) {
     const int64_t length = argument.Length();
     const int spatial_rank = options_.SpatialRank();
     if (argument.shape.rank() > 1 ||
@@ -97,7 +95,7 @@ class PoolResolution {
                              "first entry 1.");
   }
 
-  Status ReadPaddings() {
+  DYNPOOL_HD Status ReadPaddings() {
     Shape expected = Shape::OfRank(1);
     expected[0] = options_.padding == Padding::kExplicit ? 2 * rank_ : 0;
     if (!paddings_.shape.IsCompatibleWith(expected)) {
@@ -121,7 +119,7 @@ class PoolResolution {
     return {};
   }
 
-  Status ResolveChannels(bool may_pool_channels) {
+  DYNPOOL_HD Status ResolveChannels(bool may_pool_channels) {
     Axis& axis = axes_[channel_axis_];
     DYNPOOL_REQUIRE(resolver_, axis.dilation == 1,
                     "dilations must be 1 on the channel axis, but is ", dilations_, ".");
@@ -151,7 +149,7 @@ class PoolResolution {
     return {};
   }
 
-  Status CheckWindow(const char* name, Axis& axis) {
+  DYNPOOL_HD Status CheckWindow(const char* name, Axis& axis) {
     constexpr int64_t kLongestSpan = std::numeric_limits<int64_t>::max();
     axis.dilation = Select(axis.ksize == 1, Int(1), axis.dilation);
     DYNPOOL_REQUIRE(resolver_, axis.ksize - 1 <= (kLongestSpan - 1) / axis.dilation, "ksize ",
@@ -165,7 +163,7 @@ class PoolResolution {
                              ", more than the limit of 2^31 - 1. Pool it in parts.");
   }
 
-  Status CountWindows(const char* name, Axis& axis) {
+  DYNPOOL_HD Status CountWindows(const char* name, Axis& axis) {
     if (options_.padding == Padding::kSame) {
       axis.output = Select(axis.input <= 1, axis.input, CeilDiv(axis.input, axis.stride));
       const Int uncovered = axis.input - (axis.output - 1) * axis.stride;

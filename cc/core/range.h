@@ -13,7 +13,7 @@ struct RangeOf {
   Int begin = 0;
   Int end = 0;
 
-  Int size() const { return end - begin; }
+  DYNPOOL_HD Int size() const { return end - begin; }
 };
 using Range = RangeOf<int64_t>;
 
@@ -22,7 +22,7 @@ inline Range Hull(Range a, Range b) {
   return b.size() == 0 ? a : Range{std::min(a.begin, b.begin), std::max(a.end, b.end)};
 }
 
-inline int64_t RoundUp(int64_t value, int64_t multiple) {
+DYNPOOL_HD inline int64_t RoundUp(int64_t value, int64_t multiple) {
   return CeilDiv(value, multiple) * multiple;
 }
 

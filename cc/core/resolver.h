@@ -1,6 +1,6 @@
 // What geometry is resolved with: where its numbers come from, and what a failed check does.
 //
-// A resolver has the members of KnownParts. The portable lowering has the other one.
+// A resolver has the members of KnownParts. The portable lowering and the GPU have their own.
 #pragma once
 
 #include <array>
@@ -16,8 +16,8 @@ struct Extents {
   int rank = kUnknown;
   std::array<Int, kMaxRank> extents{};
 
-  const Int& operator[](int axis) const { return extents[axis]; }
-  Int& operator[](int axis) { return extents[axis]; }
+  DYNPOOL_HD const Int& operator[](int axis) const { return extents[axis]; }
+  DYNPOOL_HD Int& operator[](int axis) { return extents[axis]; }
 };
 
 using KnownExtents = Extents<Maybe<int64_t>>;
@@ -36,7 +36,8 @@ inline Shape ToShape(const KnownExtents& extents) {
   return shape;
 }
 
-inline Message& operator<<(Message& message, const KnownExtents& extents) {
+template <typename Int>
+Message& operator<<(Message& message, const Extents<Int>& extents) {
   if (extents.rank == kUnknown) return message << "<unknown>";
   message << "[";
   for (int axis = 0; axis < extents.rank; ++axis)
@@ -83,12 +84,12 @@ using IntOf = typename Resolver::template Number<int64_t>;
 #define DYNPOOL_REQUIRE(resolver, ...) DYNPOOL_RETURN_IF_ERROR((resolver).Require(__VA_ARGS__))
 
 template <typename Resolver>
-Status RequireShape(Resolver& resolver, const char* name, const Operand& operand,
+DYNPOOL_HD Status RequireShape(Resolver& resolver, const char* name, const Operand& operand,
                     const char* description, const Extents<IntOf<Resolver>>& expected) {
   const auto actual = resolver.ShapeOf(operand);
   if (actual.rank == kUnknown || expected.rank == kUnknown) return {};
   typename Resolver::template Number<bool> matches = actual.rank == expected.rank;
-  for (int axis = 0; axis < std::min(actual.rank, expected.rank); ++axis) {
+  for (int axis = 0; axis < Min(actual.rank, expected.rank); ++axis) {
     matches = matches && actual[axis] == expected[axis];
   }
   return resolver.Require(matches, name, " must ", description, ", ", expected, ", but has shape ",

@@ -11,18 +11,9 @@ namespace {
 
 using Tensors = Flow<Operand>;
 
-// The views line up only if the operands are padded alike off the `count` axes from `first`.
 Status CheckSamePadding(const Tensors& tensors, int first, int count) {
-  const Shape& expected = tensors.result.capacity;
-  for (const Shape& capacity : {tensors.input.capacity, tensors.values.capacity}) {
-    for (int axis = 1; axis < capacity.rank(); ++axis) {
-      if ((axis < first || axis >= first + count) && capacity[axis] != expected[axis]) {
-        return InvalidArgument("Tensors with the XLA bounds ", capacity, " and ", expected,
-                               " differ on axis ", axis, ". Give that axis a static size.");
-      }
-    }
-  }
-  return {};
+  DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(tensors.input, tensors.result, first, count));
+  return CheckSamePadding(tensors.values, tensors.result, first, count);
 }
 
 Status RunResize(const Call& call, const Tensors& tensors, Host& host) {
@@ -68,16 +59,6 @@ PoolGeometry AdaptiveWindows(const Call& call, const Tensors& tensors) {
     // Equal bins are ordinary windows, which have more fast paths.
     axes[axis] = input % output == 0 ? PoolAxis{input, output, input / output, input / output}
                                      : PoolAxis::Adaptive(input, output);
-  }
-  return axes;
-}
-
-PoolGeometry Windows(const KnownGeometry& geometry) {
-  PoolGeometry axes;
-  for (int i = 0; i < geometry.input.rank; ++i) {
-    const auto& axis = geometry.windows[i];
-    axes[i] = {axis.input.Or(0),    axis.output.Or(0),     axis.ksize.Or(0),    axis.stride.Or(0),
-               axis.dilation.Or(0), axis.pad_before.Or(0), axis.pad_after.Or(0)};
   }
   return axes;
 }
@@ -140,7 +121,7 @@ Status Run(const Call& call, const Operand& result, Host& host) {
   if (call.operation.role == Role::kOutputShape) {
     return WriteShape(ToShape(geometry.output), result);
   }
-  return RunPool(call, Windows(geometry), tensors, host);
+  return RunPool(call, KnownWindows(geometry), tensors, host);
 }
 
 }  // namespace tf_dynpool

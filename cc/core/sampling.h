@@ -19,7 +19,7 @@ struct Lerp {
 };
 
 // Whether positions are float64, for a resize whose result has the type `resized`.
-inline bool HasFloat64Positions(const Options& options, DType resized) {
+DYNPOOL_HD inline bool HasFloat64Positions(const Options& options, DType resized) {
   return options.method == Method::kNearest ? options.float64_positions
                                             : resized == DType::kFloat64;
 }
@@ -30,7 +30,7 @@ class SamplingAxis {
   using Int = Number<int64_t>;
   using Real = Number<Float>;
 
-  SamplingAxis(const Options& options, Int input, Int output)
+  DYNPOOL_HD SamplingAxis(const Options& options, Int input, Int output)
       : method_(options.method),
         kind_(KindOf(options)),
         align_corners_(options.align_corners),
@@ -48,7 +48,7 @@ class SamplingAxis {
     }
   }
 
-  Lerp<Real, Int> LerpOf(Int output) const {
+  DYNPOOL_HD Lerp<Real, Int> LerpOf(Int output) const {
     const Real center = Scaled(output) - shift_;
     const Real below = Floor(center);
     const Real weight = center - below;
@@ -56,12 +56,12 @@ class SamplingAxis {
     return {Clamp(low, 0, last_), Clamp(low + Cast<int64_t>(weight > 0), 0, last_), weight};
   }
 
-  Int NearestOf(Int output) const {
+  DYNPOOL_HD Int NearestOf(Int output) const {
     return Position(align_corners_ ? RoundHalfAway(Scaled(output)) : Floor(Scaled(output)));
   }
 
   // The inputs of an output. There is at least one, and neither end ever moves back.
-  RangeOf<Int> TapsOf(Int output) const {
+  DYNPOOL_HD RangeOf<Int> TapsOf(Int output) const {
     const auto between = [&](Real first, Real last) {
       return RangeOf<Int>{Position(first), Max(Position(first), Position(last)) + 1};
     };
@@ -82,7 +82,7 @@ class SamplingAxis {
   }
 
   // The weight of one of an output's taps, before Normalizer().
-  Real WeightOf(Int output, Int input) const {
+  DYNPOOL_HD Real WeightOf(Int output, Int input) const {
     switch (kind_) {
       case Kind::kLerp: {
         const auto [low, high, weight] = LerpOf(output);
@@ -99,25 +99,25 @@ class SamplingAxis {
   }
 
   // Whether the weights of an output are multiplied by the Normalizer() of their sum.
-  bool IsNormalized() const { return kind_ == Kind::kFilter; }
-  static Real Normalizer(Real sum) { return Select(Abs(sum) > Real(1e-35), 1 / sum, 0); }
+  DYNPOOL_HD bool IsNormalized() const { return kind_ == Kind::kFilter; }
+  DYNPOOL_HD static Real Normalizer(Real sum) { return Select(Abs(sum) > Real(1e-35), 1 / sum, 0); }
 
  private:
   enum class Kind { kLerp, kNearest, kArea, kCornerCubic, kFilter };
 
-  static Kind KindOf(const Options& options) {
+  DYNPOOL_HD static Kind KindOf(const Options& options) {
     if (options.IsPlainBilinear()) return Kind::kLerp;
     if (options.method == Method::kNearest) return Kind::kNearest;
     if (options.method == Method::kArea) return Kind::kArea;
     return options.align_corners ? Kind::kCornerCubic : Kind::kFilter;
   }
 
-  Real Scaled(Int output) const { return RoundedProduct(Cast<Float>(output) + shift_, ratio_); }
-  Real Edge(Int output) const { return RoundedProduct(Cast<Float>(output), ratio_); }
-  Int Position(Real whole) const { return Clamp(Cast<int64_t>(whole), 0, last_); }
+  DYNPOOL_HD Real Scaled(Int output) const { return RoundedProduct(Cast<Float>(output) + shift_, ratio_); }
+  DYNPOOL_HD Real Edge(Int output) const { return RoundedProduct(Cast<Float>(output), ratio_); }
+  DYNPOOL_HD Int Position(Real whole) const { return Clamp(Cast<int64_t>(whole), 0, last_); }
 
   // How much of an output's area lies in an input. The last input takes all beyond it too.
-  Real Overlap(Int output, Int input) const {
+  DYNPOOL_HD Real Overlap(Int output, Int input) const {
     const Real begin = Edge(output), end = Edge(output + 1), cell = Cast<Float>(input);
     const Real stop = Select(input == last_, end, Min(end, cell + 1));
     const Real from_begin = Select(cell + 1 > end, ratio_, stop - begin);
@@ -125,7 +125,7 @@ class SamplingAxis {
   }
 
   // Taps beyond the border repeat the border's pixel.
-  Real CornerCubic(Int output, Int input) const {
+  DYNPOOL_HD Real CornerCubic(Int output, Int input) const {
     Real weight = 0;
     for (int tap = -1; tap <= 2; ++tap) {
       const Real position = Floor(Edge(output)) + Real(tap);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "cc/core/numbers.h"
 #include "cc/core/status.h"
 
 namespace tf_dynpool {
@@ -31,18 +32,18 @@ class Shape {
     return shape;
   }
 
-  static Shape OfRank(int rank) {
+  DYNPOOL_HD static Shape OfRank(int rank) {
     Shape shape;
     shape.rank_ = rank;
-    std::fill_n(shape.extents_, kMaxRank, kUnknown);
+    for (int64_t& extent : shape.extents_) extent = kUnknown;
     return shape;
   }
 
-  int rank() const { return rank_; }
-  int64_t operator[](int axis) const { return extents_[axis]; }
-  int64_t& operator[](int axis) { return extents_[axis]; }
-  const int64_t* begin() const { return extents_; }
-  const int64_t* end() const { return extents_ + std::clamp(rank_, 0, kMaxRank); }
+  DYNPOOL_HD int rank() const { return rank_; }
+  DYNPOOL_HD int64_t operator[](int axis) const { return extents_[axis]; }
+  DYNPOOL_HD int64_t& operator[](int axis) { return extents_[axis]; }
+  DYNPOOL_HD const int64_t* begin() const { return extents_; }
+  DYNPOOL_HD const int64_t* end() const { return extents_ + Clamp(rank_, 0, kMaxRank); }
 
   bool IsFullyKnown() const {
     return rank_ != kUnknown && std::find(begin(), end(), kUnknown) == end();
@@ -50,18 +51,20 @@ class Shape {
   bool IsEmpty() const { return std::find(begin(), end(), 0) != end(); }
 
   // The product of the extents of the axes in [first, last).
-  int64_t Product(int first, int last) const {
+  DYNPOOL_HD int64_t Product(int first, int last) const {
     int64_t product = 1;
     for (int axis = first; axis < last; ++axis) product *= extents_[axis];
     return product;
   }
 
-  bool IsCompatibleWith(const Shape& other) const {
+  DYNPOOL_HD bool IsCompatibleWith(const Shape& other) const {
     if (rank_ == kUnknown || other.rank_ == kUnknown) return true;
-    return rank_ == other.rank_ &&
-           std::equal(begin(), end(), other.begin(), [](int64_t a, int64_t b) {
-             return a == b || a == kUnknown || b == kUnknown;
-           });
+    bool matches = rank_ == other.rank_;
+    for (int axis = 0; axis < Min(rank_, kMaxRank); ++axis) {
+      const int64_t a = extents_[axis], b = other[axis];
+      matches = matches && (a == b || a == kUnknown || b == kUnknown);
+    }
+    return matches;
   }
 
  private:
@@ -83,7 +86,7 @@ inline Message& operator<<(Message& message, const Shape& shape) {
 
 // Turns a row-major index over the first `rank` axes of `shape` into one over
 // those of the padded buffer that holds it.
-inline int64_t PaddedIndex(int64_t index, const Shape& shape, const Shape& capacity, int rank) {
+DYNPOOL_HD inline int64_t PaddedIndex(int64_t index, const Shape& shape, const Shape& capacity, int rank) {
   int64_t padded = 0;
   for (int axis = rank - 1; axis >= 0; --axis) {
     padded += index % shape[axis] * capacity.Product(axis + 1, rank);

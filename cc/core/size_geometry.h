@@ -6,7 +6,7 @@
 namespace tf_dynpool {
 
 // An op is told "no valid_size" by an empty vector. One of unknown shape may yet be that.
-inline bool IsGiven(const Operand& operand) {
+DYNPOOL_HD inline bool IsGiven(const Operand& operand) {
   return operand.shape.rank() > 1 || operand.shape.rank() == 0 || operand.Length() > 0;
 }
 
@@ -16,11 +16,11 @@ class SizeResolution {
  public:
   using Int = IntOf<Resolver>;
 
-  SizeResolution(Resolver& resolver, const Options& options)
+  DYNPOOL_HD SizeResolution(Resolver& resolver, const Options& options)
       : resolver_(resolver), options_(options), spatial_rank_(options.SpatialRank()) {}
 
   // `arguments` are output_size and valid_size.
-  Status ResolveAdaptivePool(Operands arguments, Extents<Int>* shape) {
+  DYNPOOL_HD Status ResolveAdaptivePool(Operands arguments, Extents<Int>* shape) {
     const Operand& output_size = arguments[0];
     DYNPOOL_RETURN_IF_ERROR(ReadInputSize("input", *shape));
     if (output_size.shape.rank() > 1 ||
@@ -34,7 +34,7 @@ class SizeResolution {
   }
 
   // `arguments` are size, valid_size and the parts of scale.
-  Status ResolveResize(Operands arguments, Extents<Int>* shape) {
+  DYNPOOL_HD Status ResolveResize(Operands arguments, Extents<Int>* shape) {
     const Operand &size = arguments[0], &valid_size = arguments[1];
     const Operands scale = arguments.Skip(2);
     DYNPOOL_RETURN_IF_ERROR(CheckSampling());
@@ -58,7 +58,7 @@ class SizeResolution {
   }
 
  private:
-  Status CheckSampling() const {
+  DYNPOOL_HD Status CheckSampling() const {
     if (!options_.align_corners) return {};
     if (options_.half_pixel_centers) {
       return InvalidArgument(
@@ -68,11 +68,11 @@ class SizeResolution {
     return InvalidArgument(
         "align_corners is for bilinear, nearest, bicubic and area without antialias, but method "
         "is ",
-        kMethodNames[static_cast<int>(options_.method)], " and antialias is ",
+        NameOf(options_.method), " and antialias is ",
         options_.antialias ? "true" : "false", ". Leave align_corners false.");
   }
 
-  Status ReadInputSize(const char* name, const Extents<Int>& shape) {
+  DYNPOOL_HD Status ReadInputSize(const char* name, const Extents<Int>& shape) {
     input_.rank = output_.rank = spatial_rank_;
     if (shape.rank == kUnknown) return {};
     for (int i = 0; i < spatial_rank_; ++i) {
@@ -84,7 +84,7 @@ class SizeResolution {
     return {};
   }
 
-  Status ReadOutputSize(const char* name, const Operand& size) {
+  DYNPOOL_HD Status ReadOutputSize(const char* name, const Operand& size) {
     for (int i = 0; i < spatial_rank_; ++i) {
       output_[i] = resolver_.Integer(size, size.shape.rank() == 0 ? 0 : i);
       DYNPOOL_REQUIRE(resolver_, output_[i] >= 1 && output_[i] <= kMaxExtent, name,
@@ -94,7 +94,7 @@ class SizeResolution {
   }
 
   // Shrinks the size to the aspect ratio of the input, in float32 as stock does.
-  Status FitAspectRatio() {
+  DYNPOOL_HD Status FitAspectRatio() {
     const Extents<Int> box = output_;
     const auto ratio = [&](int i) { return Cast<float>(box[i]) / Cast<float>(input_[i]); };
     const auto scale = Min(ratio(0), ratio(1));
@@ -109,12 +109,12 @@ class SizeResolution {
 
   // `parts` is one scalar or vector for both axes, or a scalar for each, so that
   // a constant factor stays known beside one that is computed.
-  Status ApplyScale(Operands parts) {
+  DYNPOOL_HD Status ApplyScale(Operands parts) {
     if (parts.count > 2) {
       return InvalidArgument("scale must be one number or two, but has ", parts.count, " parts.");
     }
     for (int i = 0; i < 2; ++i) {
-      const Operand& part = parts[std::min(i, parts.count - 1)];
+      const Operand& part = parts[Min(i, parts.count - 1)];
       const int64_t length = part.Length();
       if (part.shape.rank() > 1 || length == 0 || length > 3 - parts.count) {
         return InvalidArgument("scale must be one number or two, but holds ", part, ".");
@@ -134,7 +134,7 @@ class SizeResolution {
     return {};
   }
 
-  Status Finish(const Operand& valid_size, Extents<Int>* shape) {
+  DYNPOOL_HD Status Finish(const Operand& valid_size, Extents<Int>* shape) {
     if (shape->rank == kUnknown) return {};
     if (IsGiven(valid_size)) DYNPOOL_RETURN_IF_ERROR(CheckValidSize(valid_size, *shape));
     for (int i = 0; i < spatial_rank_; ++i) {
@@ -143,7 +143,7 @@ class SizeResolution {
     return {};
   }
 
-  Status CheckValidSize(const Operand& valid_size, Extents<Int> expected) {
+  DYNPOOL_HD Status CheckValidSize(const Operand& valid_size, Extents<Int> expected) {
     expected.rank = options_.BatchRank(expected.rank) + 1;
     expected[expected.rank - 1] = spatial_rank_;
     DYNPOOL_RETURN_IF_ERROR(RequireShape(resolver_, "valid_size", valid_size,

@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <cstdio>
 
+#include "cc/core/host_device.h"
+
 namespace tf_dynpool {
 
 // Text of bounded length. A type joins in by overloading operator<<.
 class Message {
  public:
-  Message() { text_[0] = '\0'; }
+  DYNPOOL_HD Message() { text_[0] = '\0'; }
 
   Message& operator<<(const char* text) { return Append("%s", text); }
   Message& operator<<(int number) { return Append("%d", number); }
@@ -20,7 +22,12 @@ class Message {
   const char* c_str() const { return text_; }
 
  private:
+#if defined(__CUDA_ARCH__)
+  // A GPU cannot report a message, and reserves a kernel's stack for all of its threads.
+  static constexpr int kCapacity = 1;
+#else
   static constexpr int kCapacity = 448;
+#endif
 
   template <typename T>
   Message& Append(const char* format, T value) {
@@ -35,16 +42,18 @@ class Message {
 
 class [[nodiscard]] Status {
  public:
-  enum class Code { kOk, kInvalidArgument, kOutOfMemory };
+  enum class Code { kOk, kInvalidArgument, kOutOfMemory, kDeviceFailure };
 
-  Status() {}
+  DYNPOOL_HD Status() {}
 
   template <typename... Parts>
-  explicit Status(Code code, const Parts&... parts) : code_(code) {
+  DYNPOOL_HD explicit Status(Code code, [[maybe_unused]] const Parts&... parts) : code_(code) {
+#if !defined(__CUDA_ARCH__)
     (message_ << ... << parts);
+#endif
   }
 
-  bool ok() const { return code_ == Code::kOk; }
+  DYNPOOL_HD bool ok() const { return code_ == Code::kOk; }
   Code code() const { return code_; }
   const char* message() const { return message_.c_str(); }
 
@@ -54,7 +63,7 @@ class [[nodiscard]] Status {
 };
 
 template <typename... Parts>
-[[gnu::cold]] Status InvalidArgument(const Parts&... parts) {
+[[gnu::cold]] DYNPOOL_HD Status InvalidArgument(const Parts&... parts) {
   return Status(Status::Code::kInvalidArgument, parts...);
 }
 

@@ -5,10 +5,12 @@
 namespace tf_dynpool {
 
 absl::Status ToTensorFlow(const Status& status) {
-  if (status.ok()) return absl::OkStatus();
-  return status.code() == Status::Code::kOutOfMemory
-             ? absl::ResourceExhaustedError(status.message())
-             : absl::InvalidArgumentError(status.message());
+  switch (status.code()) {
+    case Status::Code::kOk: return absl::OkStatus();
+    case Status::Code::kOutOfMemory: return absl::ResourceExhaustedError(status.message());
+    case Status::Code::kDeviceFailure: return absl::InternalError(status.message());
+    default: return absl::InvalidArgumentError(status.message());
+  }
 }
 
 DType ToDType(tensorflow::DataType type) {

@@ -44,8 +44,8 @@ Attributes ReadAttributes(const Context& context) {
                                             : Padding::kValid;
   options.spatial_rank = read("spatial_rank", options.spatial_rank);
   const std::string method = read("method", std::string());
-  for (size_t i = 0; i < std::size(kMethodNames); ++i) {
-    if (method == kMethodNames[i]) options.method = static_cast<Method>(i);
+  for (int i = 0; i < kMethodCount; ++i) {
+    if (method == NameOf(static_cast<Method>(i))) options.method = static_cast<Method>(i);
   }
   // An op without this attribute samples at pixel centres unless it aligns corners.
   options.half_pixel_centers = !read("align_corners", false);

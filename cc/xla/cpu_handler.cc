@@ -4,35 +4,10 @@
 #include "cc/core/operations.h"
 #include "cc/kernels/thread_pool_host.h"
 #include "cc/xla/custom_call.h"
-#include "xla/ffi/api/ffi.h"
-
-namespace xla::ffi {
-// TensorFlow exports this in every supported version, and declares it only in some.
-const XLA_FFI_Api* GetXlaFfiApi();
-}  // namespace xla::ffi
+#include "cc/xla/ffi_bridge.h"
 
 namespace tf_dynpool {
 namespace {
-
-namespace ffi = xla::ffi;
-using Integers = ffi::Span<const int64_t>;
-
-DType ToDType(ffi::DataType type) {
-  switch (type) {
-    case ffi::F16: return DType::kFloat16;
-    case ffi::BF16: return DType::kBFloat16;
-    case ffi::F32: return DType::kFloat32;
-    case ffi::F64: return DType::kFloat64;
-    case ffi::S8: return DType::kInt8;
-    case ffi::S16: return DType::kInt16;
-    case ffi::S32: return DType::kInt32;
-    case ffi::S64: return DType::kInt64;
-    case ffi::U16: return DType::kUInt16;
-    case ffi::U32: return DType::kUInt32;
-    case ffi::U64: return DType::kUInt64;
-    default: return DType::kUInt8;
-  }
-}
 
 // XLA does not check a dynamic size against its bound.
 Status ToOperand(const ffi::AnyBuffer& buffer, const Shape& shape, Operand* operand) {
@@ -80,12 +55,8 @@ ffi::Error Handle(ffi::ThreadPool pool, ffi::RemainingArgs arguments,
                   Integers shape, Integers options) {
   ThreadPoolHost host(static_cast<int>(pool.num_threads()),
                       [&](std::function<void()> task) { pool.Schedule(std::move(task)); });
-  const Status status = RunCall(*FindOperation(op), UnpackOptions(options), Shape::Of(shape),
-                                arguments, *output, output_extents->typed_data(), host);
-  if (status.ok()) return ffi::Error::Success();
-  return {status.code() == Status::Code::kOutOfMemory ? ffi::ErrorCode::kResourceExhausted
-                                                      : ffi::ErrorCode::kInvalidArgument,
-          status.message()};
+  return ToFfi(RunCall(*FindOperation(op), UnpackOptions(options), Shape::Of(shape),
+                                arguments, *output, output_extents->typed_data(), host));
 }
 
 XLA_FFI_DEFINE_HANDLER(kHandler, Handle,

@@ -5,11 +5,15 @@
 // Results: the op's output at its bound, and an s32 vector of its true extents.
 // Attributes: `op`, its name; `options`, from PackOptions(); and `shape`, which is
 // the output's static shape with -1 on each bounded axis.
+//
+// On a GPU the host cannot read the operands. So the call has the attribute `known` too, from
+// PackKnownParts(), and a u8 vector of scratch as a third result.
 #pragma once
 
+#include <cstring>
 #include <vector>
 
-#include "cc/core/options.h"
+#include "cc/core/operand.h"
 
 namespace tf_dynpool {
 
@@ -39,6 +43,42 @@ Options UnpackOptions(Span packed) {
                 [&](auto& field) { field = static_cast<std::decay_t<decltype(field)>>(*next++); });
   options.size_bound = Shape::Of(Span(next, packed.end() - next));
   return options;
+}
+
+// For each operand: its static shape, a mask of the values that are known, and their bits.
+inline std::vector<int64_t> PackKnownParts(Operands operands) {
+  std::vector<int64_t> packed;
+  for (int i = 0; i < operands.count; ++i) {
+    const Operand& operand = operands[i];
+    packed.insert(packed.end(), operand.shape.begin(), operand.shape.end());
+    const size_t mask = packed.size();
+    packed.push_back(0);
+    for (int entry = 0; entry < Operand::kMaxValues; ++entry) {
+      if (!operand.integers[entry] && !operand.reals[entry]) continue;
+      packed[mask] |= 1 << entry;
+      packed.push_back(operand.integers[entry].value_or(0));
+      if (operand.reals[entry]) std::memcpy(&packed.back(), &*operand.reals[entry], sizeof(double));
+    }
+  }
+  return packed;
+}
+
+// Reads the next operand of PackKnownParts().
+inline Operand UnpackKnownParts(DType dtype, const Shape& capacity, const int64_t*& next) {
+  Operand operand;
+  operand.dtype = dtype;
+  operand.shape = operand.capacity = capacity;
+  for (int axis = 0; axis < capacity.rank(); ++axis) operand.shape[axis] = *next++;
+  const int64_t mask = *next++;
+  for (int entry = 0; entry < Operand::kMaxValues; ++entry) {
+    if ((mask >> entry & 1) == 0) continue;
+    if (dtype == DType::kFloat64) {
+      std::memcpy(&operand.reals[entry].emplace(), next++, sizeof(double));
+    } else {
+      operand.integers[entry] = *next++;
+    }
+  }
+  return operand;
 }
 
 }  // namespace tf_dynpool

@@ -1,0 +1,161 @@
+#include "cc/core/cuda/run.h"
+
+#include "cc/core/cuda/passes.h"
+#include "cc/core/filters.h"
+
+namespace tf_dynpool::cuda {
+namespace {
+
+bool HasSizes(const Call& call) {
+  return call.operation.family != Family::kPool && IsGiven(call.Geometry()[1]);
+}
+
+bool IsKnownBeforeTheRun(const Call& call) {
+  for (int i = 0; i < call.operands.count; ++i) {
+    const Operand& operand = call.operands[i];
+    if (!operand.shape.IsFullyKnown()) return false;
+    const int64_t length = i < call.operation.DataOperands() ? 0 : operand.Length();
+    for (int entry = 0; entry < std::min<int64_t>(length, Operand::kMaxValues); ++entry) {
+      if (!operand.integers[entry] && !operand.reals[entry]) return false;
+    }
+  }
+  return !HasSizes(call);
+}
+
+// Notes what the host knows of each axis.
+void ReadGeometry(const KnownGeometry& known, Plan& plan) {
+  const Options& options = plan.call.options;
+  const Operation& operation = plan.call.operation;
+  const int rank = options.PoolRank(), merged = known.input.rank - rank;
+  const Shape& pooled = (operation.role == Role::kGrad ? plan.values : plan.result).capacity;
+  if (operation.family == Family::kPool) plan.geometry.known.axes = KnownWindows(known);
+  for (int axis = 1; axis < rank; ++axis) {
+    const int64_t input = plan.input.capacity[axis];
+    const int64_t ratio = CeilDiv(input, std::max<int64_t>(pooled[axis], 1));
+    if (operation.family == Family::kPool) {
+      plan.reach[axis] = std::min(known.windows[axis].Span().Or(ratio + 2), input);
+      continue;
+    }
+    plan.geometry.known.axes[axis] = {known.input[merged + axis].Or(0),
+                                      known.output[merged + axis].Or(0)};
+    const auto diameter = static_cast<int64_t>(2 * FilterRadius(options.method));
+    const bool averages = operation.family != Family::kResize || options.method == Method::kArea;
+    plan.reach[axis] = averages ? ratio + 1 : diameter * (options.antialias ? ratio : 1);
+  }
+  const auto& channels = known.windows[options.ChannelAxis(rank)];
+  const bool can_pool_channels = operation.family == Family::kPool &&
+                                 operation.engine == Engine::kWindowMax &&
+                                 operation.role != Role::kArgmax && !options.fixed_channels;
+  const Maybe<int64_t> window = can_pool_channels ? Agreed(channels.ksize, channels.stride) : 1;
+  plan.may_pool_channels = !window.Is(1);
+  plan.may_pool_space = window.Or(1) == 1;
+  // A pass over space is also what moves data between buffers that are padded differently.
+  for (int i = 0; i < options.SpatialRank(); ++i) {
+    const int axis = options.FirstSpatialAxis(rank) + i;
+    for (const Tensor* tensor : {&plan.values, &plan.result}) {
+      plan.may_pool_space |= tensor->capacity[axis] != plan.input.capacity[axis];
+    }
+  }
+}
+
+// Merges the batch axes, the first of which may be padded differently in each operand.
+void ViewTensors(const Operand& input, const Operand& values, const Operand& result, Plan& plan) {
+  const Options& options = plan.call.options;
+  const int batch_rank = options.BatchRank(result.capacity.rank());
+  const int64_t batch = batch_rank == 0
+                            ? 1
+                            : std::min({input.capacity[0], values.capacity[0], result.capacity[0]}) *
+                                  result.capacity.Product(1, batch_rank);
+  const auto view = [&](const Operand& operand) {
+    Tensor tensor = {operand.data, operand.dtype, Shape::OfRank(options.PoolRank())};
+    tensor.capacity[0] = batch;
+    std::copy(operand.capacity.begin() + batch_rank, operand.capacity.end(), &tensor.capacity[1]);
+    return tensor;
+  };
+  plan.input = view(input);
+  plan.values = view(values);
+  plan.result = view(result);
+}
+
+// Only XLA's padded buffers can fail this.
+Status CheckCapacities(const Plan& plan, const Operand& result) {
+  const Call& call = plan.call;
+  const Options& options = call.options;
+  const int rank = result.capacity.rank();
+  int first = options.FirstSpatialAxis(rank), count = options.SpatialRank();
+  if (plan.may_pool_channels) {
+    first = plan.may_pool_space ? 1 : options.ChannelAxis(rank);
+    count = plan.may_pool_space ? count + 1 : 1;
+  }
+  const Operand &input = call.operands[0], &values = call.operands[call.operation.ValuesOperand()];
+  for (const Operand* operand : {&input, &values, &result}) {
+    DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(*operand, result, first, count));
+    if (*std::max_element(&operand->capacity.begin()[first], &operand->capacity.begin()[first + count]) > kMaxExtent) {
+      return InvalidArgument("A tensor has the XLA bound ", operand->capacity,
+                             ", beyond the limit of 2^31 - 1. Lower the bound.");
+    }
+  }
+  return call.operation.role == Role::kGrad ? CheckSamePadding(input, result, 0, 0) : Status();
+}
+
+Status MakePlan(const Operand& result, const void* input_data, const void* values_data, Device& device, Plan& plan) {
+  const Call& call = plan.call;
+  KnownGeometry known;
+  DYNPOOL_RETURN_IF_ERROR(Resolve(call, &known));
+  const Operand& input = call.operands[0];
+  ViewTensors(input, call.operands[call.operation.ValuesOperand()], result, plan);
+  plan.input.data = const_cast<void*>(input_data);
+  plan.values.data = const_cast<void*>(values_data);
+  ReadGeometry(known, plan);
+  DYNPOOL_RETURN_IF_ERROR(CheckCapacities(plan, result));
+  plan.has_sizes = HasSizes(call);
+  if (!plan.has_sizes) return {};
+  const int64_t examples = input.capacity.Product(0, call.options.BatchRank(input.capacity.rank()));
+  return device.Borrow(examples * call.options.spatial_rank, &plan.geometry.sizes);
+}
+
+}  // namespace
+
+Status Arena::Allocate(int64_t bytes, void** memory) {
+  *memory = only_plans ? nullptr : memory_ + used_;
+  // Each piece starts on a cache line.
+  used_ += RoundUp(bytes, 128);
+  if (only_plans || used_ <= capacity_) return {};
+  return InvalidArgument("The call needs more than the ", capacity_,
+                         " bytes of scratch that it was compiled with. Compile it again.");
+}
+
+Status Run(const Call& call, const Operand& result, Device& device) {
+  if (result.shape.IsEmpty()) return {};
+  Plan plan = {call};
+  DYNPOOL_RETURN_IF_ERROR(MakePlan(result, call.operands[0].data,
+                                   call.operands[call.operation.ValuesOperand()].data, device, plan));
+  if (plan.has_sizes) {
+    DYNPOOL_RETURN_IF_ERROR(UploadSizes(call.Geometry()[1], plan.geometry.sizes, device));
+  }
+  return RunPasses(plan, device);
+}
+
+Status RunCompiled(const Call& call, const Operand& known_result, const Buffers& buffers,
+                   Device& device) {
+  if (call.operation.family != Family::kPool && call.Geometry()[1].shape.rank() == 1 &&
+      call.Geometry()[1].Length() == kUnknown) {
+    return InvalidArgument("valid_size has a length that is known only in the run, which cannot be "
+                           "compiled for a GPU. Pass its entries as a list.");
+  }
+  Operand result = known_result;
+  result.data = buffers.result;
+  Plan plan = {call};
+  DYNPOOL_RETURN_IF_ERROR(MakePlan(result, buffers.operands[0],
+                                   buffers.operands[call.operation.ValuesOperand()], device, plan));
+  const bool is_known = IsKnownBeforeTheRun(call);
+  if (!is_known) {
+    DYNPOOL_RETURN_IF_ERROR(device.Borrow(1, &plan.geometry.resolved));
+    DYNPOOL_RETURN_IF_ERROR(ResolveOnDevice(call, result, buffers, plan.geometry, device));
+  }
+  if (result.capacity.IsEmpty()) return {};
+  DYNPOOL_RETURN_IF_ERROR(RunPasses(plan, device));
+  return is_known ? Status() : FillIfInvalid(plan.geometry.resolved, result, device);
+}
+
+}  // namespace tf_dynpool::cuda

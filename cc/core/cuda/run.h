@@ -1,0 +1,68 @@
+// Runs a call on a GPU. Nothing here needs CUDA's headers.
+#pragma once
+
+#include "cc/core/operations.h"
+
+namespace tf_dynpool::cuda {
+
+// The stream and the memory that a caller lends.
+class Device {
+ public:
+  static constexpr int64_t kAlignment = 16;
+
+  // Device memory that lasts until the stream has run the call.
+  virtual Status Allocate(int64_t bytes, void** memory) = 0;
+
+  template <typename T>
+  Status Borrow(int64_t count, T** memory) {
+    void* bytes = nullptr;
+    const Status status = Allocate(count * sizeof(T), &bytes);
+    *memory = static_cast<T*>(bytes);
+    return status;
+  }
+
+  // A cudaStream_t.
+  void* stream = nullptr;
+  // A kernel loops over what more blocks would have done.
+  int64_t max_blocks = 1 << 20;
+  // Borrows as a run would, and launches nothing.
+  bool only_plans = false;
+
+ protected:
+  ~Device() = default;
+};
+
+// Hands out one buffer piece by piece, or without one, counts the bytes that it would need.
+class Arena final : public Device {
+ public:
+  Arena() { only_plans = true; }
+  Arena(void* memory, int64_t bytes) : memory_(static_cast<char*>(memory)), capacity_(bytes) {}
+
+  Status Allocate(int64_t bytes, void** memory) override;
+  int64_t used() const { return used_; }
+
+ private:
+  char* memory_ = nullptr;
+  int64_t capacity_ = 0, used_ = 0;
+};
+
+// Enqueues the kernels that fill `result`, which has the shape from ResultShape(). The data
+// is in device memory, and the geometry in host memory.
+Status Run(const Call& call, const Operand& result, Device& device);
+
+// The tensors of a compiled call, all in device memory.
+struct Buffers {
+  const void* operands[kMaxOperands];
+  // The true extents of each operand in turn.
+  const int64_t* extents;
+  void* result;
+  // Written only if the call is not fully known beforehand.
+  int32_t* result_extents;
+};
+
+// The same for a call whose geometry is in device memory. `call` and `result` hold no data,
+// only what was known when compiling, and that alone decides the launches and the scratch.
+// Geometry that proves invalid fills the result with NaN, or zero in an integer type.
+Status RunCompiled(const Call& call, const Operand& result, const Buffers& buffers, Device& device);
+
+}  // namespace tf_dynpool::cuda

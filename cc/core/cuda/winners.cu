@@ -1,0 +1,70 @@
+#include "cc/core/cuda/ordered.h"
+#include "cc/core/cuda/separable.h"
+
+namespace tf_dynpool::cuda {
+namespace {
+
+template <typename T, int N>
+struct WinnersOp {
+  static constexpr int kLanes = N;
+  static constexpr bool kSums = false;
+  using Weight = void;
+  using Rank = typename Ordered<T>::Rank;
+
+  struct alignas(2 * sizeof(Rank)) Partial {
+    Rank rank;
+    uint32_t code;
+  };
+
+  // NaN ranks below every number, and ties with itself.
+  __device__ static bool Beats(Rank a, Rank b) { return !(a <= b) && a == a; }
+
+  // Codes are in row-major order, so the lower one wins a tie.
+  template <bool>
+  struct Reducer {
+    __device__ void AddRow(const WinnersOp& op, Rank rank, Tap<int> tap) {
+      if (Beats(rank, best.rank) || best.code == WinnerCode::kNone) {
+        best = {rank, op.code.OfRow(tap.source)};
+      }
+    }
+    __device__ Partial Column() const { return best; }
+    __device__ void AddColumn(const WinnersOp& op, Partial rival, Tap<int> tap) {
+      rival.code |= op.code.OfCol(tap.source);
+      if (rival.code < best.code ? !Beats(best.rank, rival.rank) : Beats(rival.rank, best.rank)) {
+        best = rival;
+      }
+    }
+    __device__ uint32_t Result() const { return best.code; }
+
+    Partial best = {Ordered<T>::kIsFloat ? std::numeric_limits<Rank>::quiet_NaN() : 0,
+                    WinnerCode::kNone};
+  };
+
+  __device__ Pack<Rank, N> Load(int64_t row, uint32_t offset) const {
+    return order.template Load<N>(input + row + offset);
+  }
+  __device__ void Store(int64_t offset, const Pack<uint32_t, N>& winners) const {
+    StorePack(codes + offset, winners);
+  }
+
+  Ordered<T> order;
+  const T* input;
+  uint32_t* codes;
+  WinnerCode code;
+};
+
+template <int N, typename T>
+WinnersOp<T, N> MakeOp(Ordered<T> order, const Tensor& input, const Winners& winners) {
+  return {order, static_cast<const T*>(input.data), winners.codes, winners.code};
+}
+
+}  // namespace
+
+Status FindWinners(const Pass& pass, const Tensor& input, const Winners& winners,
+                   const Device& device) {
+  return VisitOrdered(input.dtype, pass.channels, {input.data}, [&](auto order, auto lanes) {
+    return LaunchSeparable(MakeOp<lanes()>(order, input, winners), pass, device);
+  });
+}
+
+}  // namespace tf_dynpool::cuda

@@ -1,0 +1,47 @@
+// Stands in for the core's launch.h, so that the kernels compile as C++ and run on the host.
+#pragma once
+
+#include <functional>
+
+#include "cc/core/cuda/run.h"
+
+#define __device__
+#define __global__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __noinline__
+// One block runs at a time.
+#define __shared__ static
+#define __syncthreads() static_cast<void>(::emulator::Barrier(__LINE__, false))
+#define __syncthreads_or(vote) ::emulator::Barrier(__LINE__, vote)
+#define __syncthreads_and(vote) !::emulator::Barrier(__LINE__, !(vote))
+#define __clzll __builtin_clzll
+
+struct GridPosition {
+  unsigned x;
+};
+extern GridPosition threadIdx, blockIdx, gridDim;
+
+namespace emulator {
+
+// Waits for the whole block, and tells whether any thread voted.
+bool Barrier(int line, bool vote);
+void RunGrid(unsigned blocks, unsigned threads, const std::function<void()>& kernel);
+
+}  // namespace emulator
+
+namespace tf_dynpool::cuda {
+
+template <typename Job>
+Status LaunchBlocks(void (*kernel)(Job), unsigned blocks, unsigned threads, void*, Job job) {
+  static_assert(sizeof job <= 4096, "CUDA's limit for the arguments of a kernel");
+  emulator::RunGrid(blocks, threads, [&] { kernel(job); });
+  return {};
+}
+
+inline float FromFloat16(Float16 half) { return __builtin_bit_cast(_Float16, half); }
+inline Float16 ToFloat16(float value) {
+  return __builtin_bit_cast(Float16, static_cast<_Float16>(value));
+}
+
+}  // namespace tf_dynpool::cuda

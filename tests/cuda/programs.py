@@ -1,0 +1,46 @@
+"""Builds the programs that check the CUDA kernels. None of them needs TensorFlow."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from build_support.compiler import CORE_FLAGS, Unit, compile_units, core_units, cuda_units, link
+
+HERE = Path("tests/cuda")
+OBJECTS = Path("build/objects")
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+EMULATED = ["-iquote", str(HERE / "emulated"), "-Wno-unknown-pragmas", "-O1", "-g1"]
+
+
+def _harness(*names, flags=()):
+    return [Unit(HERE / f"{name}.cc", "harness", list(flags)) for name in names]
+
+
+def emulated_check(target, planted=None):
+    """The check with the kernels' own source on the host, under sanitizers.
+
+    `planted` is a folder that holds changed copies of headers, for the window maximum alone.
+    """
+    flags = [*CORE_FLAGS, *EMULATED, *SANITIZERS, "-x", "c++"]
+    sources = sorted(Path("cc/core/cuda").glob("*.c[cu]"))
+    units = [Unit(source, "emulated", flags) for source in sources]
+    if planted:
+        changed = {"variant": f"planted/{planted.name}", "flags": ["-iquote", str(planted), *flags]}
+        units = [replace(u, **changed) if u.source.stem == "window_max" else u for u in units]
+    units.append(Unit(HERE / "emulated/emulator.cc", "emulated", EMULATED))
+    units += _harness("check", "random_case", "verdict") + core_units()
+    link(target, compile_units(units, OBJECTS), SANITIZERS)
+    return target
+
+
+def gpu_programs(toolkit, ffi_headers, folder):
+    """The check for a GPU, and the library through which Python reaches the kernels."""
+    check = _harness("check") + _harness("gpu_backend", flags=[f"-isystem{toolkit.root}/include"])
+    probe = _harness("probe")
+    if ffi_headers:
+        probe.append(Unit(Path("cc/xla/cuda/handler.cc"), "harness", [f"-isystem{ffi_headers}"]))
+    shared = cuda_units(toolkit) + _harness("random_case", "verdict") + core_units()
+    objects = compile_units(check + probe + shared, OBJECTS)
+    programs = folder / "check", folder / "libprobe.so"
+    link(programs[0], objects[:2] + objects[-len(shared) :], toolkit.link_flags)
+    link(programs[1], objects[2:], ["-shared", *toolkit.link_flags])
+    return programs

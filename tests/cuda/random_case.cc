@@ -1,0 +1,302 @@
+#include "tests/cuda/random_case.h"
+
+#include <cmath>
+#include <random>
+
+namespace tf_dynpool::testing {
+namespace {
+
+constexpr int64_t kMostElements = 60'000;
+
+class Generator {
+ public:
+  Generator(uint64_t seed, bool is_compiled) : random_(seed), is_compiled_(is_compiled) {}
+
+  // False if the draw came out too large, or wrong in a way that would have raised earlier.
+  bool Draw(const Operation& operation, Case& drawn) {
+    drawn = {&operation, DrawOptions(operation), {}, {}, is_compiled_, {}, {}};
+    operation_ = &operation;
+    options_ = &drawn.options;
+    const Shape input = DrawInputShape();
+    if (input.Product(0, input.rank()) > kMostElements) return false;
+    const std::vector<HostTensor> geometry =
+        operation.family == Family::kPool ? DrawWindows(input) : DrawSizes(input);
+    Shape output;
+    if (!OutputShape(input, geometry, &output)) return false;
+    if (is_compiled_ && !operation.IsGradient() && Chance(2)) DrawBound(output);
+
+    DrawData(input, output, drawn);
+    drawn.operands.insert(drawn.operands.end(), geometry.begin(), geometry.end());
+    if (is_compiled_ && Chance(8)) Spoil(drawn);
+    for (int i = 0; i < static_cast<int>(drawn.operands.size()); ++i) {
+      drawn.known.push_back(Hide(drawn.operands[i], i < operation.DataOperands()));
+    }
+    const Call call = drawn.CallOn(drawn.known);
+    Operand& result = drawn.known_result;
+    result.dtype = drawn.result_type;
+    return ResultShape(call, &result.shape).ok() &&
+           ResultCapacity(call, result.shape, &result.capacity).ok() &&
+           result.capacity.IsFullyKnown() &&
+           result.capacity.Product(0, result.capacity.rank()) <= 2 * kMostElements;
+  }
+
+ private:
+  int64_t Between(int64_t low, int64_t high) { return low + random_() % (high - low + 1); }
+  bool Chance(int one_in) { return random_() % one_in == 0; }
+  DType DrawType(bool may_be_integer) {
+    return static_cast<DType>(Between(0, may_be_integer && Chance(2) ? 11 : 3));
+  }
+
+  Options DrawOptions(const Operation& operation) {
+    const std::string_view name = operation.name;
+    Options options;
+    options.channels_first = Chance(4);
+    if (operation.family == Family::kResize) {
+      if (name.find("Bilinear") == name.npos) {
+        options.method = static_cast<Method>(Chance(4) ? 1 : Between(0, kMethodCount - 1));
+        options.antialias = options.method != Method::kNearest && Chance(2);
+        options.float64_positions = Chance(2);
+      }
+      options.align_corners = options.method <= Method::kArea && !options.antialias && Chance(4);
+      options.half_pixel_centers =
+          !options.align_corners && !(name.find("Bilinear") != name.npos && Chance(4));
+      return options;
+    }
+    if (operation.role != Role::kArgmax && Chance(2)) options.spatial_rank = Between(1, 3);
+    if (operation.family == Family::kAdaptivePool) return options;
+    options.padding = static_cast<Padding>(Between(0, 2));
+    options.ceil_mode = Chance(3);
+    options.fixed_channels = Chance(3);
+    options.count_include_pad = operation.engine == Engine::kWeightedSum && Chance(2);
+    options.include_batch_in_index = Chance(2);
+    return options;
+  }
+
+  // Sizes around a pack, a group of channels, a band of rows and a block of threads.
+  Shape DrawInputShape() {
+    const int spatial_rank = options_->SpatialRank();
+    const bool has_any_batch_rank = operation_->family == Family::kResize && Chance(4);
+    const int rank = spatial_rank + 1 + (has_any_batch_rank ? Between(0, 2) : 1);
+    Shape shape = Shape::OfRank(rank);
+    for (int axis = 0; axis < rank; ++axis) shape[axis] = Between(1, Chance(12) ? 300 : 3);
+    shape[options_->ChannelAxis(rank)] =
+        Chance(2) ? Between(1, 5) : Chance(2) ? Between(1, 80) : 4 * Between(1, Chance(4) ? 300 : 20);
+    for (int i = 0; i < spatial_rank; ++i) {
+      shape[options_->FirstSpatialAxis(rank) + i] = Between(1, Chance(10) ? 3000 : Chance(4) ? 80 : 12);
+    }
+    if (Chance(40)) shape[Between(0, rank - 1)] = 0;
+    return shape;
+  }
+
+  HostTensor Vector(const std::vector<int64_t>& values) {
+    const bool is_narrow = std::all_of(values.begin(), values.end(), [](int64_t value) { return value <= kMaxExtent; });
+    const Shape shape = Shape::Of(std::array{values.size()});
+    HostTensor vector(is_narrow && Chance(2) ? DType::kInt32 : DType::kInt64, shape, shape);
+    for (size_t i = 0; i < values.size(); ++i) vector.Set(i, values[i]);
+    return vector;
+  }
+
+  std::vector<HostTensor> DrawWindows(const Shape& input) {
+    const int rank = input.rank(), first = options_->FirstSpatialAxis(rank);
+    std::vector<int64_t> ksize(rank, 1), strides(rank, 1), dilations(rank, 1), pads(2 * rank);
+    const int64_t longest = Chance(2) ? 3 : Chance(2) ? 12 : Chance(2) ? 100 : 3000;
+    const bool is_dilated = Chance(4), pools_channels = Chance(8);
+    const auto draw = [&](int64_t high) {
+      return Chance(60) ? int64_t{1} << Between(20, 62) : Between(1, high);
+    };
+    for (int axis = first; !pools_channels && axis < first + options_->SpatialRank(); ++axis) {
+      ksize[axis] = draw(longest);
+      strides[axis] = Chance(4) ? ksize[axis] : draw(Chance(6) ? 20 : 3);
+      if (is_dilated) dilations[axis] = draw(9);
+      for (int side : {0, 1}) pads[2 * axis + side] = Between(0, std::min<int64_t>(ksize[axis] - 1, 9) * std::min<int64_t>(dilations[axis], 9));
+    }
+    const int channel_axis = options_->ChannelAxis(rank);
+    if (pools_channels) ksize[channel_axis] = strides[channel_axis] = Between(2, 5);
+    if (options_->padding != Padding::kExplicit) pads.clear();
+    const auto either_form = [&](std::vector<int64_t> all) {
+      if (pools_channels || Chance(3)) return Vector(all);
+      return Vector({&all[first], &all[first] + options_->SpatialRank()});
+    };
+    return {either_form(ksize), either_form(strides), either_form(dilations), Vector(pads)};
+  }
+
+  std::vector<HostTensor> DrawSizes(const Shape& input) {
+    const int first = options_->FirstSpatialAxis(input.rank()), count = options_->SpatialRank();
+    const bool is_unchanged = Chance(12), is_resize = operation_->family == Family::kResize;
+    std::vector<int64_t> size(count);
+    for (int i = 0; i < count; ++i) {
+      size[i] = is_unchanged ? input[first + i]
+                             : Between(1, Chance(10) ? 1500 : Chance(3) ? 3 : 2 * input[first + i] + 9);
+    }
+    if (Chance(4)) return {Vector(size), DrawValidSize(input)};
+    if (is_resize && Chance(5)) {
+      const Shape pair = Shape::Of(std::array{2});
+      HostTensor scale(DType::kFloat64, pair, pair);
+      for (int i : {0, 1}) scale.Set(i, Between(1, 40) / 10.0L);
+      return {Vector({}), Vector({}), scale};
+    }
+    options_->preserve_aspect_ratio = is_resize && Chance(6);
+    return {Vector(size), Vector({})};
+  }
+
+  HostTensor DrawValidSize(const Shape& input) {
+    const int batch_rank = options_->BatchRank(input.rank()), count = options_->SpatialRank();
+    Shape shape = Shape::OfRank(batch_rank + 1);
+    std::copy_n(input.begin(), batch_rank, &shape[0]);
+    shape[batch_rank] = count;
+    Shape capacity = shape;
+    if (is_compiled_ && batch_rank > 0 && Chance(4)) capacity[0] += Between(1, 2);
+    HostTensor table(Chance(2) ? DType::kInt32 : DType::kInt64, shape, capacity);
+    for (int64_t i = 0; i < table.Count(); ++i) {
+      const int64_t padded = input[options_->FirstSpatialAxis(input.rank()) + i % count];
+      table.Set(table.OffsetOf(i), Chance(3) ? padded : Between(1, std::max<int64_t>(padded, 1)));
+    }
+    return table;
+  }
+
+  bool OutputShape(const Shape& input, const std::vector<HostTensor>& geometry, Shape* output) {
+    std::vector<Operand> operands(operation_->DataOperands());
+    operands[0].shape = input;
+    for (const HostTensor& tensor : geometry) operands.push_back(tensor.AsOperand());
+    const Call call = {*operation_, *options_, {operands.data(), static_cast<int>(operands.size())}, DType::kInt64};
+    return ForwardShape(call, output).ok() && CheckIndexable("", *output).ok() &&
+           output->Product(0, output->rank()) <= kMostElements;
+  }
+
+  void DrawBound(const Shape& output) {
+    Shape& bound = options_->size_bound = Shape::OfRank(options_->SpatialRank());
+    for (int i = 0; i < bound.rank(); ++i) {
+      bound[i] = output[options_->FirstSpatialAxis(output.rank()) + i] + (Chance(30) ? -1 : Between(0, 9));
+    }
+  }
+
+  void DrawData(const Shape& input, const Shape& output, Case& drawn) {
+    const bool is_resize = operation_->family == Family::kResize;
+    const bool is_max = operation_->engine == Engine::kWindowMax;
+    const bool may_be_integer = (is_resize || is_max) && !operation_->IsGradient();
+    const DType dtype = DrawType(may_be_integer);
+    const DType resized = is_resize && Chance(2) ? DrawType(may_be_integer) : dtype;
+    // Only the first axis and those that are pooled may be padded differently in each operand.
+    Shape shared = Shape::OfRank(input.rank());
+    for (int axis = 0; axis < input.rank(); ++axis) shared[axis] = is_compiled_ && Chance(8);
+    const auto tensor = [&](DType type, const Shape& shape) {
+      Shape capacity = shape;
+      const int first = options_->FirstSpatialAxis(shape.rank());
+      for (int axis = 0; axis < shape.rank(); ++axis) {
+        const bool is_free = (axis == 0 && options_->BatchRank(shape.rank()) > 0) ||
+                             (axis >= first && axis < first + options_->SpatialRank());
+        capacity[axis] += !is_free ? shared[axis] : is_compiled_ && Chance(4) ? Between(1, 9) : 0;
+      }
+      return Filled({type, shape, capacity});
+    };
+    drawn.operands = {tensor(dtype, input)};
+    if (operation_->role == Role::kGradGrad && is_max) drawn.operands.push_back(tensor(dtype, input));
+    if (operation_->IsGradient()) drawn.operands.push_back(tensor(resized, output));
+    drawn.result_type = operation_->role == Role::kArgmax ? (Chance(2) ? DType::kInt32 : DType::kInt64)
+                        : operation_->role == Role::kGrad ? dtype
+                                                          : resized;
+  }
+
+  HostTensor Filled(HostTensor tensor) {
+    const auto [lowest, highest] = VisitDType(tensor.dtype, [](auto zero) {
+      using Limits = std::numeric_limits<decltype(zero)>;
+      if constexpr (Limits::is_integer) return std::pair<Number, Number>(Limits::min(), Limits::max());
+      return std::pair<Number, Number>(-INFINITY, INFINITY);
+    });
+    const bool is_integer = IsInteger(tensor.dtype);
+    std::vector<Number> few = {1, 2, 3};
+    // A sine that is zero on one device and tiny on the other would make NaN of only one infinity.
+    const bool has_sines = options_->method == Method::kLanczos3 || options_->method == Method::kLanczos5;
+    if (Chance(2) && !has_sines) {
+      few = is_integer ? std::vector<Number>{lowest, lowest, lowest + 1, 0, highest - 1, highest}
+                       : std::vector<Number>{NAN, NAN, lowest, -0.0L, 0, -1.5, highest};
+    }
+    few.resize(Between(1, few.size()));
+    const bool is_spread = Chance(2);
+    const double scale = Chance(2) ? 1 : 200;
+    std::normal_distribution<double> normal;
+    for (int64_t i = 0; i < tensor.Size(); ++i) {
+      tensor.Set(i, !is_spread   ? few[random_() % few.size()]
+                    : is_integer ? lowest + std::floor((highest - lowest) * (random_() * 0x1p-64L))
+                                 : scale * normal(random_));
+    }
+    return tensor;
+  }
+
+  // Makes one value of the geometry, or one extent, wrong or at least different.
+  void Spoil(Case& drawn) {
+    const int index = static_cast<int>(Between(0, drawn.operands.size() - 1));
+    HostTensor& tensor = drawn.operands[index];
+    if (tensor.Count() == 0) return;
+    if (index < operation_->DataOperands()) {
+      tensor.shape[Between(0, tensor.shape.rank() - 1)] += Chance(2) ? -1 : Chance(2) ? 1 : 5000;
+    } else {
+      const Number values[] = {0, -1, 5000, kMaxExtent};
+      tensor.Set(tensor.OffsetOf(Between(0, tensor.Count() - 1)), values[Between(0, 3)]);
+    }
+  }
+
+  Operand Hide(const HostTensor& tensor, bool is_data) {
+    Operand operand = tensor.AsOperand();
+    if (!is_compiled_) return operand;
+    operand.data = nullptr;
+    for (int axis = 0; axis < operand.shape.rank(); ++axis) {
+      if (operand.shape[axis] != operand.capacity[axis]) operand.shape[axis] = kUnknown;
+    }
+    for (int entry = 0; !is_data && Chance(3) && entry < Operand::kMaxValues; ++entry) {
+      operand.integers[entry].reset();
+      operand.reals[entry].reset();
+    }
+    if (!is_data && Chance(3)) operand.integers = {}, operand.reals = {};
+    return operand;
+  }
+
+  std::mt19937_64 random_;
+  bool is_compiled_;
+  const Operation* operation_ = nullptr;
+  Options* options_ = nullptr;
+};
+
+}  // namespace
+
+std::vector<Operand> Case::InMemory() const {
+  std::vector<Operand> described;
+  for (const HostTensor& tensor : operands) described.push_back(tensor.AsOperand());
+  return described;
+}
+
+std::vector<int64_t> Case::Extents() const {
+  std::vector<int64_t> extents;
+  for (const HostTensor& tensor : operands) {
+    extents.insert(extents.end(), tensor.shape.begin(), tensor.shape.end());
+  }
+  return extents;
+}
+
+std::string Case::Describe() const {
+  std::string text = operation->name;
+  for (const Operand& operand : InMemory()) {
+    Message line;
+    line << "\n  type " << static_cast<int>(operand.dtype) << ", " << operand << " in " << operand.capacity;
+    text += line.c_str();
+  }
+  Options(options).ForEachFlag([&](const char* name, bool flag) {
+    if (flag) text += std::string("\n  ") + name;
+  });
+  Message rest;
+  rest << "\n  " << NameOf(options.method) << (options.channels_first ? ", NCHW" : ", NHWC")
+       << ", padding " << static_cast<int>(options.padding) << ", to type "
+       << static_cast<int>(result_type) << ", " << known_result.shape << " in " << known_result.capacity;
+  return text + rest.c_str();
+}
+
+Case RandomCase(uint64_t seed, bool is_compiled) {
+  // The last op only computes a shape.
+  const Operation& operation = kOperations[seed % (std::size(kOperations) - 1)];
+  Generator generator(2 * seed + is_compiled, is_compiled);
+  Case drawn;
+  while (!generator.Draw(operation, drawn)) continue;
+  return drawn;
+}
+
+}  // namespace tf_dynpool::testing

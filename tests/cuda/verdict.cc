@@ -1,0 +1,139 @@
+#include "tests/cuda/verdict.h"
+
+#include <cmath>
+#include <cstdlib>
+
+namespace tf_dynpool::testing {
+namespace {
+
+class HeapHost final : public Host {
+ public:
+  int NumThreads() const override { return 1; }
+  void ParallelFor(int, int64_t count, Tasks& tasks) override {
+    for (int64_t task = 0; task < count; ++task) tasks.Run(0, task);
+  }
+  void* Allocate(int64_t bytes) override { return std::aligned_alloc(kMaxVectorBytes, bytes); }
+  void Free(void* memory) override { std::free(memory); }
+};
+
+bool Fits(const Shape& shape, const Shape& capacity) {
+  return std::equal(shape.begin(), shape.end(), capacity.begin(), std::less_equal());
+}
+
+// Runs on dense copies, so that the oracle does not depend on padding. False for an invalid call.
+bool RunOnCpu(Case dense, bool on_magnitudes, HostTensor* result) {
+  for (int i = 0; i < static_cast<int>(dense.operands.size()); ++i) {
+    const HostTensor padded = dense.operands[i];
+    if (!Fits(padded.shape, padded.capacity)) return false;
+    HostTensor& tensor = dense.operands[i] = {padded.dtype, padded.shape, padded.shape};
+    const bool is_magnitude = on_magnitudes && i == dense.operation->ValuesOperand();
+    const DType real = RealOf(tensor.dtype);
+    if (on_magnitudes && i < dense.operation->DataOperands()) {
+      tensor = {real, padded.shape, padded.shape};
+      dense.result_type = RealOf(dense.result_type);
+    }
+    for (int64_t index = 0; index < tensor.Count(); ++index) {
+      const Number value = padded.Get(padded.OffsetOf(index));
+      tensor.Set(index, !is_magnitude ? value : std::isfinite(value) ? std::abs(value) : 0);
+    }
+  }
+  const std::vector<Operand> operands = dense.InMemory();
+  const Call call = dense.CallOn(operands);
+  Shape shape;
+  if (!ResultShape(call, &shape).ok() || !shape.IsCompatibleWith(dense.known_result.shape) ||
+      !Fits(shape, dense.known_result.capacity)) {
+    return false;
+  }
+  *result = {dense.result_type, shape, shape};
+  HeapHost host;
+  if (!Run(call, result->AsOperand(), host).ok()) std::abort();
+  return true;
+}
+
+// Whether no sum is taken in another order than on the CPU.
+bool IsExact(const Case& tested) {
+  const Operation& operation = *tested.operation;
+  if (operation.role == Role::kGrad) return false;
+  if (operation.family != Family::kResize) return operation.engine == Engine::kWindowMax;
+  return tested.options.IsPlainBilinear() || tested.options.method == Method::kNearest;
+}
+
+Number Epsilon(DType dtype) {
+  const Number of_floats[] = {0x1p-10, 0x1p-7, 0x1p-23, 0x1p-52};
+  return IsInteger(dtype) ? 0 : of_floats[static_cast<int>(dtype)];
+}
+
+// The error that rounding may leave in each element's sum, before it is stored.
+std::vector<Number> SumErrors(const Case& tested, const HostTensor& expected) {
+  std::vector<Number> errors(expected.Count());
+  if (IsExact(tested)) return errors;
+  HostTensor magnitudes;
+  RunOnCpu(tested, /*on_magnitudes=*/true, &magnitudes);
+  const bool is_grad = tested.operation->role == Role::kGrad;
+  const HostTensor& values = tested.operands[tested.operation->ValuesOperand()];
+  // A filter's weights have either sign, and an absolute error, so any value may count.
+  Number floor = 0;
+  if (tested.operation->family == Family::kResize) {
+    for (int64_t i = 0; i < expected.Count(); ++i) floor = std::max(floor, std::abs(magnitudes.Get(i)));
+    for (int64_t i = 0; i < values.Count(); ++i) {
+      const Number value = values.Get(values.OffsetOf(i));
+      if (std::isfinite(value)) floor = std::max(floor, std::abs(value));
+    }
+  }
+  const Number epsilon = Epsilon(RealOf(is_grad ? values.dtype : expected.dtype));
+  for (int64_t i = 0; i < expected.Count(); ++i) {
+    errors[i] = 8 * epsilon * std::max(floor, std::abs(magnitudes.Get(i)));
+  }
+  return errors;
+}
+
+bool Agrees(Number actual, Number expected, Number sum_error, DType dtype) {
+  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return true;
+  if (sum_error == 0) return false;
+  // Two sums that differ at all may be stored as neighbours.
+  const Number step = IsInteger(dtype) ? 1 : dtype == DType::kFloat16 ? 0x1p-24 : 0;
+  return std::isfinite(expected) &&
+         std::abs(actual - expected) <= sum_error + step + Epsilon(dtype) * std::abs(expected);
+}
+
+template <typename... Parts>
+std::string Complain(const Case& tested, const Parts&... parts) {
+  return tested.Describe() + "\n" + InvalidArgument(parts...).message();
+}
+
+}  // namespace
+
+std::string Judge(const Case& tested, const void* buffer, const int32_t* extents) {
+  const Operand& known = tested.known_result;
+  HostTensor actual(known.dtype, known.shape, known.capacity), expected;
+  std::copy_n(static_cast<const char*>(buffer), actual.bytes.size(), actual.bytes.begin());
+  for (int axis = 0; axis < known.shape.rank(); ++axis) {
+    if (known.shape[axis] == kUnknown) actual.shape[axis] = extents[axis];
+  }
+  if (!actual.shape.IsFullyKnown() || !Fits(actual.shape, actual.capacity)) {
+    return Complain(tested, "The shape is ", actual.shape);
+  }
+  if (!RunOnCpu(tested, /*on_magnitudes=*/false, &expected)) {
+    for (int64_t i = 0; i < actual.Size(); ++i) {
+      if (IsInteger(actual.dtype) ? actual.Get(i) != 0 : !std::isnan(actual.Get(i))) {
+        return Complain(tested, "The call is invalid, but element ", i, " does not show it");
+      }
+    }
+    return {};
+  }
+  if (!actual.shape.IsCompatibleWith(expected.shape)) {
+    return Complain(tested, "The shape is ", actual.shape, ", not ", expected.shape);
+  }
+  const std::vector<Number> errors = SumErrors(tested, expected);
+  for (int64_t i = 0; i < expected.Count(); ++i) {
+    const Number value = actual.Get(actual.OffsetOf(i));
+    if (!Agrees(value, expected.Get(i), errors[i], actual.dtype)) {
+      return Complain(tested, "Element ", i, " is ", static_cast<double>(value), ", not ",
+                      static_cast<double>(expected.Get(i)), ": off by ",
+                      static_cast<double>(value - expected.Get(i)));
+    }
+  }
+  return {};
+}
+
+}  // namespace tf_dynpool::testing
