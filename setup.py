@@ -6,7 +6,7 @@ from pathlib import Path
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-from build_support import compiler, find_tensorflow
+from build_support import compiler, find_cuda, find_tensorflow
 
 
 class BuildOpLibrary(build_ext):
@@ -18,7 +18,9 @@ class BuildOpLibrary(build_ext):
         library = Path(self.get_ext_fullpath(ext.name))
         for stale in library.parent.glob("*.so"):
             stale.unlink()
-        compiler.build_library(library, Path("build", "objects"), find_tensorflow.build_flags())
+        tensorflow = find_tensorflow.build_flags()
+        toolkit = find_cuda.choose(tensorflow.has_cuda)
+        compiler.build_library(library, Path("build", "objects"), tensorflow, toolkit)
         # Python imports the checkout, not the installed copy, when it is started there.
         beside_sources = Path("tf_dynpool", library.name)
         beside_sources.unlink(missing_ok=True)

@@ -61,11 +61,17 @@ def cuda_units(toolkit: Toolkit) -> list[Unit]:
 def build_library(
     library: Path, object_folder: Path, tensorflow: Flags, toolkit: Toolkit | None
 ) -> None:
-    folders = ["xla", "xla/portable", "ops", "kernels"]
-    folders += ["xla/cuda", "kernels/cuda"] if toolkit else []
+    flags = dict.fromkeys(("xla", "xla/portable", "ops", "kernels"), tensorflow.compile)
+    if toolkit:
+        flags["xla/cuda"] = tensorflow.compile
+        flags["kernels/cuda"] = [
+            *tensorflow.compile,
+            f'-DDYNPOOL_CUDA_VERSION="{toolkit.version}"',
+            f'-DDYNPOOL_CUDA_ARCHITECTURES="{toolkit.targets}"',
+        ]
     units = [
-        Unit(source, folder, tensorflow.compile)
-        for folder in folders
+        Unit(source, folder, flags[folder])
+        for folder in flags
         for source in sorted(Path("cc", folder).glob("*.cc"))
     ]
     # The core's plain objects precede those for wider instruction sets.
@@ -76,7 +82,7 @@ def build_library(
 
 
 def compile_units(units: list[Unit], object_folder: Path) -> list[Path]:
-    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 16)) as pool:
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
         return list(pool.map(lambda unit: _compile(unit, object_folder), units))
 
 

@@ -38,6 +38,10 @@ class Toolkit:
         ]
 
     @property
+    def targets(self) -> str:
+        return " ".join(f"sm_{number}" for number in self.architectures) + " PTX"
+
+    @property
     def link_flags(self) -> list[str]:
         """The static runtime opens the driver at the first launch, so loading needs none."""
         return [str(self.runtime), "-Wl,--exclude-libs,ALL", "-ldl", "-lrt", "-pthread"]
@@ -63,8 +67,7 @@ def choose(tensorflow_has_cuda: bool) -> Toolkit | None:
             raise RuntimeError(f"TF_DYNPOOL_CUDA is require, but: {reason}") from None
         print(f"tf_dynpool: building without CUDA kernels. {reason}", flush=True)
         return None
-    targets = ", ".join(f"sm_{number}" for number in toolkit.architectures)
-    print(f"tf_dynpool: building CUDA {toolkit.version} kernels for {targets} and PTX.", flush=True)
+    print(f"tf_dynpool: building CUDA {toolkit.version} kernels: {toolkit.targets}.", flush=True)
     return toolkit
 
 

@@ -28,7 +28,8 @@ print(json.dumps(next(([name, version(name)] for name in names if version(name))
 
 _READ_FLAGS = """
 import json, tensorflow as tf
-print(json.dumps([tf.sysconfig.get_compile_flags(), tf.sysconfig.get_link_flags()]))
+flags = [tf.sysconfig.get_compile_flags(), tf.sysconfig.get_link_flags()]
+print(json.dumps([*flags, tf.test.is_built_with_cuda()]))
 """
 
 
@@ -47,6 +48,7 @@ class TensorFlow:
 class Flags:
     compile: list[str]
     link: list[str]
+    has_cuda: bool
 
 
 def _ask(program: str, environ: dict[str, str]) -> Any:
@@ -99,7 +101,7 @@ def runtime_requirement() -> str:
 
 
 def build_flags() -> Flags:
-    compile_flags, link_flags = _ask(_READ_FLAGS, locate().environ)
+    compile_flags, link_flags, has_cuda = _ask(_READ_FLAGS, locate().environ)
     include = next(flag[2:] for flag in compile_flags if flag.startswith("-I"))
     # As system headers, so that our warning flags judge only our own code.
     folders = ["", "/external/highwayhash", "/external/farmhash_archive/src"]
@@ -107,4 +109,5 @@ def build_flags() -> Flags:
         [f"-isystem{include}{folder}" for folder in folders]
         + [flag for flag in compile_flags if not flag.startswith("-I")],
         [*link_flags, "-l:libtensorflow_cc.so.2"],
+        has_cuda,
     )

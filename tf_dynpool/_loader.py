@@ -3,15 +3,18 @@
 import ctypes
 import importlib.metadata
 import json
+import os
 import shlex
 import sys
 import urllib.parse
+import warnings
 from pathlib import Path
 
 import tensorflow as tf
 
 _PACKAGE = Path(__file__).resolve().parent
 _PREFIX = "libtf_dynpool.tf"
+_DRIVER_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so")
 
 
 def _source() -> str:
@@ -29,11 +32,14 @@ def _source() -> str:
     return "path/to/tf_dynpool/source"
 
 
-def _build_error(problem: str) -> ImportError:
+def _rebuild_command() -> str:
     command = [sys.executable, "-m", "pip", "install", "--force-reinstall", "--no-deps"]
+    return shlex.join([*command, "--no-cache-dir", _source()])
+
+
+def _build_error(problem: str) -> ImportError:
     return ImportError(
-        f"{problem} Build it for TensorFlow {tf.__version__} with:\n\n"
-        f"    {shlex.join([*command, '--no-cache-dir', _source()])}\n"
+        f"{problem} Build it for TensorFlow {tf.__version__} with:\n\n    {_rebuild_command()}\n"
     )
 
 
@@ -52,27 +58,45 @@ def _find_library() -> Path:
     return built[minor_version]
 
 
-def _call(function_name: str) -> str:
-    function = getattr(ctypes.CDLL(str(_library)), function_name)
+def _call(function_name: str) -> str | None:
+    """None if the library was built without that function."""
+    function = getattr(ctypes.CDLL(str(_library)), function_name, None)
+    if function is None:
+        return None
     function.restype = ctypes.c_char_p
     return str(function().decode())
+
+
+def _warn_of_an_unused_gpu() -> None:
+    # Asking TensorFlow for its GPUs would start the driver, after which a fork is unsafe.
+    has_gpu = tf.test.is_built_with_cuda() and any(map(os.path.exists, _DRIVER_FILES))
+    is_wanted = os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
+    if has_gpu and is_wanted and os.environ.get("TF_DYNPOOL_CUDA") != "skip":
+        warnings.warn(
+            "tf_dynpool was built without CUDA kernels, so TensorFlow will copy its tensors to "
+            "the host and back. Set TF_DYNPOOL_CUDA=skip to accept that, or rebuild with nvcc:"
+            f"\n\n    TF_DYNPOOL_CUDA=require {_rebuild_command()}\n",
+            stacklevel=2,
+        )
 
 
 def build_info() -> dict[str, str | None]:
     """Says what the package runs on.
 
     >>> sorted(dp.build_info())
-    ['cpu', 'cuda', 'library', 'tensorflow']
+    ['cpu', 'cuda', 'cuda_architectures', 'library', 'tensorflow']
 
     Returns:
       `tensorflow`, the version that the library is loaded into; `cpu`, the
-      instruction set in use ("baseline", "avx2" or "avx512"); `cuda`, which is
+      instruction set in use ("baseline", "avx2" or "avx512"); `cuda`, the version
+      of nvcc, and `cuda_architectures`, such as "sm_80 sm_90 PTX", which are both
       None in a build without CUDA kernels; and the path of the `library`.
     """
     return {
         "tensorflow": tf.__version__,
         "cpu": _call("tf_dynpool_instruction_set"),
-        "cuda": None,
+        "cuda": _call("tf_dynpool_cuda_version"),
+        "cuda_architectures": _call("tf_dynpool_cuda_architectures"),
         "library": str(_library),
     }
 
@@ -84,3 +108,5 @@ except tf.errors.NotFoundError as error:
     raise _build_error(f"tf_dynpool's compiled library did not load: {error.message}.") from error
 if _setting_error := _call("tf_dynpool_setting_error"):
     raise ImportError(_setting_error)
+if build_info()["cuda"] is None:
+    _warn_of_an_unused_gpu()

@@ -53,7 +53,7 @@ DYNPOOL_HD T Agreed(T a, IfBare<T>) {
 
 #define DYNPOOL_BARE_FUNCTION(name, function) \
   template <typename T>                       \
-  DYNPOOL_HD IfBare<T> name(T value) {                   \
+  DYNPOOL_HD IfBare<T> name(T value) {        \
     return function(value);                   \
   }
 DYNPOOL_BARE_FUNCTION(Abs, std::abs)

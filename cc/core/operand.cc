@@ -2,13 +2,18 @@
 
 namespace tf_dynpool {
 
-Operand Operand::InMemory(DType dtype, const Shape& shape, const Shape& capacity,
-                          const void* data) {
+Operand Operand::At(DType dtype, const Shape& shape, const Shape& capacity, const void* data) {
   Operand operand;
   operand.dtype = dtype;
   operand.shape = shape;
   operand.capacity = capacity;
   operand.data = const_cast<void*>(data);
+  return operand;
+}
+
+Operand Operand::InMemory(DType dtype, const Shape& shape, const Shape& capacity,
+                          const void* data) {
+  Operand operand = At(dtype, shape, capacity, data);
   const int64_t length = std::min<int64_t>(operand.Length(), kMaxValues);
   for (int i = 0; i < length; ++i) {
     if (dtype == DType::kFloat64) {

@@ -17,11 +17,15 @@ namespace tf_dynpool {
 struct Operand {
   static constexpr int kMaxValues = 2 * (kMaxSpatialRank + 2);
 
+  // Describes any memory, and reads none of it.
+  static Operand At(DType dtype, const Shape& shape, const Shape& capacity, const void* data);
   // Describes host memory, and reads the values if they could be geometry.
   static Operand InMemory(DType dtype, const Shape& shape, const Shape& capacity, const void* data);
 
   // The number of values in a scalar or a vector, or kUnknown.
-  DYNPOOL_HD int64_t Length() const { return shape.rank() == 0 ? 1 : shape.rank() == 1 ? shape[0] : kUnknown; }
+  DYNPOOL_HD int64_t Length() const {
+    return shape.rank() == 0 ? 1 : shape.rank() == 1 ? shape[0] : kUnknown;
+  }
 
   // An element of an int32 or int64 buffer.
   DYNPOOL_HD int64_t IntegerAt(int64_t offset) const {

@@ -25,7 +25,9 @@ struct Operation {
   Role role;
 
   DYNPOOL_HD bool IsGradient() const { return role == Role::kGrad || role == Role::kGradGrad; }
-  DYNPOOL_HD bool HasXlaConstants() const { return role == Role::kForward || role == Role::kArgmax; }
+  DYNPOOL_HD bool HasXlaConstants() const {
+    return role == Role::kForward || role == Role::kArgmax;
+  }
 
   // The operand whose values are moved to the result.
   DYNPOOL_HD int ValuesOperand() const {

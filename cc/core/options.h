@@ -22,9 +22,9 @@ enum class Method {
 inline constexpr int kMethodCount = 8;
 
 DYNPOOL_HD inline const char* NameOf(Method method) {
-const char* const names[kMethodCount] = {"bilinear", "nearest",  "bicubic",  "area",
-                                               "lanczos3", "lanczos5", "gaussian", "mitchellcubic"};
-return names[static_cast<int>(method)];
+  const char* const names[kMethodCount] = {"bilinear", "nearest",  "bicubic",  "area",
+                                           "lanczos3", "lanczos5", "gaussian", "mitchellcubic"};
+  return names[static_cast<int>(method)];
 }
 
 // One that an op lacks keeps its default.

@@ -38,7 +38,7 @@ class PoolResolution {
   using Axis = PoolAxisOf<Int>;
 
   DYNPOOL_HD PoolResolution(Resolver& resolver, const Options& options, Operands arguments,
-                 PoolGeometryOf<Int>* geometry)
+                            PoolGeometryOf<Int>* geometry)
       : resolver_(resolver),
         options_(options),
         ksize_(arguments[0]),

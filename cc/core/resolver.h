@@ -85,7 +85,7 @@ using IntOf = typename Resolver::template Number<int64_t>;
 
 template <typename Resolver>
 DYNPOOL_HD Status RequireShape(Resolver& resolver, const char* name, const Operand& operand,
-                    const char* description, const Extents<IntOf<Resolver>>& expected) {
+                               const char* description, const Extents<IntOf<Resolver>>& expected) {
   const auto actual = resolver.ShapeOf(operand);
   if (actual.rank == kUnknown || expected.rank == kUnknown) return {};
   typename Resolver::template Number<bool> matches = actual.rank == expected.rank;

@@ -112,7 +112,9 @@ class SamplingAxis {
     return options.align_corners ? Kind::kCornerCubic : Kind::kFilter;
   }
 
-  DYNPOOL_HD Real Scaled(Int output) const { return RoundedProduct(Cast<Float>(output) + shift_, ratio_); }
+  DYNPOOL_HD Real Scaled(Int output) const {
+    return RoundedProduct(Cast<Float>(output) + shift_, ratio_);
+  }
   DYNPOOL_HD Real Edge(Int output) const { return RoundedProduct(Cast<Float>(output), ratio_); }
   DYNPOOL_HD Int Position(Real whole) const { return Clamp(Cast<int64_t>(whole), 0, last_); }
 

@@ -86,7 +86,8 @@ inline Message& operator<<(Message& message, const Shape& shape) {
 
 // Turns a row-major index over the first `rank` axes of `shape` into one over
 // those of the padded buffer that holds it.
-DYNPOOL_HD inline int64_t PaddedIndex(int64_t index, const Shape& shape, const Shape& capacity, int rank) {
+DYNPOOL_HD inline int64_t PaddedIndex(int64_t index, const Shape& shape, const Shape& capacity,
+                                      int rank) {
   int64_t padded = 0;
   for (int axis = rank - 1; axis >= 0; --axis) {
     padded += index % shape[axis] * capacity.Product(axis + 1, rank);

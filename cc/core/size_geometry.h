@@ -68,8 +68,8 @@ class SizeResolution {
     return InvalidArgument(
         "align_corners is for bilinear, nearest, bicubic and area without antialias, but method "
         "is ",
-        NameOf(options_.method), " and antialias is ",
-        options_.antialias ? "true" : "false", ". Leave align_corners false.");
+        NameOf(options_.method), " and antialias is ", options_.antialias ? "true" : "false",
+        ". Leave align_corners false.");
   }
 
   DYNPOOL_HD Status ReadInputSize(const char* name, const Extents<Int>& shape) {

@@ -35,16 +35,20 @@ Operand ToOperand(const tensorflow::Tensor& tensor) {
   return Operand::InMemory(ToDType(tensor.dtype()), shape, shape, tensor.data());
 }
 
-absl::Status CheckFitsInMemory(const Shape& shape, tensorflow::DataType type) {
+int64_t HostMemoryBytes() {
   static const int64_t memory = [] {
     struct sysinfo info;
     if (sysinfo(&info) != 0) return std::numeric_limits<int64_t>::max();
     return static_cast<int64_t>((info.totalram + info.totalswap) * info.mem_unit);
   }();
-  const int64_t bytes = shape.Product(0, shape.rank()) * SizeOf(ToDType(type));
+  return memory;
+}
+
+absl::Status CheckFitsInMemory(const Shape& shape, DType type, int64_t memory) {
+  const int64_t bytes = shape.Product(0, shape.rank()) * SizeOf(type);
   if (bytes <= memory) return absl::OkStatus();
   return ToTensorFlow(Status(Status::Code::kOutOfMemory, "An output of shape ", shape, " takes ",
-                             bytes, " bytes, and this machine has ", memory,
+                             bytes, " bytes, and this device has ", memory,
                              ". Use a smaller size or batch."));
 }
 

@@ -17,9 +17,12 @@ DType ToDType(tensorflow::DataType type);
 
 Operand ToOperand(const tensorflow::Tensor& tensor);
 
-// Refuses an output larger than this machine's memory and swap. TensorFlow's
-// allocator would keep trying for ten seconds, or the system would overcommit.
-absl::Status CheckFitsInMemory(const Shape& shape, tensorflow::DataType type);
+// This machine's memory and swap.
+int64_t HostMemoryBytes();
+
+// Refuses an output of more than `memory` bytes. TensorFlow's allocator would keep
+// trying for ten seconds, or the system would overcommit.
+absl::Status CheckFitsInMemory(const Shape& shape, DType type, int64_t memory);
 
 // What a node's attributes say.
 struct Attributes {

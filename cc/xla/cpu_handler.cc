@@ -55,8 +55,8 @@ ffi::Error Handle(ffi::ThreadPool pool, ffi::RemainingArgs arguments,
                   Integers shape, Integers options) {
   ThreadPoolHost host(static_cast<int>(pool.num_threads()),
                       [&](std::function<void()> task) { pool.Schedule(std::move(task)); });
-  return ToFfi(RunCall(*FindOperation(op), UnpackOptions(options), Shape::Of(shape),
-                                arguments, *output, output_extents->typed_data(), host));
+  return ToFfi(RunCall(*FindOperation(op), UnpackOptions(options), Shape::Of(shape), arguments,
+                       *output, output_extents->typed_data(), host));
 }
 
 XLA_FFI_DEFINE_HANDLER(kHandler, Handle,

@@ -15,7 +15,7 @@ std::string MlirArray(const Integers& values) {
 
 }  // namespace
 
-Padded EmitCustomCall(const LoweredCall& lowered) {
+Padded EmitCustomCall(const LoweredCall& lowered, std::optional<int64_t> gpu_scratch) {
   const Call& call = lowered.call;
   xla::XlaBuilder* builder = lowered.operands[0].buffer.builder();
   std::vector<xla::XlaOp> buffers, extents;
@@ -30,16 +30,20 @@ Padded EmitCustomCall(const LoweredCall& lowered) {
     row_major.push_back(xla::ShapeUtil::MakeShape(shape.element_type(), shape.dimensions()));
   }
 
-  const std::string attributes =
-      absl::StrCat("{op = \"", call.operation.name, "\", shape = ", MlirArray(lowered.shape),
-                   ", options = ", MlirArray(PackOptions(call.options)), "}");
-  // XLA drops an unused call, and would drop the check of the bound with it.
-  const bool checks_bound = call.options.size_bound.rank() > 0;
+  std::string attributes =
+      absl::StrCat("op = \"", call.operation.name, "\", shape = ", MlirArray(lowered.shape),
+                   ", options = ", MlirArray(PackOptions(call.options)));
+  std::vector<xla::Shape> outputs = {lowered.buffer,
+                                     xla::ShapeUtil::MakeShape(xla::S32, {lowered.shape.rank()})};
+  if (gpu_scratch) {
+    absl::StrAppend(&attributes, ", known = ", MlirArray(PackKnownParts(call.operands)));
+    outputs.push_back(xla::ShapeUtil::MakeShape(xla::U8, {*gpu_scratch}));
+  }
+  // XLA drops an unused call, and would drop the check of the bound with it. A GPU cannot raise.
+  const bool checks_bound = call.options.size_bound.rank() > 0 && !gpu_scratch;
   const xla::XlaOp results = xla::CustomCallWithLayout(
-      builder, kCustomCallTarget, buffers,
-      xla::ShapeUtil::MakeTupleShape(
-          {lowered.buffer, xla::ShapeUtil::MakeShape(xla::S32, {lowered.shape.rank()})}),
-      row_major, attributes, checks_bound, {}, nullptr, xla::SCHEDULE_NONE,
+      builder, kCustomCallTarget, buffers, xla::ShapeUtil::MakeTupleShape(outputs), row_major,
+      "{" + attributes + "}", checks_bound, {}, nullptr, xla::SCHEDULE_NONE,
       xla::API_VERSION_TYPED_FFI);
 
   Padded result = {xla::GetTupleElement(results, 0), {}};

@@ -65,9 +65,7 @@ inline std::vector<int64_t> PackKnownParts(Operands operands) {
 
 // Reads the next operand of PackKnownParts().
 inline Operand UnpackKnownParts(DType dtype, const Shape& capacity, const int64_t*& next) {
-  Operand operand;
-  operand.dtype = dtype;
-  operand.shape = operand.capacity = capacity;
+  Operand operand = Operand::At(dtype, capacity, capacity, nullptr);
   for (int axis = 0; axis < capacity.rank(); ++axis) operand.shape[axis] = *next++;
   const int64_t mask = *next++;
   for (int entry = 0; entry < Operand::kMaxValues; ++entry) {

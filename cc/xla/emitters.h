@@ -23,7 +23,11 @@ struct LoweredCall {
   xla::Shape buffer;
 };
 
-Padded EmitCustomCall(const LoweredCall& lowered);
+// With `gpu_scratch`, a number of bytes, in its form for a GPU.
+Padded EmitCustomCall(const LoweredCall& lowered, std::optional<int64_t> gpu_scratch = {});
+
+// Null in a build without CUDA.
+[[gnu::weak]] absl::StatusOr<Padded> EmitCudaCall(const LoweredCall& lowered);
 
 // It cannot raise. Geometry that proves invalid in the run gives NaN, or zero in an integer type.
 absl::StatusOr<Padded> EmitPortable(const LoweredCall& lowered);

@@ -80,7 +80,7 @@ class Lowering final : public tensorflow::XlaOpKernel {
       : XlaOpKernel(context),
         operation_(*FindOperation(type_string())),
         attributes_(ReadAttributes(*context)),
-        has_kernels_(context->device_type().type_string() == tensorflow::DEVICE_CPU_XLA_JIT) {}
+        device_(context->device_type().type_string()) {}
 
   void Compile(XlaOpKernelContext* context) override {
     const int count = context->num_inputs() - attributes_.xla_constants;
@@ -129,7 +129,9 @@ class Lowering final : public tensorflow::XlaOpKernel {
           "or a loop counter. Pass size_bound, the largest spatial size that the output can have, "
           "as in dp.resize(x, size, size_bound=512)."));
     }
-    TF_RETURN_IF_ERROR(CheckFitsInMemory(capacity, context->expected_output_dtype(0)));
+    if (device_ == tensorflow::DEVICE_CPU_XLA_JIT) {
+      TF_RETURN_IF_ERROR(CheckFitsInMemory(capacity, call.result_type, HostMemoryBytes()));
+    }
     const auto buffer =
         xla::ShapeUtil::MakeValidatedShape(context->output_xla_type(0), AsSpan(capacity));
     TF_RETURN_IF_ERROR(buffer.status());
@@ -138,18 +140,38 @@ class Lowering final : public tensorflow::XlaOpKernel {
     for (int i = 0; i < call.operands.count; ++i) {
       lowered.operands.push_back(Unbound(context->Input(i), call.operands[i].shape));
     }
-    bool is_portable;
-    TF_RETURN_IF_ERROR(ToTensorFlow(ReadPortableSetting(&is_portable)));
-    const absl::StatusOr<Padded> result =
-        has_kernels_ && !is_portable ? EmitCustomCall(lowered) : EmitPortable(lowered);
+    const absl::StatusOr<Padded> result = Emit(context, lowered);
     TF_RETURN_IF_ERROR(result.status());
     context->SetOutput(0, Bound(*result, shape));
     return context->builder()->first_error();
   }
 
+  absl::StatusOr<Padded> Emit(XlaOpKernelContext* context, LoweredCall lowered) const {
+    bool is_portable;
+    TF_RETURN_IF_ERROR(ToTensorFlow(ReadPortableSetting(&is_portable)));
+    if (!is_portable && device_ == tensorflow::DEVICE_CPU_XLA_JIT) return EmitCustomCall(lowered);
+    // A shape is a few scalars, which XLA fuses into whatever uses them.
+    if (is_portable || device_ != tensorflow::DEVICE_GPU_XLA_JIT || EmitCudaCall == nullptr ||
+        operation_.role == Role::kOutputShape) {
+      return EmitPortable(lowered);
+    }
+    // What is known picks the launches, so a gradient op folds too, unless that gives zeros.
+    Operands& operands = lowered.call.operands;
+    const Operands unfolded = operands;
+    std::vector<Operand> folded(operands.first, operands.first + operands.count);
+    if (operation_.IsGradient()) {
+      for (int i = operation_.DataOperands(); i < operands.count; ++i) {
+        FoldValues(context, i, &folded[i]);
+      }
+      operands.first = folded.data();
+      if (Shape shape; !ResultShape(lowered.call, &shape).ok()) operands = unfolded;
+    }
+    return EmitCudaCall(lowered);
+  }
+
   const Operation& operation_;
   const Attributes attributes_;
-  const bool has_kernels_;
+  const std::string device_;
 };
 
 // XLA turns its registrations into kernels once, at the first op that runs, and

@@ -28,7 +28,8 @@ Status RunCompiled(const Case& tested, const cuda::Buffers& buffers, DeviceMemor
   for (const HostTensor& tensor : tested.operands) {
     known.push_back(UnpackKnownParts(tensor.dtype, tensor.capacity, next));
   }
-  DYNPOOL_RETURN_IF_ERROR(cuda::RunCompiled(tested.CallOn(known), tested.known_result, buffers, device));
+  DYNPOOL_RETURN_IF_ERROR(
+      cuda::RunCompiled(tested.CallOn(known), tested.known_result, buffers, device));
   if (device.lent() <= planner.used()) return {};
   return InvalidArgument("The run took ", device.lent(), " bytes of scratch, not ", planner.used());
 }
@@ -44,7 +45,10 @@ Status RunCase(const Case& tested, bool is_second_run, bool is_misaligned, Outco
   const int rank = result.capacity.rank();
   *outcome = {std::vector<char>(result.capacity.Product(0, rank) * SizeOf(result.dtype), 0x55),
               std::vector<int32_t>(rank, -1)};
-  cuda::Buffers buffers = {{}, device.Upload(tested.Extents()), upload(outcome->buffer, result.dtype), device.Upload(outcome->extents)};
+  cuda::Buffers buffers = {{},
+                           device.Upload(tested.Extents()),
+                           upload(outcome->buffer, result.dtype),
+                           device.Upload(outcome->extents)};
   std::vector<Operand> operands = tested.InMemory();
   for (int i = 0; i < static_cast<int>(operands.size()); ++i) {
     char* const data = upload(tested.operands[i].bytes, operands[i].dtype);

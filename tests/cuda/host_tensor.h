@@ -20,7 +20,9 @@ class HostTensor {
   // Of the buffer, and of the true shape.
   int64_t Size() const { return capacity.Product(0, capacity.rank()); }
   int64_t Count() const { return shape.Product(0, shape.rank()); }
-  int64_t OffsetOf(int64_t index) const { return PaddedIndex(index, shape, capacity, shape.rank()); }
+  int64_t OffsetOf(int64_t index) const {
+    return PaddedIndex(index, shape, capacity, shape.rank());
+  }
 
   Operand AsOperand() const { return Operand::InMemory(dtype, shape, capacity, bytes.data()); }
 

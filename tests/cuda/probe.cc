@@ -58,19 +58,23 @@ Status Enqueue(const Workload& workload) {
   std::vector<Operand> operands = {input};
   if (is_grad) operands.push_back(output);
   // The geometry is followed by room for the extents of the result.
-  cuda::Buffers buffers = {{workload.input, workload.grad}, workload.device_extents,
+  cuda::Buffers buffers = {{workload.input, workload.grad},
+                           workload.device_extents,
                            result.data = workload.result,
                            reinterpret_cast<int32_t*>(workload.device_geometry + 3)};
   int first = 0;
-  for (int64_t length : operation.family == Family::kPool ? std::vector{1, 1, 1, 0} : std::vector{2, 0}) {
+  for (int64_t length :
+       operation.family == Family::kPool ? std::vector{1, 1, 1, 0} : std::vector{2, 0}) {
     buffers.operands[operands.size()] = workload.device_geometry + first;
-    operands.push_back(tensor(static_cast<int>(DType::kInt64), &length, 1, workload.geometry + first));
+    operands.push_back(
+        tensor(static_cast<int>(DType::kInt64), &length, 1, workload.geometry + first));
     first += length;
   }
 
   cuda::Arena device(workload.scratch, workload.scratch_bytes);
   device.stream = workload.stream;
-  const Call call = {operation, options, {operands.data(), static_cast<int>(operands.size())}, result.dtype};
+  const Call call = {
+      operation, options, {operands.data(), static_cast<int>(operands.size())}, result.dtype};
   if (workload.device_extents == nullptr) return cuda::Run(call, result, device);
   operands[operation.DataOperands()].integers = {};
   return cuda::RunCompiled(call, result, buffers, device);

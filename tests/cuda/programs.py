@@ -38,7 +38,8 @@ def gpu_programs(toolkit, ffi_headers, folder):
     probe = _harness("probe")
     if ffi_headers:
         probe.append(Unit(Path("cc/xla/cuda/handler.cc"), "harness", [f"-isystem{ffi_headers}"]))
-    shared = cuda_units(toolkit) + _harness("random_case", "verdict") + core_units()
+    shared = [replace(unit, variant="gpu") for unit in cuda_units(toolkit)]
+    shared += _harness("random_case", "verdict") + core_units()
     objects = compile_units(check + probe + shared, OBJECTS)
     programs = folder / "check", folder / "libprobe.so"
     link(programs[0], objects[:2] + objects[-len(shared) :], toolkit.link_flags)

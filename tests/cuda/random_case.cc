@@ -79,17 +79,21 @@ class Generator {
     const int rank = spatial_rank + 1 + (has_any_batch_rank ? Between(0, 2) : 1);
     Shape shape = Shape::OfRank(rank);
     for (int axis = 0; axis < rank; ++axis) shape[axis] = Between(1, Chance(12) ? 300 : 3);
-    shape[options_->ChannelAxis(rank)] =
-        Chance(2) ? Between(1, 5) : Chance(2) ? Between(1, 80) : 4 * Between(1, Chance(4) ? 300 : 20);
+    shape[options_->ChannelAxis(rank)] = Chance(2)   ? Between(1, 5)
+                                         : Chance(2) ? Between(1, 80)
+                                                     : 4 * Between(1, Chance(4) ? 300 : 20);
     for (int i = 0; i < spatial_rank; ++i) {
-      shape[options_->FirstSpatialAxis(rank) + i] = Between(1, Chance(10) ? 3000 : Chance(4) ? 80 : 12);
+      shape[options_->FirstSpatialAxis(rank) + i] = Between(1, Chance(10)  ? 3000
+                                                               : Chance(4) ? 80
+                                                                           : 12);
     }
     if (Chance(40)) shape[Between(0, rank - 1)] = 0;
     return shape;
   }
 
   HostTensor Vector(const std::vector<int64_t>& values) {
-    const bool is_narrow = std::all_of(values.begin(), values.end(), [](int64_t value) { return value <= kMaxExtent; });
+    const bool is_narrow = std::all_of(values.begin(), values.end(),
+                                       [](int64_t value) { return value <= kMaxExtent; });
     const Shape shape = Shape::Of(std::array{values.size()});
     HostTensor vector(is_narrow && Chance(2) ? DType::kInt32 : DType::kInt64, shape, shape);
     for (size_t i = 0; i < values.size(); ++i) vector.Set(i, values[i]);
@@ -108,7 +112,9 @@ class Generator {
       ksize[axis] = draw(longest);
       strides[axis] = Chance(4) ? ksize[axis] : draw(Chance(6) ? 20 : 3);
       if (is_dilated) dilations[axis] = draw(9);
-      for (int side : {0, 1}) pads[2 * axis + side] = Between(0, std::min<int64_t>(ksize[axis] - 1, 9) * std::min<int64_t>(dilations[axis], 9));
+      for (int side : {0, 1})
+        pads[2 * axis + side] = Between(
+            0, std::min<int64_t>(ksize[axis] - 1, 9) * std::min<int64_t>(dilations[axis], 9));
     }
     const int channel_axis = options_->ChannelAxis(rank);
     if (pools_channels) ksize[channel_axis] = strides[channel_axis] = Between(2, 5);
@@ -126,7 +132,9 @@ class Generator {
     std::vector<int64_t> size(count);
     for (int i = 0; i < count; ++i) {
       size[i] = is_unchanged ? input[first + i]
-                             : Between(1, Chance(10) ? 1500 : Chance(3) ? 3 : 2 * input[first + i] + 9);
+                             : Between(1, Chance(10)  ? 1500
+                                          : Chance(3) ? 3
+                                                      : 2 * input[first + i] + 9);
     }
     if (Chance(4)) return {Vector(size), DrawValidSize(input)};
     if (is_resize && Chance(5)) {
@@ -158,7 +166,10 @@ class Generator {
     std::vector<Operand> operands(operation_->DataOperands());
     operands[0].shape = input;
     for (const HostTensor& tensor : geometry) operands.push_back(tensor.AsOperand());
-    const Call call = {*operation_, *options_, {operands.data(), static_cast<int>(operands.size())}, DType::kInt64};
+    const Call call = {*operation_,
+                       *options_,
+                       {operands.data(), static_cast<int>(operands.size())},
+                       DType::kInt64};
     return ForwardShape(call, output).ok() && CheckIndexable("", *output).ok() &&
            output->Product(0, output->rank()) <= kMostElements;
   }
@@ -166,7 +177,8 @@ class Generator {
   void DrawBound(const Shape& output) {
     Shape& bound = options_->size_bound = Shape::OfRank(options_->SpatialRank());
     for (int i = 0; i < bound.rank(); ++i) {
-      bound[i] = output[options_->FirstSpatialAxis(output.rank()) + i] + (Chance(30) ? -1 : Between(0, 9));
+      bound[i] =
+          output[options_->FirstSpatialAxis(output.rank()) + i] + (Chance(30) ? -1 : Between(0, 9));
     }
   }
 
@@ -190,9 +202,11 @@ class Generator {
       return Filled({type, shape, capacity});
     };
     drawn.operands = {tensor(dtype, input)};
-    if (operation_->role == Role::kGradGrad && is_max) drawn.operands.push_back(tensor(dtype, input));
+    if (operation_->role == Role::kGradGrad && is_max)
+      drawn.operands.push_back(tensor(dtype, input));
     if (operation_->IsGradient()) drawn.operands.push_back(tensor(resized, output));
-    drawn.result_type = operation_->role == Role::kArgmax ? (Chance(2) ? DType::kInt32 : DType::kInt64)
+    drawn.result_type = operation_->role == Role::kArgmax
+                            ? (Chance(2) ? DType::kInt32 : DType::kInt64)
                         : operation_->role == Role::kGrad ? dtype
                                                           : resized;
   }
@@ -200,13 +214,15 @@ class Generator {
   HostTensor Filled(HostTensor tensor) {
     const auto [lowest, highest] = VisitDType(tensor.dtype, [](auto zero) {
       using Limits = std::numeric_limits<decltype(zero)>;
-      if constexpr (Limits::is_integer) return std::pair<Number, Number>(Limits::min(), Limits::max());
+      if constexpr (Limits::is_integer)
+        return std::pair<Number, Number>(Limits::min(), Limits::max());
       return std::pair<Number, Number>(-INFINITY, INFINITY);
     });
     const bool is_integer = IsInteger(tensor.dtype);
     std::vector<Number> few = {1, 2, 3};
     // A sine that is zero on one device and tiny on the other would make NaN of only one infinity.
-    const bool has_sines = options_->method == Method::kLanczos3 || options_->method == Method::kLanczos5;
+    const bool has_sines =
+        options_->method == Method::kLanczos3 || options_->method == Method::kLanczos5;
     if (Chance(2) && !has_sines) {
       few = is_integer ? std::vector<Number>{lowest, lowest, lowest + 1, 0, highest - 1, highest}
                        : std::vector<Number>{NAN, NAN, lowest, -0.0L, 0, -1.5, highest};
@@ -277,7 +293,8 @@ std::string Case::Describe() const {
   std::string text = operation->name;
   for (const Operand& operand : InMemory()) {
     Message line;
-    line << "\n  type " << static_cast<int>(operand.dtype) << ", " << operand << " in " << operand.capacity;
+    line << "\n  type " << static_cast<int>(operand.dtype) << ", " << operand << " in "
+         << operand.capacity;
     text += line.c_str();
   }
   Options(options).ForEachFlag([&](const char* name, bool flag) {
@@ -286,7 +303,8 @@ std::string Case::Describe() const {
   Message rest;
   rest << "\n  " << NameOf(options.method) << (options.channels_first ? ", NCHW" : ", NHWC")
        << ", padding " << static_cast<int>(options.padding) << ", to type "
-       << static_cast<int>(result_type) << ", " << known_result.shape << " in " << known_result.capacity;
+       << static_cast<int>(result_type) << ", " << known_result.shape << " in "
+       << known_result.capacity;
   return text + rest.c_str();
 }
 

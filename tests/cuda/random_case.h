@@ -10,7 +10,8 @@ namespace tf_dynpool::testing {
 
 struct Case {
   Call CallOn(const std::vector<Operand>& described) const {
-    return {*operation, options, {described.data(), static_cast<int>(described.size())}, result_type};
+    return {
+        *operation, options, {described.data(), static_cast<int>(described.size())}, result_type};
   }
   std::vector<Operand> InMemory() const;
   // The true extents of each operand in turn.

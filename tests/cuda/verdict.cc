@@ -74,7 +74,8 @@ std::vector<Number> SumErrors(const Case& tested, const HostTensor& expected) {
   // A filter's weights have either sign, and an absolute error, so any value may count.
   Number floor = 0;
   if (tested.operation->family == Family::kResize) {
-    for (int64_t i = 0; i < expected.Count(); ++i) floor = std::max(floor, std::abs(magnitudes.Get(i)));
+    for (int64_t i = 0; i < expected.Count(); ++i)
+      floor = std::max(floor, std::abs(magnitudes.Get(i)));
     for (int64_t i = 0; i < values.Count(); ++i) {
       const Number value = values.Get(values.OffsetOf(i));
       if (std::isfinite(value)) floor = std::max(floor, std::abs(value));

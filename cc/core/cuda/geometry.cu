@@ -118,8 +118,8 @@ __device__ void Publish(const ResolveJob& job, const Resolution& resolution, boo
   for (int axis = 0; axis < rank; ++axis) {
     const int64_t extent = is_gradient ? like[axis] : geometry.output[axis];
     const int64_t expected = job.result_shape[axis];
-    is_valid = is_valid && (expected == kUnknown ? extent <= job.result_capacity[axis]
-                                                 : extent == expected);
+    is_valid = is_valid &&
+               (expected == kUnknown ? extent <= job.result_capacity[axis] : extent == expected);
   }
   for (int axis = 0; axis < rank; ++axis) {
     // An invalid result has the size of its bound, so that its NaNs show.
@@ -146,7 +146,8 @@ __global__ void Resolve(const __grid_constant__ ResolveJob job) {
     resolution.options = job.options;
     new (&resolution.geometry) CallGeometry<int64_t>;
   }
-  bool is_valid = thread >= job.count || ReadOperand(job.inputs[thread], &resolution.operands[thread]);
+  bool is_valid =
+      thread >= job.count || ReadOperand(job.inputs[thread], &resolution.operands[thread]);
   is_valid = __syncthreads_and(is_valid);
   const Call call = {
       resolution.operation, resolution.options, {resolution.operands, job.count}, job.result_type};
@@ -176,8 +177,7 @@ __global__ void Fill(const FillJob job) {
 Status UploadSizes(const Operand& valid_size, int32_t* sizes, const Device& device) {
   const int64_t total = valid_size.shape.Product(0, valid_size.shape.rank());
   for (int64_t first = 0; first < total; first += UploadJob::kCapacity) {
-    UploadJob job = {
-        sizes + first, static_cast<int>(Min(total - first, UploadJob::kCapacity)), {}};
+    UploadJob job = {sizes + first, static_cast<int>(Min(total - first, UploadJob::kCapacity)), {}};
     for (int i = 0; i < job.count; ++i) {
       job.values[i] = static_cast<int32_t>(valid_size.IntegerAt(first + i));
     }
@@ -189,9 +189,9 @@ Status UploadSizes(const Operand& valid_size, int32_t* sizes, const Device& devi
 Status ResolveOnDevice(const Call& call, const Operand& result, const Buffers& buffers,
                        const GeometrySource& geometry, const Device& device) {
   if (device.only_plans) return {};
-  ResolveJob job = {call.operation,         call.options,      {},
-                    call.operands.count,    call.result_type,  result.shape,
-                    result.capacity,        buffers.result_extents, geometry.resolved,
+  ResolveJob job = {call.operation,      call.options,           {},
+                    call.operands.count, call.result_type,       result.shape,
+                    result.capacity,     buffers.result_extents, geometry.resolved,
                     geometry.sizes};
   const int64_t* extents = buffers.extents;
   for (int i = 0; i < job.count; ++i) {

@@ -63,7 +63,8 @@ class Pipeline {
 
   void AddLoneStep(int axis) {
     const bool as_rows = Before(count_).Product(axis + 1, rank_) >= kElementsPerRow;
-    steps_[count_++] = as_rows ? Step{axis, AxisTable::kIdentity} : Step{AxisTable::kIdentity, axis};
+    steps_[count_++] =
+        as_rows ? Step{axis, AxisTable::kIdentity} : Step{AxisTable::kIdentity, axis};
   }
 
   // The capacity of the forward pass's data before a step, or at the end.
@@ -95,12 +96,9 @@ class Pipeline {
     const bool takes_rows = row_axis == AxisTable::kIdentity && !(has_sizes && first == 1) &&
                             source[first - 1] <= kMaxExtent;
     first -= takes_rows;
-    Pass pass = {source.Product(0, first),
-                 source.Product(std::max(row_axis, col_axis) + 1, rank_),
-                 source.Product(1, first),
-                 table(row_axis, takes_rows ? source[first] : 1),
-                 table(col_axis, 1),
-                 1};
+    Pass pass = {source.Product(0, first), source.Product(std::max(row_axis, col_axis) + 1, rank_),
+                 source.Product(1, first), table(row_axis, takes_rows ? source[first] : 1),
+                 table(col_axis, 1),       1};
     if (col_axis != AxisTable::kIdentity) {
       const int64_t reach = std::min(plan_.reach[col_axis], kMaxExtent);
       pass.expected_reach =
@@ -141,10 +139,12 @@ class Pipeline {
       const int step = is_grad_ ? count_ - 1 - done : done;
       Tensor target = plan_.result;
       if (done + 1 < count_) {
-        DYNPOOL_RETURN_IF_ERROR(Borrow(is_max ? source.dtype : real, Before(step + !is_grad_), &target));
+        DYNPOOL_RETURN_IF_ERROR(
+            Borrow(is_max ? source.dtype : real, Before(step + !is_grad_), &target));
       }
       if (scatter_passes != nullptr) {
-        DYNPOOL_RETURN_IF_ERROR(ScatterToWinners(scatter_passes[step], chain.passes[step], source, target, device_));
+        DYNPOOL_RETURN_IF_ERROR(
+            ScatterToWinners(scatter_passes[step], chain.passes[step], source, target, device_));
       } else {
         Pass pass = MakePass(step, is_grad_);
         DYNPOOL_RETURN_IF_ERROR(FillTables({&pass}));
@@ -163,26 +163,32 @@ class Pipeline {
     for (int step = 0; step < count_; ++step) {
       Pass pass = MakePass(step, /*is_transposed=*/false);
       transposed[step] = MakePass(step, /*is_transposed=*/true);
-      DYNPOOL_RETURN_IF_ERROR(is_grad_ ? FillTables({&pass, &transposed[step]}) : FillTables({&pass}));
+      DYNPOOL_RETURN_IF_ERROR(is_grad_ ? FillTables({&pass, &transposed[step]})
+                                       : FillTables({&pass}));
       Tensor codes;
       DYNPOOL_RETURN_IF_ERROR(Borrow(DType::kUInt32, Before(step + 1), &codes));
       const auto bits = [](const AxisTable& table) {
         return table.axis == AxisTable::kIdentity ? 0 : WinnerCode::BitsFor(table.sources);
       };
-      chain.passes[step] = {static_cast<uint32_t*>(codes.data), codes.capacity,
-                            {bits(pass.rows), bits(pass.cols)}, pass.rows.axis, pass.cols.axis};
+      chain.passes[step] = {static_cast<uint32_t*>(codes.data),
+                            codes.capacity,
+                            {bits(pass.rows), bits(pass.cols)},
+                            pass.rows.axis,
+                            pass.cols.axis};
       DYNPOOL_RETURN_IF_ERROR(FindWinners(pass, rivals, chain.passes[step], device_));
       if (step + 1 == count_) break;
       // The winners themselves go on, since a maximum of -inf may stand for a NaN.
       const Tensor beaten = rivals;
       DYNPOOL_RETURN_IF_ERROR(Borrow(beaten.dtype, codes.capacity, &rivals));
-      DYNPOOL_RETURN_IF_ERROR(GatherFromWinners({{chain.passes[step]}, 1}, beaten, rivals, device_));
+      DYNPOOL_RETURN_IF_ERROR(
+          GatherFromWinners({{chain.passes[step]}, 1}, beaten, rivals, device_));
     }
     if (is_grad_) return MoveValues(chain, transposed);
     if (operation_.role == Role::kGradGrad) {
       return GatherFromWinners(chain, plan_.values, plan_.result, device_);
     }
-    return IndexWinners(chain, plan_.geometry, options_.include_batch_in_index, plan_.result, device_);
+    return IndexWinners(chain, plan_.geometry, options_.include_batch_in_index, plan_.result,
+                        device_);
   }
 
   const Plan& plan_;

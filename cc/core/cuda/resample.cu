@@ -46,12 +46,15 @@ struct Strand {
     const int64_t first_row = job.bands.Pop(item) * job.band;
     const int64_t image = item;
     const int64_t example = pass.rows.examples > 1 ? job.images_per_example.Quotient(image) : 0;
-    col = static_cast<const Sample<Real>*>(pass.cols.samples)[example * pass.cols.targets + target_col];
-    rows = static_cast<const Sample<Real>*>(pass.rows.samples) + example * pass.rows.targets + first_row;
+    col = static_cast<const Sample<Real>*>(
+        pass.cols.samples)[example * pass.cols.targets + target_col];
+    rows = static_cast<const Sample<Real>*>(pass.rows.samples) + example * pass.rows.targets +
+           first_row;
     count = static_cast<int>(Min(job.band, pass.rows.targets - first_row));
     if (col.low == Sample<Real>::kNone) count = 0;
     source = image * pass.rows.sources * job.source_row + col.low * pass.channels + channel;
-    target = (image * pass.rows.targets + first_row) * job.target_row + target_col * pass.channels + channel;
+    target = (image * pass.rows.targets + first_row) * job.target_row + target_col * pass.channels +
+             channel;
   }
 
   Sample<Real> col;

@@ -62,10 +62,10 @@ void ReadGeometry(const KnownGeometry& known, Plan& plan) {
 void ViewTensors(const Operand& input, const Operand& values, const Operand& result, Plan& plan) {
   const Options& options = plan.call.options;
   const int batch_rank = options.BatchRank(result.capacity.rank());
-  const int64_t batch = batch_rank == 0
-                            ? 1
-                            : std::min({input.capacity[0], values.capacity[0], result.capacity[0]}) *
-                                  result.capacity.Product(1, batch_rank);
+  const int64_t batch =
+      batch_rank == 0 ? 1
+                      : std::min({input.capacity[0], values.capacity[0], result.capacity[0]}) *
+                            result.capacity.Product(1, batch_rank);
   const auto view = [&](const Operand& operand) {
     Tensor tensor = {operand.data, operand.dtype, Shape::OfRank(options.PoolRank())};
     tensor.capacity[0] = batch;
@@ -90,7 +90,8 @@ Status CheckCapacities(const Plan& plan, const Operand& result) {
   const Operand &input = call.operands[0], &values = call.operands[call.operation.ValuesOperand()];
   for (const Operand* operand : {&input, &values, &result}) {
     DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(*operand, result, first, count));
-    if (*std::max_element(&operand->capacity.begin()[first], &operand->capacity.begin()[first + count]) > kMaxExtent) {
+    if (*std::max_element(&operand->capacity.begin()[first],
+                          &operand->capacity.begin()[first + count]) > kMaxExtent) {
       return InvalidArgument("A tensor has the XLA bound ", operand->capacity,
                              ", beyond the limit of 2^31 - 1. Lower the bound.");
     }
@@ -98,7 +99,8 @@ Status CheckCapacities(const Plan& plan, const Operand& result) {
   return call.operation.role == Role::kGrad ? CheckSamePadding(input, result, 0, 0) : Status();
 }
 
-Status MakePlan(const Operand& result, const void* input_data, const void* values_data, Device& device, Plan& plan) {
+Status MakePlan(const Operand& result, const void* input_data, const void* values_data,
+                Device& device, Plan& plan) {
   const Call& call = plan.call;
   KnownGeometry known;
   DYNPOOL_RETURN_IF_ERROR(Resolve(call, &known));
@@ -129,7 +131,8 @@ Status Run(const Call& call, const Operand& result, Device& device) {
   if (result.shape.IsEmpty()) return {};
   Plan plan = {call};
   DYNPOOL_RETURN_IF_ERROR(MakePlan(result, call.operands[0].data,
-                                   call.operands[call.operation.ValuesOperand()].data, device, plan));
+                                   call.operands[call.operation.ValuesOperand()].data, device,
+                                   plan));
   if (plan.has_sizes) {
     DYNPOOL_RETURN_IF_ERROR(UploadSizes(call.Geometry()[1], plan.geometry.sizes, device));
   }
@@ -140,8 +143,9 @@ Status RunCompiled(const Call& call, const Operand& known_result, const Buffers&
                    Device& device) {
   if (call.operation.family != Family::kPool && call.Geometry()[1].shape.rank() == 1 &&
       call.Geometry()[1].Length() == kUnknown) {
-    return InvalidArgument("valid_size has a length that is known only in the run, which cannot be "
-                           "compiled for a GPU. Pass its entries as a list.");
+    return InvalidArgument(
+        "valid_size has a length that is known only in the run, which cannot be "
+        "compiled for a GPU. Pass its entries as a list.");
   }
   Operand result = known_result;
   result.data = buffers.result;

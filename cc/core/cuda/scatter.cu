@@ -59,8 +59,10 @@ Status ScatterToWinners(const Pass& pass, const Winners& winners, const Tensor& 
   return VisitFloat(values.dtype, [&](auto zero) {
     using T = decltype(zero);
     const auto launch = [&](auto lanes) {
-      const ScatterOp<T, lanes()> op = {static_cast<const T*>(values.data), winners.codes,
-                                        winners.code, {result.data, result.dtype}};
+      const ScatterOp<T, lanes()> op = {static_cast<const T*>(values.data),
+                                        winners.codes,
+                                        winners.code,
+                                        {result.data, result.dtype}};
       return LaunchSeparable(op, pass, device);
     };
     return WithLanes<T>(pass.channels, {values.data, result.data}, launch);

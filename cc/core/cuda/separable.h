@@ -88,7 +88,8 @@ class SeparableTile {
   using Partials = Pack<typename Op::Partial, kLanes>;
   static constexpr int kRows = kLanes == 1 ? TUNE_ROWS1 : TUNE_ROWS4;
   // The packs per row in a block's shared memory.
-  static constexpr int kSlots = std::max<int>(kThreads, TUNE_SHARED * 1024 / kRows / sizeof(Partials));
+  static constexpr int kSlots =
+      std::max<int>(kThreads, TUNE_SHARED * 1024 / kRows / sizeof(Partials));
 
   __device__ SeparableTile(const SeparableJob<Op>& job, int64_t block, Partials* shared)
       : op_(job.op), pass_(job.pass), shape_(job.shape) {
@@ -107,7 +108,8 @@ class SeparableTile {
     packs_ = static_cast<int>(Min<int64_t>(shape_.group, pass_.channels / kLanes - first_pack));
     source_ = image * pass_.rows.sources * shape_.source_row + first_pack * kLanes;
 
-    const int cols = Min<uint32_t>(shape_.cols, static_cast<uint32_t>(pass_.cols.targets) - first_col);
+    const int cols =
+        Min<uint32_t>(shape_.cols, static_cast<uint32_t>(pass_.cols.targets) - first_col);
     const int64_t entry = example_ * pass_.cols.targets + first_col;
     reach_ = {pass_.cols.reaches[entry].begin, pass_.cols.reaches[entry + cols - 1].end};
     const int col = member_ * shape_.group_inverse >> TileShape::kInverseShift;
@@ -165,7 +167,9 @@ class SeparableTile {
   static constexpr bool kIsWeighted = !std::is_void_v<typename Op::Weight>;
   using Weight = std::conditional_t<kIsWeighted, typename Op::Weight, int>;
   // The columns and the taps that a thread loads at once, to keep the memory system busy.
-  static constexpr int kSpread = kLanes == 1 ? TUNE_SPREAD1 : sizeof(Partials) > 16 ? 1 : TUNE_SPREAD4;
+  static constexpr int kSpread = kLanes == 1             ? TUNE_SPREAD1
+                                 : sizeof(Partials) > 16 ? 1
+                                                         : TUNE_SPREAD4;
   static constexpr int kBatch = 4;
 
   // Walks the taps of one target.
@@ -193,7 +197,8 @@ class SeparableTile {
     const auto first = static_cast<uint32_t>(taps.first);
     const auto* weight = static_cast<const Weight*>(table.weights);
     if constexpr (kIsWeighted) {
-      weight += example_ * table.weights_per_example + (table.weights_follow_sources ? first : target);
+      weight +=
+          example_ * table.weights_per_example + (table.weights_follow_sources ? first : target);
     }
     return {first, target, taps.count, taps.step, taps.weight_step, weight};
   }
@@ -212,7 +217,8 @@ class SeparableTile {
           const int slot = Min(first + i * width, slots - 1);
           const int col = slot >> shape_.slot_shift;
           const int pack = slot - (col << shape_.slot_shift);
-          offsets[i] = col * static_cast<uint32_t>(pass_.channels) + (shape_.IsWholePixel() ? pack : Min(pack, packs_ - 1)) * kLanes;
+          offsets[i] = col * static_cast<uint32_t>(pass_.channels) +
+                       (shape_.IsWholePixel() ? pack : Min(pack, packs_ - 1)) * kLanes;
         }
         Reducer reducers[kSpread][kLanes];
         Cursor cursor = CursorOf(pass_.rows, first_row_ + row, taps);
@@ -275,7 +281,8 @@ __device__ __noinline__ void RunLongTile(const SeparableJob<Op>& job, int64_t bl
 }
 
 template <typename Op>
-static __global__ void __launch_bounds__(kThreads, TUNE_BLOCKS) Separable(const __grid_constant__ SeparableJob<Op> job) {
+static __global__ void __launch_bounds__(kThreads, TUNE_BLOCKS)
+    Separable(const __grid_constant__ SeparableJob<Op> job) {
   using Tile = SeparableTile<Op>;
   __shared__ typename Tile::Partials shared[Tile::kRows * Tile::kSlots];
   for (int64_t block = blockIdx.x; block < job.shape.blocks; block += gridDim.x) {

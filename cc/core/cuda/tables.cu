@@ -24,8 +24,8 @@ class Entry {
     if (is_valid && table.axis != AxisTable::kIdentity) axis = AxisOf(table.axis, example);
     sources = table.is_transposed ? axis.output : axis.input;
     targets = table.is_transposed ? axis.input : axis.output;
-    only_converts = is_valid && tables.operation.family == Family::kResize &&
-                    tables.options.IsPlainBilinear();
+    only_converts =
+        is_valid && tables.operation.family == Family::kResize && tables.options.IsPlainBilinear();
     for (int i = 0; only_converts && i < 2; ++i) {
       const PoolAxis spatial = AxisOf(FirstSpatialAxis() + i, example);
       only_converts = spatial.input == spatial.output;
@@ -231,7 +231,7 @@ Status BorrowTable(const Tables& tables, bool as_samples, Device& device, AxisTa
   const bool has_filter =
       tables.operation.family == Family::kResize && table.axis != AxisTable::kIdentity;
   table.weights_follow_sources = table.is_transposed && tables.operation.family != Family::kResize;
-  table.weights_per_example = has_filter                     ? WeightsOfResize(tables.options, table)
+  table.weights_per_example = has_filter ? WeightsOfResize(tables.options, table)
                               : table.weights_follow_sources ? table.sources
                                                              : targets;
   return Borrow(device, examples, table.weights_per_example, SizeOf(RealOf(tables.forward_type)),

@@ -22,7 +22,9 @@ struct SumOp {
     Sum<Real, kIsLong> sum;
   };
 
-  __device__ Pack<Real, N> Load(int64_t row, uint32_t offset) const { return input.Load<T, Real, N>(row, offset); }
+  __device__ Pack<Real, N> Load(int64_t row, uint32_t offset) const {
+    return input.Load<T, Real, N>(row, offset);
+  }
   __device__ void Store(int64_t offset, const Pack<Real, N>& sums) const {
     result.Store(offset, sums);
   }

@@ -20,13 +20,12 @@ ffi::Error Handle(void* stream, ffi::RemainingArgs arguments, ffi::Result<ffi::A
   const int64_t* next = known.begin();
   for (int i = 0; i < count; ++i) {
     const ffi::AnyBuffer buffer = *arguments.get<ffi::AnyBuffer>(i);
-    operands[i] = UnpackKnownParts(ToDType(buffer.element_type()), Shape::Of(buffer.dimensions()), next);
+    operands[i] =
+        UnpackKnownParts(ToDType(buffer.element_type()), Shape::Of(buffer.dimensions()), next);
     buffers.operands[i] = buffer.untyped_data();
   }
-  Operand result;
-  result.dtype = ToDType(output->element_type());
-  result.shape = Shape::Of(shape);
-  result.capacity = Shape::Of(output->dimensions());
+  const Operand result = Operand::At(ToDType(output->element_type()), Shape::Of(shape),
+                                     Shape::Of(output->dimensions()), nullptr);
 
   cuda::Arena device(scratch->untyped_data(), scratch->size_bytes());
   device.stream = stream;

@@ -1,0 +1,68 @@
+#include "cc/kernels/call_kernel.h"
+
+#include "absl/container/inlined_vector.h"
+#include "cc/kernels/register_kernel.h"
+#include "cc/kernels/thread_pool_host.h"
+#include "tensorflow/core/platform/threadpool.h"
+#include "tensorflow/core/util/work_sharder.h"
+
+namespace tf_dynpool {
+namespace {
+
+// A smaller result is left to the allocator.
+constexpr int64_t kBytesWorthChecking = 1 << 28;
+
+// The tensor may be in device memory.
+Operand ToUnreadOperand(const tensorflow::Tensor& tensor) {
+  const Shape shape = Shape::Of(tensor.shape().dim_sizes());
+  return Operand::At(ToDType(tensor.dtype()), shape, shape, tensor.data());
+}
+
+[[maybe_unused]] const bool kRegistered = [] {
+  for (const Operation& operation : kOperations) {
+    RegisterKernel<CpuKernel>(
+        tensorflow::KernelDefBuilder(operation.name).Device(tensorflow::DEVICE_CPU));
+  }
+  return true;
+}();
+
+}  // namespace
+
+CallKernel::CallKernel(tensorflow::OpKernelConstruction* context)
+    : OpKernel(context),
+      operation_(*FindOperation(type_string())),
+      attributes_(ReadAttributes(*context)) {}
+
+void CallKernel::Compute(tensorflow::OpKernelContext* context) {
+  const int count = context->num_inputs() - attributes_.xla_constants;
+  absl::InlinedVector<Operand, kMaxOperands> storage;
+  for (int i = 0; i < count; ++i) {
+    const tensorflow::Tensor& input = context->input(i);
+    storage.push_back(i < operation_.DataOperands() ? ToUnreadOperand(input) : ToOperand(input));
+  }
+  const Call call = {operation_,
+                     attributes_.options,
+                     {storage.data(), count},
+                     ToDType(context->expected_output_dtype(0))};
+
+  Shape shape;
+  OP_REQUIRES_OK(context, ToTensorFlow(ResultShape(call, &shape)));
+  if (shape.Product(0, shape.rank()) * SizeOf(call.result_type) >= kBytesWorthChecking) {
+    OP_REQUIRES_OK(context, CheckFitsInMemory(shape, call.result_type, MemoryLimit(context)));
+  }
+  tensorflow::Tensor* result;
+  const tensorflow::TensorShape result_shape(absl::MakeConstSpan(shape.begin(), shape.end()));
+  OP_REQUIRES_OK(context, context->allocate_output(0, result_shape, &result));
+  OP_REQUIRES_OK(context, ToTensorFlow(Fill(context, call, ToUnreadOperand(*result))));
+}
+
+Status CpuKernel::Fill(tensorflow::OpKernelContext* context, const Call& call,
+                       const Operand& result) const {
+  // tf.data lowers the per-thread limit, since it runs examples side by side.
+  const auto& pool = *context->device()->tensorflow_cpu_worker_threads();
+  ThreadPoolHost host(std::min(pool.num_threads, tensorflow::GetPerThreadMaxParallelism()),
+                      [&](std::function<void()> task) { pool.workers->Schedule(std::move(task)); });
+  return Run(call, result, host);
+}
+
+}  // namespace tf_dynpool

@@ -1,0 +1,78 @@
+"""Runs every op on one device, and compares the results with the CPU's uncompiled ones."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+import tensorflow as tf
+
+import tf_dynpool as dp
+
+Function = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+# Each takes the images and the integer 3, which a compiled function learns only in the run.
+_FUNCTIONS: dict[str, Function] = {
+    "max_pool2d": lambda x, n: dp.max_pool2d(x, n, 2, "SAME"),
+    "avg_pool2d": lambda x, n: dp.avg_pool2d(x, 2 * n, 1, "SAME"),
+    "adaptive_max_pool": lambda x, n: dp.adaptive_max_pool(x, 5, valid_size=[[4 * n, 9]] * 2),
+    "adaptive_avg_pool": lambda x, n: dp.adaptive_avg_pool(x, 5, valid_size=[[9, 4 * n]] * 2),
+    "bilinear resize": lambda x, n: dp.resize(x, [7 * n, 3 * n], size_bound=24),
+    "lanczos3 resize": lambda x, n: dp.resize(x, [7, 20], "lanczos3", antialias=True),
+    "nearest resize": lambda x, n: dp.resize(x, [7, 20], "nearest"),
+}
+# One goes through the kernels for any pixel, and the other through those for wide accesses.
+_INPUTS = ((tf.float32, 3), (tf.float16, 8))
+
+
+def _with_gradients(function: Function, x: tf.Tensor, n: tf.Tensor) -> list[tf.Tensor]:
+    """One result of each of a function's three ops."""
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = function(x, n)
+    grad = y / 2
+    with tf.GradientTape() as second_tape:
+        second_tape.watch(grad)
+        x_grad = tape.gradient(y, x, grad)
+    return [y, x_grad, second_tape.gradient(x_grad, grad, x)]
+
+
+def _run_all(images: list[tf.Tensor], n: tf.Tensor) -> dict[str, tf.Tensor]:
+    results = {"pool_output_shape": dp.pool_output_shape(tf.shape(images[0]), n, 2, "SAME")}
+    for x in images:
+        argmax = dp.max_pool_with_argmax(x, n, 1, "SAME").argmax
+        results[f"max_pool_with_argmax in {x.dtype.name}"] = argmax
+        for name, function in _FUNCTIONS.items():
+            parts = ("", ", gradient", ", second gradient")
+            for part, result in zip(parts, _with_gradients(function, x, n), strict=True):
+                results[f"{name} in {x.dtype.name}{part}"] = result
+    return results
+
+
+def _results(device: str, compiled: bool) -> dict[str, tf.Tensor]:
+    rng = np.random.default_rng(0)
+    with tf.device(device):
+        images = [tf.constant(rng.random((2, 17, 13, depth)), dtype) for dtype, depth in _INPUTS]
+        run = tf.function(_run_all, jit_compile=True, autograph=False) if compiled else _run_all
+        return dict(run(images, tf.constant(3, tf.int64)))
+
+
+@functools.cache
+def _expected() -> dict[str, tf.Tensor]:
+    return _results("CPU:0", compiled=False)
+
+
+def problems(device: str, *, compiled: bool) -> list[str]:
+    """What went wrong on `device`, one line each."""
+    try:
+        results = {name: value.numpy() for name, value in _results(device, compiled).items()}
+    except tf.errors.OpError as error:
+        return [error.message]
+    found = []
+    for name, actual in results.items():
+        expected = _expected()[name].numpy()
+        tolerance = {"float16": 2e-3, "float32": 1e-5}.get(expected.dtype.name, 0)
+        if actual.shape != expected.shape:
+            found.append(f"{name} has shape {actual.shape}, not {expected.shape}.")
+        elif not np.allclose(actual, expected, rtol=tolerance, atol=tolerance):
+            found.append(f"{name} is off by {np.abs(actual - expected).max()}.")
+    return found
