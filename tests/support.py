@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -23,6 +24,8 @@ MODES = ("eager", "graph", "compiled")
 LOWERINGS = ("compiled", "portable")
 ALL_MODES = (*MODES, "portable")
 EPSILON = {tf.float16: 2.0**-10, tf.bfloat16: 2.0**-7, tf.float32: 2.0**-23, tf.float64: 2.0**-52}
+# Where our ops run in the current test. conftest.py sets it.
+device = "CPU:0"
 
 
 def lowering(mode):
@@ -34,7 +37,31 @@ def in_mode(mode, function):
     if mode == "eager":
         return function
     traced = tf.function(function, jit_compile=mode != "graph", autograph=False)
-    return lowering(mode)(lambda *args: traced(*args)) if mode == "portable" else traced
+    if mode == "graph" or (mode == "compiled" and device == "CPU:0"):
+        return traced
+
+    def call(*args):
+        with lowering(mode), tf.device(device):
+            return traced(*args)
+
+    return call
+
+
+def variable(value, **options):
+    """Compiled code can only read a variable on its own device."""
+    with tf.device(device):
+        return tf.Variable(value, **options)
+
+
+def assert_refused(mode, message, call):
+    """`call()` raises. Compiled for a GPU it may be unable to, and then gives only NaN."""
+    try:
+        result = call()
+    except tf.errors.InvalidArgumentError as error:
+        assert re.search(message, str(error)), error
+    else:
+        assert mode == "compiled" and device != "CPU:0", "It did not raise."
+        assert np.size(result) > 0 and np.isnan(result).all(), result
 
 
 def modes_and(values, modes=ALL_MODES):

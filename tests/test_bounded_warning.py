@@ -4,11 +4,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import bounded_shape_warnings, drawn, run_python, vjp
 
 import tf_dynpool as dp
+
+pytestmark = pytest.mark.cpu_only
 
 X = tf.random.stateless_normal([2, 9, 9, 4], [2, 2])
 KERNEL = tf.random.stateless_normal([3, 3, 4, 4], [3, 3]).numpy() / 6

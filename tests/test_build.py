@@ -5,7 +5,10 @@ import tempfile
 import venv
 from pathlib import Path
 
+import pytest
 from absl.testing import parameterized
+
+pytestmark = pytest.mark.cpu_only
 
 ROOT = Path(__file__).parents[1]
 PROGRAM = """

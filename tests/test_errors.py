@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
-from support import MODES, in_mode
+from support import MODES, assert_refused, in_mode
 
 import tf_dynpool as dp
 
@@ -196,8 +196,7 @@ class ErrorTest(parameterized.TestCase):
     @parameterized.product(mode=MODES, case=BAD_VALUES)
     def test_bad_tensor_value(self, mode, case):
         call, value, message = case
-        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, message):
-            in_mode(mode, call)(tf.constant(value))
+        assert_refused(mode, message, lambda: in_mode(mode, call)(tf.constant(value)))
 
     @parameterized.product(mode=MODES, case=BAD_CALLS)
     def test_bad_call(self, mode, case):
@@ -209,9 +208,8 @@ class ErrorTest(parameterized.TestCase):
     def test_kernels_validate_for_themselves(self, mode, case):
         call, message = case
         if mode != "eager":
-            call = in_mode(mode, call).get_concrete_function(tf.TensorSpec(None))
-        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, message):
-            call(X)
+            call = tf.function(call, input_signature=[tf.TensorSpec(None)], autograph=False)
+        assert_refused(mode, message, lambda: in_mode(mode, call)(X))
 
     @parameterized.parameters(*BAD_RAW_ATTRIBUTES)
     def test_kernels_validate_their_attributes(self, call, message):
@@ -225,7 +223,7 @@ class ErrorTest(parameterized.TestCase):
 
     @parameterized.parameters(*MODES)
     def test_output_too_large_to_allocate(self, mode):
-        with self.assertRaisesRegex(tf.errors.ResourceExhaustedError, "this machine has"):
+        with self.assertRaisesRegex(tf.errors.ResourceExhaustedError, "this device has"):
             in_mode(mode, dp.resize)(X, tf.constant([2**23, 2**23])).numpy()
 
     @parameterized.parameters("graph", "compiled")

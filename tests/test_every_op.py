@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
 from op_table import BOUND, ENTRIES
-from support import LOWERINGS, derivative, drawn, in_layout, in_mode, modes_and
+from support import LOWERINGS, assert_refused, derivative, drawn, in_layout, in_mode, modes_and
 from tensorflow.python.ops.parallel_for import pfor
 
 each_op = parameterized.named_parameters((entry.name, entry) for entry in ENTRIES)
@@ -183,8 +183,7 @@ class ErrorTest(parameterized.TestCase):
             in_mode(mode, op.call)(tf.ones([4, 4]), 2)
         bounded = in_mode(mode, lambda x, n: op.call(x, drawn(n), size_bound=2))
         for n, message in ((0, f"{op.argument}.*0"), (1, "exceeds size_bound")):
-            with self.assertRaisesRegex(tf.errors.InvalidArgumentError, message):
-                bounded(x, tf.constant(n))
+            assert_refused(mode, message, lambda: bounded(x, tf.constant(n)))
 
     @modes_and(ENTRIES, modes=LOWERINGS)
     def test_run_time_size_needs_a_bound(self, mode, op):

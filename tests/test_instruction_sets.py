@@ -3,10 +3,13 @@
 import functools
 from pathlib import Path
 
+import pytest
 from absl.testing import parameterized
 from support import run_python
 
 import tf_dynpool as dp
+
+pytestmark = pytest.mark.cpu_only
 
 TESTS = Path(__file__).parent
 FEATURES = {

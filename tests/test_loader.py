@@ -5,11 +5,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import run_python
 
 import tf_dynpool as dp
+
+pytestmark = pytest.mark.cpu_only
 
 LIBRARY = Path(dp.build_info()["library"])
 IMPORT = """
@@ -45,7 +48,7 @@ class LoaderTest(parameterized.TestCase):
 
     def test_build_info(self):
         self.assertEqual(dp.build_info()["tensorflow"], tf.__version__)
-        self.assertIsNone(dp.build_info()["cuda"])
+        self.assertEqual(Path(dp.build_info()["library"]).parent, Path(dp.__file__).parent)
 
     def test_every_op_is_a_raw_op(self):
         registered = {name for name in vars(dp._loader.ops) if name.endswith(("Dynamic", "Grad"))}

@@ -4,11 +4,14 @@ import tempfile
 
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import LOWERINGS, drawn, in_mode, lowering
 
 import tf_dynpool as dp
+
+pytestmark = pytest.mark.cpu_only
 
 BOUND = 14
 X = tf.random.stateless_normal([2, 10, 9, 3], [5, 5])

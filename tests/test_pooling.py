@@ -5,7 +5,7 @@ import inspect
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
-from support import ALL_MODES, FLOATS, assert_identical, image, in_mode, vjp
+from support import ALL_MODES, FLOATS, assert_identical, image, in_mode, variable, vjp
 
 import tf_dynpool as dp
 
@@ -63,7 +63,7 @@ class ArgumentTest(parameterized.TestCase):
 
     @parameterized.parameters(*ALL_MODES)
     def test_variables_are_read_at_each_call(self, mode):
-        k, pads = tf.Variable(2), tf.Variable([[0, 0], [1, 0], [0, 1], [0, 0]])
+        k, pads = variable(2), variable([[0, 0], [1, 0], [0, 1], [0, 0]])
         pool = in_mode(mode, lambda x: dp.max_pool2d(x, [k, 3], k, pads))
         for value in (2, 4):
             k.assign(value)

@@ -5,11 +5,14 @@ import re
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import run_python
 
 import tf_dynpool as dp
+
+pytestmark = pytest.mark.cpu_only
 
 ROOT = Path(__file__).parents[1]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
-from support import ALL_MODES, assert_identical, image, in_mode, vjp
+from support import ALL_MODES, assert_identical, image, in_mode, variable, vjp
 
 import tf_dynpool as dp
 
@@ -20,10 +20,10 @@ def assert_like_stock(mode, actual, expected):
 class ResizeTest(parameterized.TestCase):
     @parameterized.parameters(*ALL_MODES)
     def test_size_forms(self, mode):
-        variable = tf.Variable([5, 9], dtype=tf.int64)
+        stored = variable([5, 9], dtype=tf.int64)
 
         def resize(x, h):
-            forms = ([h, 9], (5.0, np.int8(9)), tf.TensorShape([5, 9]), tf.stack([h, 9]), variable)
+            forms = ([h, 9], (5.0, np.int8(9)), tf.TensorShape([5, 9]), tf.stack([h, 9]), stored)
             return [dp.resize(x, size, tf.image.ResizeMethod.BILINEAR) for size in forms]
 
         for y in in_mode(mode, resize)(X, tf.constant(5)):

@@ -5,12 +5,15 @@ _bounded_warning.py and the table in docs/jit_compile.md together.
 """
 
 import numpy as np
+import pytest
 import stock_cases
 import tensorflow as tf
 from absl.testing import parameterized
 from support import bounded_shape_warnings, vjp
 
 import tf_dynpool as dp
+
+pytestmark = pytest.mark.cpu_only
 
 X = tf.random.stateless_normal([2, 9, 9, 4], [1, 1])
 SIZES = ([5, 8], [6, 7], [12, 12])

@@ -16,6 +16,7 @@ from support import (
     image,
     in_mode,
     run_python,
+    variable,
     vjp,
 )
 
@@ -89,7 +90,7 @@ class UserCaseTest(parameterized.TestCase):
     def test_compiled_training_step_on_a_large_image(self, dtype):
         x = tf.cast(tf.random.stateless_uniform([1, 1024, 1024, 1], [3, 4], 0.5, 1), dtype)
         # A power of two, since XLA skips the rounding of a product in 16 bits.
-        weight = tf.Variable(tf.fill(x.shape, tf.constant(2, dtype)))
+        weight = variable(tf.fill(x.shape, tf.constant(2, dtype)))
 
         def step(resize):
             with tf.GradientTape() as tape:
@@ -197,7 +198,7 @@ class UserCaseTest(parameterized.TestCase):
     @parameterized.parameters(*LOWERINGS)
     def test_training_at_a_random_size(self, mode):
         x = tf.random.stateless_normal([2, 16, 16, 3], [1, 1])
-        kernel = tf.Variable(tf.random.stateless_normal([3, 3, 3, 4], [2, 2]))
+        kernel = variable(tf.random.stateless_normal([3, 3, 3, 4], [2, 2]))
 
         def step(resize):
             with tf.GradientTape() as tape:

@@ -12,6 +12,7 @@ from absl.testing import parameterized
 from support import (
     LOWERINGS,
     assert_identical,
+    assert_refused,
     count_compilations,
     drawn,
     in_mode,
@@ -139,8 +140,8 @@ class CompilationTest(parameterized.TestCase):
         def step(x, n):
             return vjp(lambda x: dp.resize(x, [n, n], size_bound=16), x, None)[1]
 
-        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "exceeds size_bound"):
-            in_mode("compiled", step)(X, tf.constant(5000))
+        compiled = in_mode("compiled", step)
+        assert_refused("compiled", "exceeds size_bound", lambda: compiled(X, tf.constant(5000)))
 
     @parameterized.parameters(*LOWERINGS)
     def test_known_axes_stay_static(self, mode):

@@ -48,7 +48,7 @@ absl::Status CheckFitsInMemory(const Shape& shape, DType type, int64_t memory) {
   const int64_t bytes = shape.Product(0, shape.rank()) * SizeOf(type);
   if (bytes <= memory) return absl::OkStatus();
   return ToTensorFlow(Status(Status::Code::kOutOfMemory, "An output of shape ", shape, " takes ",
-                             bytes, " bytes, and this device has ", memory,
+                             bytes, " bytes, and this device has at most ", memory,
                              ". Use a smaller size or batch."));
 }
 

@@ -17,6 +17,9 @@ namespace {
 
 using tensorflow::XlaOpKernelContext;
 
+// In bytes. A lowering is not told how much memory its device has.
+constexpr int64_t kMoreThanAnyAccelerator = int64_t{1} << 42;
+
 absl::Span<const int64_t> AsSpan(const Shape& shape) {
   return absl::MakeConstSpan(shape.begin(), shape.end());
 }
@@ -129,9 +132,9 @@ class Lowering final : public tensorflow::XlaOpKernel {
           "or a loop counter. Pass size_bound, the largest spatial size that the output can have, "
           "as in dp.resize(x, size, size_bound=512)."));
     }
-    if (device_ == tensorflow::DEVICE_CPU_XLA_JIT) {
-      TF_RETURN_IF_ERROR(CheckFitsInMemory(capacity, call.result_type, HostMemoryBytes()));
-    }
+    const bool is_cpu = device_ == tensorflow::DEVICE_CPU_XLA_JIT;
+    const int64_t memory = is_cpu ? HostMemoryBytes() : kMoreThanAnyAccelerator;
+    TF_RETURN_IF_ERROR(CheckFitsInMemory(capacity, call.result_type, memory));
     const auto buffer =
         xla::ShapeUtil::MakeValidatedShape(context->output_xla_type(0), AsSpan(capacity));
     TF_RETURN_IF_ERROR(buffer.status());

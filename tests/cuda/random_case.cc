@@ -44,6 +44,8 @@ class Generator {
   int64_t Between(int64_t low, int64_t high) { return low + random_() % (high - low + 1); }
   bool Chance(int one_in) { return random_() % one_in == 0; }
   DType DrawType(bool may_be_integer) {
+    // A float64 cannot carry the 64-bit integers, so they take paths of their own.
+    if (may_be_integer && Chance(4)) return Chance(2) ? DType::kInt64 : DType::kUInt64;
     return static_cast<DType>(Between(0, may_be_integer && Chance(2) ? 11 : 3));
   }
 

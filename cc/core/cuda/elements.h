@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <limits>
 
+#include "cc/core/cuda/kernels.h"
 #include "cc/core/cuda/launch.h"
 
 namespace tf_dynpool::cuda {
@@ -98,9 +99,45 @@ __device__ void StoreAs(T* target, const Pack<Number, N>& numbers) {
   StorePack(target, stored);
 }
 
-// A resize takes any type to any other, and a kernel for each pair would take too long to
-// compile. So kernels learn the type of their result, and of a rare input, in the run.
-struct AnyBuffer {
+// A place in a buffer of `T`.
+template <typename T>
+class Pointer {
+ public:
+  __device__ Pointer(AnyBuffer buffer, int64_t offset)
+      : element_(Pinned(static_cast<T*>(buffer.data) + offset)) {}
+
+  template <typename Real, int N>
+  __device__ Pack<Real, N> Load(uint32_t offset = 0) const {
+    return LoadAs<Real, N>(element_ + offset);
+  }
+  template <typename Real, int N>
+  __device__ void Store(const Pack<Real, N>& numbers) const {
+    StoreAs(element_, numbers);
+  }
+  __device__ void Advance(int64_t elements) { element_ += elements; }
+
+ private:
+  T* element_;
+};
+
+// The same for any type, which it looks up for each element. A resize takes any type to any
+// other, and a kernel for each pair would take too long to compile.
+template <>
+class Pointer<void> {
+ public:
+  __device__ Pointer(AnyBuffer buffer, int64_t offset) : buffer_(buffer), offset_(offset) {}
+
+  template <typename Real, int N>
+  __device__ Pack<Real, 1> Load(uint32_t offset = 0) const {
+    return {LoadOne<Real>(buffer_.data, buffer_.dtype, offset_ + offset)};
+  }
+  template <typename Real, int N>
+  __device__ void Store(const Pack<Real, N>& numbers) const {
+    for (int i = 0; i < N; ++i) StoreOne(buffer_.data, buffer_.dtype, offset_ + i, numbers[i]);
+  }
+  __device__ void Advance(int64_t elements) { offset_ += elements; }
+
+ private:
   template <typename Real>
   __device__ __noinline__ static Real LoadOne(const void* data, DType dtype, int64_t offset) {
     return VisitDType(dtype, [=](auto zero) {
@@ -116,40 +153,30 @@ struct AnyBuffer {
     });
   }
 
-  // `T` is the buffer's type, or void to look that up.
-  template <typename T, typename Real, int N>
-  __device__ Pack<Real, N> Load(int64_t offset, uint32_t further = 0) const {
-    if constexpr (std::is_void_v<T>) {
-      return {LoadOne<Real>(data, dtype, offset + further)};
-    } else {
-      return LoadAs<Real, N>(static_cast<const T*>(data) + offset + further);
-    }
-  }
-
-  template <typename Real, int N>
-  __device__ void Store(int64_t offset, const Pack<Real, N>& numbers) const {
-    constexpr bool kIsSingle = std::is_same_v<Real, float>;
-    if (dtype == (kIsSingle ? DType::kFloat32 : DType::kFloat64)) {
-      StorePack(static_cast<Real*>(data) + offset, numbers);
-    } else if (kIsSingle && dtype == DType::kFloat16) {
-      StoreAs(static_cast<Float16*>(data) + offset, numbers);
-    } else if (kIsSingle && dtype == DType::kBFloat16) {
-      StoreAs(static_cast<BFloat16*>(data) + offset, numbers);
-    } else {
-      for (int lane = 0; lane < N; ++lane) StoreOne(data, dtype, offset + lane, numbers[lane]);
-    }
-  }
-
-  void* data;
-  DType dtype;
+  AnyBuffer buffer_;
+  int64_t offset_;
 };
+
+// Calls `visit` with the best Pointer through which to store numbers of type `Real`.
+template <typename Real, typename Visitor>
+__device__ void VisitTarget(AnyBuffer buffer, int64_t offset, Visitor visit) {
+  if constexpr (std::is_same_v<Real, float>) {
+    if (buffer.dtype == DType::kFloat32) return visit(Pointer<float>(buffer, offset));
+    if (buffer.dtype == DType::kFloat16) return visit(Pointer<Float16>(buffer, offset));
+    if (buffer.dtype == DType::kBFloat16) return visit(Pointer<BFloat16>(buffer, offset));
+  } else {
+    if (buffer.dtype == DType::kFloat64) return visit(Pointer<double>(buffer, offset));
+  }
+  visit(Pointer<void>(buffer, offset));
+}
 
 template <typename T>
 struct Type {
   using type = T;
 };
 
-// Calls `visit` with the Type that AnyBuffer::Load() takes for `dtype`, and a zero of `real`.
+// Calls `visit` with the Type of the best Pointer through which to load `dtype`, and a zero of
+// `real`.
 template <typename Visitor>
 Status VisitSource(DType dtype, DType real, Visitor visit) {
   if (real == DType::kFloat64) {

@@ -169,7 +169,8 @@ struct FillJob {
 __global__ void Fill(const FillJob job) {
   if (job.geometry->is_valid) return;
   const Pack<float, 1> not_a_number = {BitCast<float>(0x7fc00000)};
-  for (int64_t i = FirstItem(); i < job.count; i += ItemStep()) job.result.Store(i, not_a_number);
+  for (int64_t i = FirstItem(); i < job.count; i += ItemStep())
+    Pointer<void>(job.result, i).Store(not_a_number);
 }
 
 }  // namespace

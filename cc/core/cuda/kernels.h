@@ -34,10 +34,13 @@ struct WinnerCode {
   int row_bits, col_bits;
 };
 
-// A dense buffer in device memory.
-struct Tensor {
+// In device memory.
+struct AnyBuffer {
   void* data;
   DType dtype;
+};
+
+struct Tensor : AnyBuffer {
   Shape capacity;
 };
 

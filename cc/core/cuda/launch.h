@@ -21,6 +21,14 @@ Status LaunchBlocks(void (*kernel)(Job), unsigned blocks, unsigned threads, void
                 lacks_code ? " Rebuild with this GPU in TF_DYNPOOL_CUDA_ARCHS." : "");
 }
 
+// The same pointer, but one that the compiler cannot take apart to add an offset in 64 bits.
+template <typename T>
+__device__ T* Pinned(T* pointer) {
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
 __device__ inline float FromFloat16(Float16 half) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(static_cast<uint16_t>(half)));

@@ -8,18 +8,18 @@ namespace tf_dynpool::cuda {
 // `T` is a float, or an unsigned integer that also stands for the signed one of its size.
 template <typename T>
 struct Ordered {
+  using Stored = T;
   static constexpr bool kIsFloat = !std::is_integral_v<T>;
   using Rank = std::conditional_t<sizeof(T) == 8, T, std::conditional_t<kIsFloat, float, uint32_t>>;
 
   template <int N>
-  __device__ Pack<Rank, N> Load(const T* source) const {
-    return FlipSigns(LoadAs<Rank, N>(source));
-  }
-  template <int N>
-  __device__ void Store(T* target, const Pack<Rank, N>& ranks) const {
-    StoreAs(target, FlipSigns(ranks));
+  __device__ auto RowAt(AnyBuffer buffer, int64_t offset) const {
+    return [*this, row = Pointer<T>(buffer, offset)](uint32_t further) {
+      return FlipSigns(row.template Load<Rank, N>(further));
+    };
   }
 
+  // Its own inverse.
   template <int N>
   __device__ Pack<Rank, N> FlipSigns(Pack<Rank, N> pack) const {
     if constexpr (!kIsFloat) {

@@ -125,7 +125,7 @@ class Pipeline {
 
   Status Borrow(DType dtype, const Shape& capacity, Tensor* tensor) const {
     DYNPOOL_RETURN_IF_ERROR(CheckIndexable("An intermediate result", capacity));
-    *tensor = {nullptr, dtype, capacity};
+    *tensor = {{nullptr, dtype}, capacity};
     return device_.Allocate(capacity.Product(0, rank_) * SizeOf(dtype), &tensor->data);
   }
 

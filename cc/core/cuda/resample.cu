@@ -15,58 +15,72 @@ constexpr int64_t kLongestBand = TUNE_BAND;
 constexpr int64_t kEnoughThreads = 1 << 19;
 
 struct ResampleJob {
-  ResampleJob(const Pass& plan, int lanes, const Tensor& from, const Tensor& to)
-      : pass(plan),
-        input{from.data, from.dtype},
-        result{to.data, to.dtype},
-        source_row(pass.cols.sources * pass.channels),
-        target_row(pass.cols.targets * pass.channels) {
-    const int64_t per_band = pass.images * target_row / lanes;
-    band = Clamp(per_band * pass.rows.targets / kEnoughThreads, 1, kLongestBand);
-    packs = Radix(pass.channels / lanes);
-    cols = Radix(pass.cols.targets);
-    bands = Radix(CeilDiv(pass.rows.targets, band));
-    images_per_example = Radix(pass.images_per_example);
-    threads = per_band * bands.size();
-  }
-
   Pass pass;
   AnyBuffer input, result;
-  int64_t source_row, target_row, band, threads;
+  // In elements.
+  int64_t source_row, target_row, source_image, target_image;
+  uint32_t band;
   Radix packs, cols, bands, images_per_example;
+  Slice slice;
 };
+
+Status LaunchResample(void (*kernel)(ResampleJob), const Pass& pass, int lanes, AnyBuffer input,
+                      AnyBuffer result, const Device& device) {
+  const int64_t source_row = pass.cols.sources * pass.channels;
+  const int64_t target_row = pass.cols.targets * pass.channels;
+  const int64_t target_image = pass.rows.targets * target_row;
+  const int64_t band = Clamp(pass.images * target_image / lanes / kEnoughThreads, 1, kLongestBand);
+  const ResampleJob job = {pass,
+                           input,
+                           result,
+                           source_row,
+                           target_row,
+                           pass.rows.sources * source_row,
+                           target_image,
+                           static_cast<uint32_t>(band),
+                           Radix(pass.channels / lanes),
+                           Radix(pass.cols.targets),
+                           Radix(CeilDiv(pass.rows.targets, band)),
+                           Radix(pass.images_per_example),
+                           {}};
+  return LaunchSlices(kernel, pass.images, target_row / lanes * job.bands.size(), kThreads, device,
+                      job);
+}
 
 // What one thread does.
 template <typename Real>
 struct Strand {
-  __device__ Strand(const ResampleJob& job, int lanes, int64_t item) {
+  __device__ Strand(const ResampleJob& job, int lanes) {
+    uint32_t item = blockIdx.x * kThreads + threadIdx.x;
+    if (item >= job.slice.items) return;
     const Pass& pass = job.pass;
-    const int64_t channel = job.packs.Pop(item) * lanes;
-    const int64_t target_col = job.cols.Pop(item);
-    const int64_t first_row = job.bands.Pop(item) * job.band;
-    const int64_t image = item;
+    const int64_t channel = int64_t{job.packs.Pop(item)} * lanes;
+    const uint32_t target_col = job.cols.Pop(item);
+    const uint32_t first_row = job.bands.Pop(item) * job.band;
+    const int64_t image = job.slice.first_image + item;
     const int64_t example = pass.rows.examples > 1 ? job.images_per_example.Quotient(image) : 0;
-    col = static_cast<const Sample<Real>*>(
-        pass.cols.samples)[example * pass.cols.targets + target_col];
-    rows = static_cast<const Sample<Real>*>(pass.rows.samples) + example * pass.rows.targets +
-           first_row;
-    count = static_cast<int>(Min(job.band, pass.rows.targets - first_row));
-    if (col.low == Sample<Real>::kNone) count = 0;
-    source = image * pass.rows.sources * job.source_row + col.low * pass.channels + channel;
-    target = (image * pass.rows.targets + first_row) * job.target_row + target_col * pass.channels +
+    col =
+        static_cast<const Sample<Real>*>(pass.cols.samples)[pass.cols.EntryOf(example, target_col)];
+    rows =
+        static_cast<const Sample<Real>*>(pass.rows.samples) + pass.rows.EntryOf(example, first_row);
+    if (col.IsEmpty() || rows->IsEmpty()) return;
+    count = Min<uint32_t>(job.band, pass.rows.targets - first_row);
+    source = image * job.source_image + col.low * pass.channels + channel;
+    target = image * job.target_image + first_row * job.target_row + target_col * pass.channels +
              channel;
   }
 
   Sample<Real> col;
+  // A row beyond the true extent makes padding, from the first row of the source.
   const Sample<Real>* rows;
-  int count;
+  uint32_t count = 0;
   // Offsets in the first row of the source image, and in the first row of the band.
   int64_t source, target;
 };
 
 template <typename Real, int N>
 __device__ Pack<Real, N> Blend(Pack<Real, N> a, const Pack<Real, N>& b, Real weight) {
-  for (int i = 0; i < N; ++i) a[i] = weight < 0 ? a[i] : a[i] + (b[i] - a[i]) * weight;
+  for (int i = 0; i < N; ++i) a[i] = a[i] + (b[i] - a[i]) * weight;
   return a;
 }
 
@@ -80,51 +94,72 @@ __device__ void CopyElement(const ResampleJob& job, int64_t source, int64_t targ
 
 template <typename T, typename Real, int N>
 __global__ void __launch_bounds__(kThreads) BlendRows(const ResampleJob job) {
-  for (int64_t item = FirstItem(); item < job.threads; item += ItemStep()) {
-    Strand<Real> strand(job, N, item);
-    const int64_t right = (strand.col.high - strand.col.low) * job.pass.channels;
-    const auto blend_row = [&](int32_t row) {
-      const int64_t left = strand.source + row * job.source_row;
-      return Blend(job.input.Load<T, Real, N>(left), job.input.Load<T, Real, N>(left + right),
-                   strand.col.weight);
-    };
-    Sample<Real> held = {Sample<Real>::kNone, Sample<Real>::kNone, 0};
-    Pack<Real, N> top = {}, bottom = {};
-    for (int i = 0; i < strand.count; ++i, strand.target += job.target_row) {
-      const Sample<Real> row = strand.rows[i];
-      if (row.low == Sample<Real>::kNone) break;
-      if (std::is_void_v<T> && row.weight < 0 && job.input.dtype == job.result.dtype) {
-        CopyElement(job, strand.source + row.low * job.source_row, strand.target);
-        continue;
+  const Strand<Real> strand(job, N);
+  if (strand.count == 0) return;
+  const Pointer<T> left(job.input, strand.source);
+  const Pointer<T> right(job.input,
+                         strand.source + (strand.col.high - strand.col.low) * job.pass.channels);
+  const auto load = [&](Pointer<T> column, uint32_t row) {
+    column.Advance(row * job.source_row);
+    return column.template Load<Real, N>();
+  };
+  VisitTarget<Real>(job.result, strand.target, [&](auto target) {
+    if (strand.col.OnlyConverts()) {
+      for (uint32_t i = 0; i < strand.count; ++i, target.Advance(job.target_row)) {
+        const uint32_t row = strand.rows[i].low;
+        if (std::is_void_v<T> && job.input.dtype == job.result.dtype) {
+          CopyElement(job, strand.source + row * job.source_row,
+                      strand.target + i * job.target_row);
+        } else {
+          target.Store(load(left, row));
+        }
       }
-      if (row.low != held.low && row.low != held.high) {
-        top = blend_row(row.low);
-        bottom = blend_row(row.high);
-      } else if (row.low != held.low || row.high != held.high) {
-        if (row.low != held.low) top = bottom;
-        bottom = blend_row(row.high);
-      }
-      held = row;
-      job.result.Store(strand.target, Blend(top, bottom, row.weight));
+      return;
     }
+    Sample<Real> held = {~0u, ~0u, 0};
+    Pack<Real, N> top = {}, bottom = {};
+#pragma unroll 1
+    for (uint32_t i = 0; i < strand.count; ++i, target.Advance(job.target_row)) {
+      const Sample<Real> row = strand.rows[i];
+      if (row.low != held.low || row.high != held.high) {
+        // These loads are under way beside any for the top row.
+        const Pack<Real, N> a = load(left, row.high), b = load(right, row.high);
+        top = row.low == held.high
+                  ? bottom
+                  : Blend(load(left, row.low), load(right, row.low), strand.col.weight);
+        bottom = Blend(a, b, strand.col.weight);
+        held = row;
+      }
+      target.Store(Blend(top, bottom, row.weight));
+    }
+  });
+}
+
+// Through a float64, which holds every input but the 64-bit integers exactly.
+__device__ void ConvertElement(const ResampleJob& job, int64_t source, int64_t target) {
+  const auto is_long = [](DType type) { return type == DType::kInt64 || type == DType::kUInt64; };
+  if (is_long(job.input.dtype) && is_long(job.result.dtype)) {
+    constexpr int64_t kHighest = std::numeric_limits<int64_t>::max();
+    const int64_t bits = static_cast<const int64_t*>(job.input.data)[source];
+    const int64_t limit = job.input.dtype == DType::kInt64 ? 0 : kHighest;
+    static_cast<int64_t*>(job.result.data)[target] = bits < 0 ? limit : bits;
+  } else {
+    Pointer<void>(job.result, target).Store(Pointer<void>(job.input, source).Load<double, 1>());
   }
 }
 
-// `Bits` is any part of a pixel, or void to convert each element through a float64.
+// `Bits` is any part of a pixel, or void to convert each element.
 template <typename Bits>
 __global__ void __launch_bounds__(kThreads) CopyPixels(const ResampleJob job) {
-  for (int64_t item = FirstItem(); item < job.threads; item += ItemStep()) {
-    Strand<float> strand(job, 1, item);
-    for (int i = 0; i < strand.count; ++i, strand.target += job.target_row) {
-      const int32_t row = strand.rows[i].low;
-      if (row == Sample<float>::kNone) break;
-      const int64_t source = strand.source + row * job.source_row;
-      if constexpr (std::is_void_v<Bits>) {
-        job.result.Store(strand.target, job.input.Load<void, double, 1>(source));
-      } else {
-        static_cast<Bits*>(job.result.data)[strand.target] =
-            static_cast<const Bits*>(job.input.data)[source];
-      }
+  const Strand<float> strand(job, 1);
+  for (uint32_t i = 0; i < strand.count; ++i) {
+    const int64_t source = strand.source + strand.rows[i].low * job.source_row;
+    const int64_t target = strand.target + i * job.target_row;
+    if constexpr (std::is_void_v<Bits>) {
+      ConvertElement(job, source, target);
+    } else {
+      static_cast<Bits*>(job.result.data)[target] =
+          static_cast<const Bits*>(job.input.data)[source];
     }
   }
 }
@@ -139,10 +174,9 @@ Status CopyInParts(Pass pass, const Tensor& input, const Tensor& result, const D
     }
   }
   pass.channels = pixel / kBytes;
-  const ResampleJob job(pass, 1, input, result);
   using Bits = std::conditional_t<(kBytes > 2), Pack<uint32_t, (kBytes + 3) / 4>,
                                   std::conditional_t<kBytes == 2, uint16_t, uint8_t>>;
-  return Launch(CopyPixels<Bits>, BlocksFor(job.threads), device, job);
+  return LaunchResample(CopyPixels<Bits>, pass, 1, input, result, device);
 }
 
 }  // namespace
@@ -152,16 +186,14 @@ Status Bilinear(const Pass& pass, const Tensor& input, const Tensor& result, con
     using T = typename decltype(type)::type;
     using Real = decltype(zero);
     return WithLanes<T>(pass.channels, {input.data, result.data}, [&](auto lanes) {
-      const ResampleJob job(pass, lanes, input, result);
-      return Launch(BlendRows<T, Real, lanes()>, BlocksFor(job.threads), device, job);
+      return LaunchResample(BlendRows<T, Real, lanes()>, pass, lanes, input, result, device);
     });
   });
 }
 
 Status Nearest(const Pass& pass, const Tensor& input, const Tensor& result, const Device& device) {
   if (input.dtype == result.dtype) return CopyInParts<16>(pass, input, result, device);
-  const ResampleJob job(pass, 1, input, result);
-  return Launch(CopyPixels<void>, BlocksFor(job.threads), device, job);
+  return LaunchResample(CopyPixels<void>, pass, 1, input, result, device);
 }
 
 }  // namespace tf_dynpool::cuda

@@ -67,7 +67,7 @@ void ViewTensors(const Operand& input, const Operand& values, const Operand& res
                       : std::min({input.capacity[0], values.capacity[0], result.capacity[0]}) *
                             result.capacity.Product(1, batch_rank);
   const auto view = [&](const Operand& operand) {
-    Tensor tensor = {operand.data, operand.dtype, Shape::OfRank(options.PoolRank())};
+    Tensor tensor = {{operand.data, operand.dtype}, Shape::OfRank(options.PoolRank())};
     tensor.capacity[0] = batch;
     std::copy(operand.capacity.begin() + batch_rank, operand.capacity.end(), &tensor.capacity[1]);
     return tensor;

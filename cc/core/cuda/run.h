@@ -23,8 +23,8 @@ class Device {
 
   // A cudaStream_t.
   void* stream = nullptr;
-  // A kernel loops over what more blocks would have done.
-  int64_t max_blocks = 1 << 20;
+  // More work than this takes a loop, or several launches.
+  int64_t max_blocks = 1 << 24;
   // Borrows as a run would, and launches nothing.
   bool only_plans = false;
 

@@ -22,12 +22,13 @@ struct ScatterOp {
   struct Reducer {
     __device__ void AddRow(const ScatterOp& op, Partial window, Tap<int> tap) {
       const bool won = (window.code & ~op.code.ColMask()) == op.code.OfRow(tap.target);
-      sum.Add(won ? window.value : 0, 1);
+      sum.Add(won ? window.value : 0, 1, tap.is_one_of_many);
       if (won) code = window.code;
     }
     __device__ Partial Column() const { return {sum.total(), code}; }
     __device__ void AddColumn(const ScatterOp& op, Partial column, Tap<int> tap) {
-      sum.Add(op.code.OfCol(column.code) == op.code.OfCol(tap.target) ? column.value : 0, 1);
+      sum.Add(op.code.OfCol(column.code) == op.code.OfCol(tap.target) ? column.value : 0, 1,
+              tap.is_one_of_many);
     }
     __device__ Real Result() const { return sum.total(); }
 
@@ -35,15 +36,18 @@ struct ScatterOp {
     uint32_t code = 0;
   };
 
-  __device__ Pack<Partial, N> Load(int64_t row, uint32_t offset) const {
-    const Pack<Real, N> loaded = LoadAs<Real, N>(values + row + offset);
-    const Pack<uint32_t, N> winners = LoadPack<N>(codes + row + offset);
-    Pack<Partial, N> windows;
-    for (int lane = 0; lane < N; ++lane) windows[lane] = {loaded[lane], winners[lane]};
-    return windows;
+  __device__ auto RowAt(int64_t offset) const {
+    return [row = Pinned(values + offset), row_codes = Pinned(codes + offset)](uint32_t further) {
+      const Pack<Real, N> loaded = LoadAs<Real, N>(row + further);
+      const Pack<uint32_t, N> winners = LoadPack<N>(row_codes + further);
+      Pack<Partial, N> windows;
+      for (int lane = 0; lane < N; ++lane) windows[lane] = {loaded[lane], winners[lane]};
+      return windows;
+    };
   }
-  __device__ void Store(int64_t offset, const Pack<Real, N>& sums) const {
-    result.Store(offset, sums);
+  template <typename Visitor>
+  __device__ void WithTarget(int64_t offset, Visitor visit) const {
+    VisitTarget<Real>(result, offset, visit);
   }
 
   const T* values;
@@ -59,10 +63,8 @@ Status ScatterToWinners(const Pass& pass, const Winners& winners, const Tensor& 
   return VisitFloat(values.dtype, [&](auto zero) {
     using T = decltype(zero);
     const auto launch = [&](auto lanes) {
-      const ScatterOp<T, lanes()> op = {static_cast<const T*>(values.data),
-                                        winners.codes,
-                                        winners.code,
-                                        {result.data, result.dtype}};
+      const ScatterOp<T, lanes()> op = {static_cast<const T*>(values.data), winners.codes,
+                                        winners.code, result};
       return LaunchSeparable(op, pass, device);
     };
     return WithLanes<T>(pass.channels, {values.data, result.data}, launch);

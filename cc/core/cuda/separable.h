@@ -6,8 +6,8 @@
 //
 // An Op has:
 //   kLanes                     the channels that a thread takes at once
-//   Load(row, offset)          a Pack of them, from the sum of the two offsets
-//   Store(offset, results)
+//   RowAt(offset)              a function from a further offset to a Pack of sources
+//   WithTarget(offset, visit)  calls `visit` with something like a Pointer
 //   Partial                    what a lane keeps of a column
 //   kSums                      whether long reducers differ from short ones
 //   Weight                     the type of the tables' weights, or void
@@ -26,17 +26,20 @@ template <typename Weight>
 struct Tap {
   uint32_t source, target;
   Weight weight;
+  // Whether the target has more than kLongestPlainSum sources on this axis.
+  bool is_one_of_many;
 };
 
 // Longer sums are compensated.
 inline constexpr int kLongestPlainSum = 32;
 
-// Kahan's sum, which a non-finite total switches off.
+// Kahan's sum for many terms, until the total is not finite. Few terms round the same way in a
+// long tile as in a short one.
 template <typename Real, bool kIsLong>
 class Sum {
  public:
-  __device__ void Add(Real value, Real weight) {
-    if constexpr (kIsLong) {
+  __device__ void Add(Real value, Real weight, bool is_one_of_many) {
+    if (kIsLong && is_one_of_many) {
       const Real term = std::fma(value, weight, -excess_);
       const Real total = total_ + term;
       const Real excess = (total - total_) - term;
@@ -57,6 +60,7 @@ struct SeparableJob {
   Op op;
   Pass pass;
   TileShape shape;
+  Slice slice;
 };
 
 #ifndef TUNE_ROWS1
@@ -73,6 +77,9 @@ struct SeparableJob {
 #endif
 #ifndef TUNE_SPREAD4
 #define TUNE_SPREAD4 2
+#endif
+#ifndef TUNE_BATCH
+#define TUNE_BATCH 4
 #endif
 #ifndef TUNE_LONG
 #define TUNE_LONG 1
@@ -91,41 +98,31 @@ class SeparableTile {
   static constexpr int kSlots =
       std::max<int>(kThreads, TUNE_SHARED * 1024 / kRows / sizeof(Partials));
 
-  __device__ SeparableTile(const SeparableJob<Op>& job, int64_t block, Partials* shared)
+  __device__ SeparableTile(const SeparableJob<Op>& job, Partials* shared)
       : op_(job.op), pass_(job.pass), shape_(job.shape) {
-    const int team = threadIdx.x >> shape_.team_shift;
+    const uint32_t team = threadIdx.x >> shape_.team_shift;
     member_ = threadIdx.x - (team << shape_.team_shift);
     partials_ = shared + team * shape_.team_slots;
-    int64_t tile = block * (kThreads >> shape_.team_shift) + team;
-    if (tile >= shape_.tiles) return;
-
-    const int64_t first_pack = shape_.groups.Pop(tile) * shape_.group;
-    const auto first_col = static_cast<uint32_t>(shape_.strips.Pop(tile)) * shape_.cols;
-    first_row_ = static_cast<uint32_t>(shape_.bands.Pop(tile)) * kRows;
-    const int64_t image = tile;
-    example_ = pass_.rows.examples > 1 ? shape_.images_per_example.Quotient(image) : 0;
-    rows_ = Min<uint32_t>(kRows, static_cast<uint32_t>(pass_.rows.targets) - first_row_);
-    packs_ = static_cast<int>(Min<int64_t>(shape_.group, pass_.channels / kLanes - first_pack));
-    source_ = image * pass_.rows.sources * shape_.source_row + first_pack * kLanes;
-
-    const int cols =
-        Min<uint32_t>(shape_.cols, static_cast<uint32_t>(pass_.cols.targets) - first_col);
-    const int64_t entry = example_ * pass_.cols.targets + first_col;
-    reach_ = {pass_.cols.reaches[entry].begin, pass_.cols.reaches[entry + cols - 1].end};
-    const int col = member_ * shape_.group_inverse >> TileShape::kInverseShift;
-    pack_ = member_ - col * shape_.group;
-    col_ = first_col + col;
-    has_target_ = col < cols && pack_ < packs_;
-    if (has_target_) col_taps_ = pass_.cols.taps[entry + col];
-    target_ = (image * pass_.rows.targets + first_row_) * shape_.target_row +
-              col_ * pass_.channels + (first_pack + pack_) * kLanes;
+    const uint32_t own_tile = blockIdx.x * (kThreads >> shape_.team_shift) + team;
+    uint32_t tile = Min(own_tile, job.slice.items - 1);
+    group_ = shape_.groups.Pop(tile);
+    first_col_ = shape_.strips.Pop(tile) * shape_.cols;
+    first_row_ = shape_.bands.Pop(tile) * kRows;
+    image_ = job.slice.first_image + tile;
+    example_ = pass_.rows.examples > 1 ? shape_.images_per_example.Quotient(image_) : 0;
+    // A team beyond the last tile only keeps the barriers.
+    rows_ = own_tile < job.slice.items ? Min<uint32_t>(kRows, pass_.rows.targets - first_row_) : 0;
+    const Reach* reaches = pass_.cols.reaches + pass_.cols.EntryOf(example_, first_col_);
+    reach_ = {reaches[0].begin, reaches[Cols() - 1].end};
   }
 
   // Whether the tile takes several chunks, or has a sum that needs compensating.
   __device__ bool IsLong() const {
-    if (reach_.end - reach_.begin > shape_.chunk_cols) return true;
-    return Op::kSums && (col_taps_.count > kLongestPlainSum ||
-                         (member_ < rows_ && RowTaps(member_).count > kLongestPlainSum));
+    const bool has_long_row = FindTarget().taps.count > kLongestPlainSum;
+    const bool has_long_column =
+        RowTaps(Min<int>(member_, Max(rows_ - 1, 0))).count > kLongestPlainSum;
+    return (reach_.end - reach_.begin > shape_.chunk_cols) |
+           (Op::kSums & (has_long_row | has_long_column));
   }
 
   // All threads of the block call this together. A short tile is a case of its own because it
@@ -134,15 +131,21 @@ class SeparableTile {
   __device__ void Run() const {
     using Reducer = typename Op::template Reducer<kIsLong>;
     Reducer reducers[kRows][kLanes];
-    Cursor cursor = CursorOf(pass_.cols, col_, col_taps_);
+    Target target;
+    Cursor cursor;
     uint32_t begin = reach_.begin;
     do {
       const uint32_t end = Min<uint32_t>(begin + shape_.chunk_cols, reach_.end);
       ReduceColumns<Reducer, kIsLong ? TUNE_LONG : kSpread>(begin, end);
       __syncthreads();
+      if (begin == static_cast<uint32_t>(reach_.begin)) {
+        target = FindTarget();
+        cursor = CursorOf(pass_.cols, target.col, target.taps);
+      }
+#pragma unroll 1
       for (; cursor.remaining > 0 && (!kIsLong || cursor.position < end); cursor.Advance()) {
         const auto tap = cursor.Current();
-        const Partials* column = partials_ + (cursor.position - begin) * shape_.group + pack_;
+        const Partials* column = partials_ + (cursor.position - begin) * shape_.group + target.pack;
         // Rows beyond the last are never stored, and cost less than a branch.
 #pragma unroll
         for (int row = 0; row < kRows; ++row) {
@@ -153,14 +156,18 @@ class SeparableTile {
       begin = end;
     } while (kIsLong && __syncthreads_or(begin < static_cast<uint32_t>(reach_.end)));
 
-    if (!has_target_) return;
+    if (!target.exists) return;
+    const int64_t offset = image_ * shape_.target_image + first_row_ * shape_.target_row +
+                           target.col * pass_.channels + FirstChannel() + target.pack * kLanes;
+    op_.WithTarget(offset, [&](auto pointer) {
 #pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      if (row >= rows_) break;
-      Pack<decltype(reducers[0][0].Result()), kLanes> results;
-      for (int i = 0; i < kLanes; ++i) results[i] = reducers[row][i].Result();
-      op_.Store(target_ + row * shape_.target_row, results);
-    }
+      for (int row = 0; row < kRows; ++row, pointer.Advance(shape_.target_row)) {
+        Pack<decltype(reducers[0][0].Result()), kLanes> results;
+        for (int i = 0; i < kLanes; ++i) results[i] = reducers[row][i].Result();
+        if (row >= rows_) break;
+        pointer.Store(results);
+      }
+    });
   }
 
  private:
@@ -170,13 +177,13 @@ class SeparableTile {
   static constexpr int kSpread = kLanes == 1             ? TUNE_SPREAD1
                                  : sizeof(Partials) > 16 ? 1
                                                          : TUNE_SPREAD4;
-  static constexpr int kBatch = 4;
+  static constexpr int kBatch = TUNE_BATCH;
 
   // Walks the taps of one target.
   struct Cursor {
     __device__ Tap<Weight> Current() const {
-      if constexpr (kIsWeighted) return {position, target, *weight};
-      return {position, target, 0};
+      if constexpr (kIsWeighted) return {position, target, *weight, has_many};
+      return {position, target, 0, has_many};
     }
     __device__ void Advance() {
       --remaining;
@@ -187,10 +194,39 @@ class SeparableTile {
     uint32_t position, target;
     int32_t remaining, step, weight_step;
     const Weight* weight;
+    bool has_many;
   };
 
+  // The column of results that this thread makes.
+  struct Target {
+    uint32_t col, pack;
+    bool exists;
+    Taps taps;
+  };
+
+  __device__ uint32_t Cols() const {
+    return Min<uint32_t>(shape_.cols, pass_.cols.targets - first_col_);
+  }
+
+  // The last group ends with the pixel, and so may start among the packs of the one before.
+  __device__ uint32_t RepeatedPacks() const {
+    return group_ + 1 == static_cast<uint32_t>(shape_.groups.size()) ? shape_.repeated_packs : 0;
+  }
+  __device__ int64_t FirstChannel() const {
+    return int64_t{group_} * (shape_.group * kLanes) - RepeatedPacks() * kLanes;
+  }
+
+  // Worked out again where it is needed, since registers are scarce in between.
+  __device__ Target FindTarget() const {
+    const uint32_t col = member_ * shape_.group_inverse >> TileShape::kInverseShift;
+    const uint32_t pack = member_ - col * shape_.group;
+    Target target = {first_col_ + col, pack, col < Cols() && pack >= RepeatedPacks(), {}};
+    if (target.exists) target.taps = pass_.cols.taps[pass_.cols.EntryOf(example_, target.col)];
+    return target;
+  }
+
   __device__ Taps RowTaps(int row) const {
-    return pass_.rows.taps[example_ * pass_.rows.targets + first_row_ + row];
+    return pass_.rows.taps[pass_.rows.EntryOf(example_, first_row_ + row)];
   }
 
   __device__ Cursor CursorOf(const AxisTable& table, uint32_t target, Taps taps) const {
@@ -200,7 +236,13 @@ class SeparableTile {
       weight +=
           example_ * table.weights_per_example + (table.weights_follow_sources ? first : target);
     }
-    return {first, target, taps.count, taps.step, taps.weight_step, weight};
+    return {first,
+            target,
+            taps.count,
+            taps.step,
+            taps.weight_step,
+            weight,
+            taps.count > kLongestPlainSum};
   }
 
   // Fills shared memory with the source columns from `begin` to `end`, reduced for each row.
@@ -208,25 +250,25 @@ class SeparableTile {
   __device__ void ReduceColumns(uint32_t begin, uint32_t end) const {
     const int slots = static_cast<int>(end - begin) * shape_.group;
     const int width = 1 << shape_.row_shift;
+    const int64_t corner = image_ * shape_.source_image + begin * pass_.channels + FirstChannel();
+#pragma unroll 1
     for (int row = member_ >> shape_.row_shift; row < rows_; row += shape_.rows_at_once) {
-      const Taps taps = RowTaps(row);
+      const Cursor start = CursorOf(pass_.rows, first_row_ + row, RowTaps(row));
+#pragma unroll 1
       for (int first = member_ & (width - 1); first < slots; first += width * kSpread) {
         // A slot beyond the end repeats the last one, which spares the loop a branch.
         uint32_t offsets[kSpread];
         for (int i = 0; i < kSpread; ++i) {
-          const int slot = Min(first + i * width, slots - 1);
-          const int col = slot >> shape_.slot_shift;
-          const int pack = slot - (col << shape_.slot_shift);
-          offsets[i] = col * static_cast<uint32_t>(pass_.channels) +
-                       (shape_.IsWholePixel() ? pack : Min(pack, packs_ - 1)) * kLanes;
+          const uint32_t slot = Min(first + i * width, slots - 1);
+          offsets[i] = slot * kLanes + (slot >> shape_.slot_shift) * shape_.gap;
         }
         Reducer reducers[kSpread][kLanes];
-        Cursor cursor = CursorOf(pass_.rows, first_row_ + row, taps);
-        const int64_t corner = source_ + begin * pass_.channels;
+        Cursor cursor = start;
+#pragma unroll 1
         while (cursor.remaining >= kBatch) AddRows<kBatch>(cursor, corner, offsets, reducers);
-        if (cursor.remaining == 3) {
+        if (kBatch > 3 && cursor.remaining == 3) {
           AddRows<3>(cursor, corner, offsets, reducers);
-        } else if (cursor.remaining == 2) {
+        } else if (kBatch > 2 && cursor.remaining == 2) {
           AddRows<2>(cursor, corner, offsets, reducers);
         } else if (cursor.remaining == 1) {
           AddRows<1>(cursor, corner, offsets, reducers);
@@ -244,11 +286,11 @@ class SeparableTile {
   __device__ void AddRows(Cursor& cursor, int64_t corner, const uint32_t (&offsets)[kSpread],
                           Reducer (&reducers)[kSpread][kLanes]) const {
     Tap<Weight> taps[kCount];
-    decltype(op_.Load(0, 0)) loaded[kCount][kSpread];
+    decltype(op_.RowAt(0)(0)) loaded[kCount][kSpread];
     for (int tap = 0; tap < kCount; ++tap, cursor.Advance()) {
       taps[tap] = cursor.Current();
-      const int64_t row = corner + cursor.position * shape_.source_row;
-      for (int i = 0; i < kSpread; ++i) loaded[tap][i] = op_.Load(row, offsets[i]);
+      const auto load = op_.RowAt(corner + cursor.position * shape_.source_row);
+      for (int i = 0; i < kSpread; ++i) loaded[tap][i] = load(offsets[i]);
     }
     for (int tap = 0; tap < kCount; ++tap) {
       for (int i = 0; i < kSpread; ++i) {
@@ -264,20 +306,20 @@ class SeparableTile {
   const TileShape& shape_;
   Partials* partials_;
   int member_;
-  // The defaults are those of a team beyond the last tile, which only keeps the barriers.
-  int64_t example_ = 0, source_ = 0, target_ = 0;
-  uint32_t first_row_ = 0, col_ = 0;
-  int rows_ = 0, packs_ = 0, pack_ = 0;
-  bool has_target_ = false;
-  Reach reach_ = {};
-  Taps col_taps_ = {};
+  int64_t image_;
+  uint32_t example_, group_, first_row_, first_col_;
+  int rows_;
+  Reach reach_;
 };
 
+#ifndef TUNE_INLINE
+#define TUNE_INLINE 0
+#endif
 // Not inlined, so that its many registers spill nothing in a short tile.
 template <typename Op>
-__device__ __noinline__ void RunLongTile(const SeparableJob<Op>& job, int64_t block,
+__device__ __noinline__ void RunLongTile(const SeparableJob<Op>& job,
                                          typename SeparableTile<Op>::Partials* shared) {
-  SeparableTile<Op>(job, block, shared).template Run<true>();
+  SeparableTile<Op>(job, shared).template Run<true>();
 }
 
 template <typename Op>
@@ -285,22 +327,18 @@ static __global__ void __launch_bounds__(kThreads, TUNE_BLOCKS)
     Separable(const __grid_constant__ SeparableJob<Op> job) {
   using Tile = SeparableTile<Op>;
   __shared__ typename Tile::Partials shared[Tile::kRows * Tile::kSlots];
-  for (int64_t block = blockIdx.x; block < job.shape.blocks; block += gridDim.x) {
-    Tile tile(job, block, shared);
-    // This barrier also keeps a tile from overwriting what the one before still reads.
-    if (__syncthreads_or(tile.IsLong())) {
-      RunLongTile(job, block, shared);
-    } else {
-      tile.template Run<false>();
-    }
-  }
+  const Tile tile(job, shared);
+  if (__syncthreads_or(tile.IsLong()))
+    return TUNE_INLINE ? tile.template Run<true>() : RunLongTile(job, shared);
+  tile.template Run<false>();
 }
 
 template <typename Op>
 Status LaunchSeparable(const Op& op, const Pass& pass, const Device& device) {
   using Tile = SeparableTile<Op>;
   const TileShape shape = TileShape::For(pass, Op::kLanes, Tile::kRows, Tile::kSlots);
-  return Launch(Separable<Op>, shape.blocks, device, SeparableJob<Op>{op, pass, shape});
+  return LaunchSlices(Separable<Op>, pass.images, shape.tiles_per_image,
+                      kThreads >> shape.team_shift, device, SeparableJob<Op>{op, pass, shape, {}});
 }
 
 }  // namespace tf_dynpool::cuda

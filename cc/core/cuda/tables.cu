@@ -17,7 +17,7 @@ class Entry {
       : tables(tables),
         table(table),
         position(position),
-        index_(example * table.targets + position),
+        index_(table.EntryOf(example, position)),
         first_weight_(example * table.weights_per_example) {
     const Geometry& geometry = tables.geometry.get();
     is_valid = geometry.is_valid;
@@ -47,8 +47,8 @@ class Entry {
     static_cast<Real*>(table.weights)[first_weight_ + offset] = weight;
   }
   __device__ void SetSample(int64_t low, int64_t high, Real weight) const {
-    static_cast<Sample<Real>*>(table.samples)[index_] = {static_cast<int32_t>(low),
-                                                         static_cast<int32_t>(high), weight};
+    static_cast<Sample<Real>*>(table.samples)[index_] = {static_cast<uint32_t>(low),
+                                                         static_cast<uint32_t>(high), weight};
   }
 
   const Tables& tables;
@@ -161,8 +161,9 @@ struct Samples {
 
   __device__ static void Fill(const Entry<Real>& entry, int) {
     const int64_t position = entry.position;
-    if (position >= entry.targets) return entry.SetSample(Sample<Real>::kNone, 0, 0);
-    if (entry.only_converts) return entry.SetSample(position, position, -1);
+    if (position >= entry.targets) return entry.SetSample(0, 0, Sample<Real>::kEmpty);
+    if (entry.only_converts)
+      return entry.SetSample(position, position, Sample<Real>::kOnlyConverts);
     const SamplingAxis<Float> axis(entry.tables.options, entry.sources, entry.targets);
     if (entry.tables.options.method == Method::kNearest) {
       return entry.SetSample(axis.NearestOf(position), axis.NearestOf(position), 0);

@@ -23,16 +23,22 @@ struct alignas(8) Reach {
 // A target of a bilinear or nearest resize.
 template <typename Real>
 struct alignas(16) Sample {
-  // `low` of an empty entry.
-  static constexpr int32_t kNone = -1;
+  // Weights that no real sample has.
+  static constexpr int kEmpty = -2, kOnlyConverts = -1;
 
-  int32_t low, high;
-  // Negative if the resize only converts.
+  DYNPOOL_HD bool IsEmpty() const { return weight == kEmpty; }
+  DYNPOOL_HD bool OnlyConverts() const { return weight == kOnlyConverts; }
+
+  uint32_t low, high;
   Real weight;
 };
 
 struct AxisTable {
   static constexpr int kIdentity = -1;
+
+  DYNPOOL_HD int64_t EntryOf(int64_t example, uint32_t target) const {
+    return example * targets + target;
+  }
 
   // The axis of the Geometry, or kIdentity.
   int axis;

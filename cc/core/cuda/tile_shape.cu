@@ -30,7 +30,9 @@ TileShape TileShape::For(const Pass& pass, int lanes, int rows, int slots) {
   if (pass.images == 0 || pass.rows.targets == 0 || width == 0 || packs == 0) return shape;
   const int group = shape.group = ChooseGroup(pass, lanes, slots);
   shape.group_inverse = static_cast<int>(CeilDiv(int64_t{1} << kInverseShift, group));
-  shape.slot_shift = group == packs ? kWholePixel : CeilLog2(group);
+  shape.repeated_packs = static_cast<int>(RoundUp(packs, group) - packs);
+  shape.gap = static_cast<uint32_t>((packs - group) * lanes);
+  shape.slot_shift = CeilLog2(group);
 
   // As many columns as have threads, or as fit in one chunk if that wastes few threads.
   const double ratio = static_cast<double>(Max<int64_t>(pass.cols.sources, 1)) / width;
@@ -59,8 +61,9 @@ TileShape TileShape::For(const Pass& pass, int lanes, int rows, int slots) {
   shape.strips = Radix(CeilDiv(width, cols));
   shape.bands = Radix(CeilDiv(pass.rows.targets, rows));
   shape.images_per_example = Radix(pass.images_per_example);
-  shape.tiles = pass.images * shape.bands.size() * shape.strips.size() * shape.groups.size();
-  shape.blocks = CeilDiv(shape.tiles, teams);
+  shape.source_image = pass.rows.sources * shape.source_row;
+  shape.target_image = pass.rows.targets * shape.target_row;
+  shape.tiles_per_image = shape.bands.size() * shape.strips.size() * shape.groups.size();
   return shape;
 }
 

@@ -12,7 +12,9 @@ struct SumOp {
 
   template <bool kIsLong>
   struct Reducer {
-    __device__ void AddRow(const SumOp&, Real value, Tap<Real> tap) { sum.Add(value, tap.weight); }
+    __device__ void AddRow(const SumOp&, Real value, Tap<Real> tap) {
+      sum.Add(value, tap.weight, tap.is_one_of_many);
+    }
     __device__ Real Column() const { return sum.total(); }
     __device__ void AddColumn(const SumOp& op, Real value, Tap<Real> tap) {
       AddRow(op, value, tap);
@@ -22,11 +24,14 @@ struct SumOp {
     Sum<Real, kIsLong> sum;
   };
 
-  __device__ Pack<Real, N> Load(int64_t row, uint32_t offset) const {
-    return input.Load<T, Real, N>(row, offset);
+  __device__ auto RowAt(int64_t offset) const {
+    return [row = Pointer<T>(input, offset)](uint32_t further) {
+      return row.template Load<Real, N>(further);
+    };
   }
-  __device__ void Store(int64_t offset, const Pack<Real, N>& sums) const {
-    result.Store(offset, sums);
+  template <typename Visitor>
+  __device__ void WithTarget(int64_t offset, Visitor visit) const {
+    VisitTarget<Real>(result, offset, visit);
   }
 
   AnyBuffer input, result;
@@ -40,7 +45,7 @@ Status WeightedSum(const Pass& pass, DType real, const Tensor& input, const Tens
     using T = typename decltype(type)::type;
     using Real = decltype(zero);
     return WithLanes<T>(pass.channels, {input.data, result.data}, [&](auto lanes) {
-      const SumOp<T, Real, lanes()> op = {{input.data, input.dtype}, {result.data, result.dtype}};
+      const SumOp<T, Real, lanes()> op = {input, result};
       return LaunchSeparable(op, pass, device);
     });
   });

@@ -29,31 +29,33 @@ struct MaxOp {
     Partial best = Ordered<T>::kIsFloat ? -std::numeric_limits<Partial>::infinity() : 0;
   };
 
-  __device__ Pack<Partial, N> Load(int64_t row, uint32_t offset) const {
-    return order.template Load<N>(input + row + offset);
-  }
-  __device__ void Store(int64_t offset, const Pack<Partial, N>& maxima) const {
-    order.Store(result + offset, maxima);
+  struct Target : Pointer<T> {
+    __device__ void Store(const Pack<Partial, N>& maxima) const {
+      Pointer<T>::Store(order.FlipSigns(maxima));
+    }
+
+    Ordered<T> order;
+  };
+
+  __device__ auto RowAt(int64_t offset) const { return order.template RowAt<N>(input, offset); }
+  template <typename Visitor>
+  __device__ void WithTarget(int64_t offset, Visitor visit) const {
+    visit(Target{{result, offset}, order});
   }
 
   Ordered<T> order;
-  const T* input;
-  T* result;
+  AnyBuffer input, result;
 };
-
-template <int N, typename T>
-MaxOp<T, N> MakeOp(Ordered<T> order, const Tensor& input, const Tensor& result) {
-  return {order, static_cast<const T*>(input.data), static_cast<T*>(result.data)};
-}
 
 }  // namespace
 
 Status WindowMax(const Pass& pass, const Tensor& input, const Tensor& result,
                  const Device& device) {
-  return VisitOrdered(input.dtype, pass.channels, {input.data, result.data},
-                      [&](auto order, auto lanes) {
-                        return LaunchSeparable(MakeOp<lanes()>(order, input, result), pass, device);
-                      });
+  const auto launch = [&](auto order, auto lanes) {
+    const MaxOp<typename decltype(order)::Stored, lanes()> op = {order, input, result};
+    return LaunchSeparable(op, pass, device);
+  };
+  return VisitOrdered(input.dtype, pass.channels, {input.data, result.data}, launch);
 }
 
 }  // namespace tf_dynpool::cuda

@@ -40,30 +40,26 @@ struct WinnersOp {
                     WinnerCode::kNone};
   };
 
-  __device__ Pack<Rank, N> Load(int64_t row, uint32_t offset) const {
-    return order.template Load<N>(input + row + offset);
-  }
-  __device__ void Store(int64_t offset, const Pack<uint32_t, N>& winners) const {
-    StorePack(codes + offset, winners);
+  __device__ auto RowAt(int64_t offset) const { return order.template RowAt<N>(input, offset); }
+  template <typename Visitor>
+  __device__ void WithTarget(int64_t offset, Visitor visit) const {
+    visit(Pointer<uint32_t>({codes, DType::kUInt32}, offset));
   }
 
   Ordered<T> order;
-  const T* input;
+  AnyBuffer input;
   uint32_t* codes;
   WinnerCode code;
 };
-
-template <int N, typename T>
-WinnersOp<T, N> MakeOp(Ordered<T> order, const Tensor& input, const Winners& winners) {
-  return {order, static_cast<const T*>(input.data), winners.codes, winners.code};
-}
 
 }  // namespace
 
 Status FindWinners(const Pass& pass, const Tensor& input, const Winners& winners,
                    const Device& device) {
   return VisitOrdered(input.dtype, pass.channels, {input.data}, [&](auto order, auto lanes) {
-    return LaunchSeparable(MakeOp<lanes()>(order, input, winners), pass, device);
+    const WinnersOp<typename decltype(order)::Stored, lanes()> op = {order, input, winners.codes,
+                                                                     winners.code};
+    return LaunchSeparable(op, pass, device);
   });
 }
 

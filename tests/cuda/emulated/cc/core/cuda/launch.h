@@ -39,6 +39,11 @@ Status LaunchBlocks(void (*kernel)(Job), unsigned blocks, unsigned threads, void
   return {};
 }
 
+template <typename T>
+T* Pinned(T* pointer) {
+  return pointer;
+}
+
 inline float FromFloat16(Float16 half) { return __builtin_bit_cast(_Float16, half); }
 inline Float16 ToFloat16(float value) {
   return __builtin_bit_cast(Float16, static_cast<_Float16>(value));

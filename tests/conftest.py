@@ -1,0 +1,68 @@
+"""Runs each class of tests once more for each device beyond the first CPU.
+
+Only our ops move to that device. Stock's stay on the CPU, where api.md's promises refer to them.
+"""
+
+import os
+import unittest
+from unittest import mock
+
+import pytest
+import tensorflow as tf
+
+# Test processes share a GPU.
+os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--second-cpu", action="store_true", help="add a logical CPU as a device")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cpu_only: does not depend on the device, or is about CPUs")
+    if config.getoption("--second-cpu"):
+        (cpu,) = tf.config.list_physical_devices("CPU")
+        tf.config.set_logical_device_configuration(
+            cpu, [tf.config.LogicalDeviceConfiguration()] * 2
+        )
+
+
+def pytest_pycollect_makeitem(collector, name, obj):
+    is_test_class = isinstance(obj, type) and issubclass(obj, unittest.TestCase)
+    if not is_test_class or hasattr(obj, "device"):
+        return None
+    classes = {name: "CPU:0"}
+    for device in tf.config.list_logical_devices():
+        if (short := device.name.removeprefix("/device:")) != "CPU:0":
+            classes[f"{name}_{short.replace(':', '_')}"] = short
+    collected = []
+    for class_name, device in classes.items():
+        placed = type(obj)(class_name, (obj,), {"device": device, "__module__": obj.__module__})
+        setattr(collector.obj, class_name, placed)
+        hook = collector.ihook.pytest_pycollect_makeitem
+        collected.append(hook(collector=collector, name=class_name, obj=placed))
+    return collected
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [i for i in items if i.cls.device == "CPU:0" or not i.get_closest_marker("cpu_only")]
+
+
+@pytest.fixture(autouse=True)
+def place_our_ops(request):
+    import support
+
+    from tf_dynpool._op_table import Op
+
+    device, call = request.cls.device, Op.__call__
+
+    def call_on_device(*args, **kwargs):
+        with tf.device(device):
+            return call(*args, **kwargs)
+
+    with (
+        tf.device("CPU:0"),
+        mock.patch.object(support, "device", device),
+        mock.patch.object(Op, "__call__", call if device == "CPU:0" else call_on_device),
+    ):
+        yield

@@ -1,0 +1,50 @@
+"""The CUDA kernels' own source and launches, on the host under sanitizers, against the CPU's."""
+
+import contextlib
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from absl.testing import parameterized
+from cuda.programs import emulated_check
+
+pytestmark = pytest.mark.cpu_only
+
+ROOT = Path(__file__).parents[1]
+KERNEL = Path("cc/core/cuda/separable.h")
+SEEDS = 1500
+FAULTS = {
+    "global_overrun": ("first + i * width, slots - 1)", "first + i * width, slots)", "heap-buffer"),
+    "shared_overrun": (
+        "Tile::kRows * Tile::kSlots]",
+        "Tile::kRows * Tile::kSlots / 2]",
+        "bounds|buffer-overflow",
+    ),
+    "no_barrier": ("      __syncthreads();\n", "", "Two runs differ"),
+    "divergent_barrier": ("  __syncthreads();", "  if (member_ > 0) __syncthreads();", "only some"),
+}
+
+
+def run(program):
+    done = subprocess.run([program, "0", str(SEEDS)], capture_output=True, text=True, timeout=900)
+    return done.returncode, done.stdout + done.stderr
+
+
+class EmulatedTest(parameterized.TestCase):
+    # One test, since its parts share the files that they build.
+    def test_kernels_pass_and_planted_faults_do_not(self):
+        with contextlib.ExitStack() as stack:
+            stack.callback(os.chdir, os.getcwd())
+            os.chdir(ROOT)
+            status, printed = run(emulated_check(Path("build/cuda/emulated")))
+            self.assertEqual((status, printed), (0, f"{2 * SEEDS} calls passed, 0 failed.\n"))
+
+            for name, (right, wrong, report) in FAULTS.items():
+                folder = Path("build/cuda/planted", name)
+                self.assertEqual(KERNEL.read_text().count(right), 1, name)
+                (folder / KERNEL).parent.mkdir(parents=True, exist_ok=True)
+                (folder / KERNEL).write_text(KERNEL.read_text().replace(right, wrong))
+                status, printed = run(emulated_check(folder / "check", planted=folder))
+                self.assertNotEqual(status, 0, name)
+                self.assertRegex(printed, report, name)
