@@ -78,6 +78,7 @@ class Race:
         job = self.workload
         axes = (0, 1, 2, 3) if self.channels_first else (0, 2, 3, 1)
         shapes = [tuple(tensor.shape[axis] for axis in axes) for tensor in (self.x, self.y)]
+        lengths: tuple[int, ...]
         if isinstance(job, Pool):
             op, geometry, lengths = "MaxPoolDynamic", (job.ksize, job.stride, 1), (1, 1, 1, 0)
         else:
