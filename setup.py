@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
 from build_support import compiler, find_cuda, find_tensorflow
@@ -27,8 +28,14 @@ class BuildOpLibrary(build_ext):
         shutil.copy(library, beside_sources)
 
 
+class BuildWheel(bdist_wheel):
+    def get_tag(self) -> tuple[str, str, str]:
+        # The library does not use Python's C interface.
+        return "py3", "none", super().get_tag()[2]
+
+
 setup(
-    install_requires=[find_tensorflow.runtime_requirement(), "numpy", "absl-py"],
+    install_requires=[find_tensorflow.runtime_requirement(), "keras>=3.10", "numpy", "absl-py"],
     ext_modules=[Extension("tf_dynpool.libtf_dynpool", sources=[])],
-    cmdclass={"build_ext": BuildOpLibrary},
+    cmdclass={"build_ext": BuildOpLibrary, "bdist_wheel": BuildWheel},
 )

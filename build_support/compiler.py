@@ -48,37 +48,47 @@ def core_units() -> list[Unit]:
     return units
 
 
+def nvcc_command(toolkit: Toolkit) -> list[str]:
+    return toolkit.command(_compiler()[0], "-Werror" in _flags_in("CXXFLAGS"))
+
+
 def cuda_units(toolkit: Toolkit) -> list[Unit]:
     """The core's CUDA kernels, and the plain C++ that plans their launches."""
-    nvcc = toolkit.command(_compiler()[0], "-Werror" in _flags_in("CXXFLAGS"))
     folder = Path("cc/core/cuda")
     return [
-        *(Unit(source, "cuda", [], nvcc) for source in sorted(folder.glob("*.cu"))),
-        *(Unit(source, "cuda", CORE_FLAGS) for source in sorted(folder.glob("*.cc"))),
+        *(Unit(path, "cuda", [], nvcc_command(toolkit)) for path in sorted(folder.glob("*.cu"))),
+        *(Unit(path, "cuda", CORE_FLAGS) for path in sorted(folder.glob("*.cc"))),
     ]
+
+
+def adapter_folders(toolkit: Toolkit | None) -> dict[str, list[str]]:
+    """The folders of `cc` that need TensorFlow's headers, each with its own flags."""
+    folders: dict[str, list[str]] = {"xla": [], "xla/portable": [], "ops": [], "kernels": []}
+    if toolkit:
+        folders["xla/cuda"] = []
+        folders["kernels/cuda"] = [
+            f'-DDYNPOOL_CUDA_VERSION="{toolkit.version}"',
+            f'-DDYNPOOL_CUDA_ARCHITECTURES="{toolkit.targets}"',
+        ]
+    return folders
+
+
+def libraries(tensorflow: Flags, toolkit: Toolkit | None) -> list[str]:
+    # After TensorFlow's libraries, each call of CUDA would bind to a stub of theirs.
+    return [*(toolkit.link_flags if toolkit else []), *tensorflow.link]
 
 
 def build_library(
     library: Path, object_folder: Path, tensorflow: Flags, toolkit: Toolkit | None
 ) -> None:
-    flags = dict.fromkeys(("xla", "xla/portable", "ops", "kernels"), tensorflow.compile)
-    if toolkit:
-        flags["xla/cuda"] = tensorflow.compile
-        flags["kernels/cuda"] = [
-            *tensorflow.compile,
-            f'-DDYNPOOL_CUDA_VERSION="{toolkit.version}"',
-            f'-DDYNPOOL_CUDA_ARCHITECTURES="{toolkit.targets}"',
-        ]
     units = [
-        Unit(source, folder, flags[folder])
-        for folder in flags
+        Unit(source, folder, [*tensorflow.compile, *flags])
+        for folder, flags in adapter_folders(toolkit).items()
         for source in sorted(Path("cc", folder).glob("*.cc"))
     ]
     # The core's plain objects precede those for wider instruction sets.
     units += [*(cuda_units(toolkit) if toolkit else []), *core_units()]
-    # After TensorFlow's libraries, each call of CUDA would bind to a stub of theirs.
-    libraries = [*(toolkit.link_flags if toolkit else []), *tensorflow.link]
-    link(library, compile_units(units, object_folder), ["-shared", *libraries])
+    link(library, compile_units(units, object_folder), ["-shared", *libraries(tensorflow, toolkit)])
 
 
 def compile_units(units: list[Unit], object_folder: Path) -> list[Path]:

@@ -1,9 +1,11 @@
 # Sourced by the other scripts: installs this checkout into .venv, with the extras in $1.
 # Only the first run takes long, since the build skips what is up to date.
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
-[ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv .venv
-export PATH="$PWD/.venv/bin:$PATH"
-echo "Installing into .venv. The first time, that downloads TensorFlow and compiles for a few minutes."
+venv="${VENV:-.venv}"
+[ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv"
+export PATH="$PWD/$venv/bin:$PATH"
+echo "Installing into $venv. The first time, that downloads TensorFlow and compiles for a few minutes."
 # With TensorFlow in place first, the build does not fetch a second, temporary copy.
-pip install --quiet "$(python -c 'from build_support.find_tensorflow import SUPPORTED; print(SUPPORTED)')"
+supported="$(python -c 'from build_support.find_tensorflow import SUPPORTED; print(SUPPORTED)')"
+pip install --quiet "${TENSORFLOW:-$supported}"
 pip install --quiet --editable ".[$1]"

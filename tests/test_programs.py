@@ -46,10 +46,14 @@ class ProgramTest(parameterized.TestCase):
         self.assertIn("geometric mean of 6 rows", printed)
 
     @parameterized.parameters(
-        name for name in dp.__all__ if name not in ("raw_ops", "BoundedShapeWarning")
+        *(name for name in dp.__all__ if name not in ("layers", "raw_ops", "BoundedShapeWarning")),
+        *dp.layers.__all__,
     )
     def test_docstring_example(self, name):
-        (example,) = doctest.DocTestFinder().find(getattr(dp, name), globs={"tf": tf, "dp": dp})
+        documented = getattr(dp, name, None) or getattr(dp.layers, name)
+        (example,) = doctest.DocTestFinder(recurse=False).find(
+            documented, globs={"tf": tf, "dp": dp}
+        )
         result = doctest.DocTestRunner().run(example)
         self.assertGreater(result.attempted, 0)
         self.assertEqual(result.failed, 0)

@@ -1,6 +1,6 @@
 """Pooling and resizing for TensorFlow, with the geometry as tensors."""
 
-from tf_dynpool import _gradients, _vectorization, raw_ops  # noqa: F401  (two register themselves)
+from tf_dynpool import _gradients, _vectorization, layers, raw_ops  # noqa: F401  (two register)
 from tf_dynpool._adaptive_pooling import adaptive_avg_pool, adaptive_max_pool, spatial_pyramid_pool
 from tf_dynpool._average_pooling import avg_pool, avg_pool1d, avg_pool2d, avg_pool3d
 from tf_dynpool._bounded_warning import BoundedShapeWarning
@@ -14,6 +14,7 @@ from tf_dynpool._max_pooling import (
 )
 from tf_dynpool._output_shape import pool_output_shape
 from tf_dynpool._resizing import resize, resize_bilinear
+from tf_dynpool._stock.scope import stock_ops
 
 __all__ = [
     "BoundedShapeWarning",
@@ -24,6 +25,7 @@ __all__ = [
     "avg_pool2d",
     "avg_pool3d",
     "build_info",
+    "layers",
     "max_pool",
     "max_pool1d",
     "max_pool2d",
@@ -34,4 +36,5 @@ __all__ = [
     "resize",
     "resize_bilinear",
     "spatial_pyramid_pool",
+    "stock_ops",
 ]

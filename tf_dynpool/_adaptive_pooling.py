@@ -85,13 +85,7 @@ def spatial_pyramid_pool(
     Returns:
       The levels side by side, each flattened in the layout of `input`.
     """
-    if not isinstance(pooling_type, str) or pooling_type.upper() not in _OP_NAMES:
-        raise ValueError(f'`pooling_type` must be "MAX" or "AVG", but is {pooling_type!r}.')
-    sizes = _arguments.integers("levels", levels)
-    if not isinstance(sizes, tuple) or any(map(_arguments.is_tensor, sizes)):
-        raise TypeError(f"`levels` must be a list of Python integers, but is {levels!r}.")
-    if not sizes:
-        raise ValueError(f"`levels` must hold at least one level, but is {levels!r}.")
+    sizes, pooling_type = read_pyramid(levels, pooling_type)
     data_format = _arguments.data_format(data_format)
     with _invoke.name_scope(name, "SpatialPyramidPool", input) as scope:
         input = _arguments.real_tensor("input", input)
@@ -99,10 +93,21 @@ def spatial_pyramid_pool(
             raise ValueError(f"`input` must have rank 4, but has shape {input.shape}.")
         features = []
         for size in sizes:
-            pooled = _pool(pooling_type.upper(), input, size, data_format, None, valid_size, None)
+            pooled = _pool(pooling_type, input, size, data_format, None, valid_size, None)
             batch, first, second, third = _invoke.extents(pooled)
             features.append(tf.reshape(pooled, [batch, first * second * third]))
         return tf.concat(features, 1, name=scope)
+
+
+def read_pyramid(levels: IntegersLike, pooling_type: str) -> tuple[tuple[int, ...], str]:
+    if not isinstance(pooling_type, str) or pooling_type.upper() not in _OP_NAMES:
+        raise ValueError(f'`pooling_type` must be "MAX" or "AVG", but is {pooling_type!r}.')
+    sizes = _arguments.integers("levels", levels)
+    if not isinstance(sizes, tuple) or any(map(_arguments.is_tensor, sizes)):
+        raise TypeError(f"`levels` must be a list of Python integers, but is {levels!r}.")
+    if not sizes:
+        raise ValueError(f"`levels` must hold at least one level, but is {levels!r}.")
+    return sizes, pooling_type.upper()
 
 
 def _pool(

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tf_dynpool._bounded_warning import watch_traces
 from tf_dynpool._op_table import Op, shape_inputs
+from tf_dynpool._stock import scope
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -82,6 +83,11 @@ def call(
     name: str | None,
 ) -> tf.Tensor:
     """Runs `op`. A mistake that would show while tracing is a ValueError eagerly too."""
+    if scope.state.is_active:
+        # The translation is written in terms of this module.
+        from tf_dynpool._stock.translate import translate
+
+        return translate(op, data, geometry, attrs)
     try:
         return emit(
             op, [data] if op.data else [], {**_convert(geometry, to_tensor), **attrs, "name": name}

@@ -12,7 +12,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-_PACKAGE = Path(__file__).resolve().parent
+# Links stay unresolved, since Bazel puts the library beside links to the sources.
+_PACKAGE = Path(__file__).absolute().parent
 _PREFIX = "libtf_dynpool.tf"
 _DRIVER_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so")
 

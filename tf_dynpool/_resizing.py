@@ -72,8 +72,7 @@ def resize(
       TypeError, ValueError: For a mistake in a type, a shape or a constant.
       tf.errors.InvalidArgumentError: For one in a tensor's value.
     """
-    if not isinstance(method, str) or method not in _METHODS:
-        raise ValueError(f"`method` must be one of {', '.join(_METHODS)}, but is {method!r}.")
+    read_method("method", method)
     antialias = _arguments.flag("antialias", antialias)
     if (size is None) == (scale is None):
         raise ValueError(
@@ -145,6 +144,12 @@ def resize_bilinear(
     }
     with _invoke.name_scope(name, "ResizeBilinear", images) as scope:
         return _resize(images, _read(size, None, None), attrs, scope)
+
+
+def read_method(name: str, method: object) -> str:
+    if not isinstance(method, str) or method not in _METHODS:
+        raise ValueError(f"`{name}` must be one of {', '.join(_METHODS)}, but is {method!r}.")
+    return method
 
 
 def _read(size: IntegersLike, scale: Any, valid_size: IntegersLike) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from build_support.compiler import CORE_FLAGS, Unit, compile_units, core_units, 
 HERE = Path("tests/cuda")
 OBJECTS = Path("build/objects")
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-EMULATED = ["-iquote", str(HERE / "emulated"), "-Wno-unknown-pragmas", "-O1", "-g1"]
+EMULATED = [f"-include{HERE}/emulator.h", "-Wno-unknown-pragmas", "-O1", "-g1"]
 
 
 def _harness(*names, flags=()):
@@ -26,7 +26,7 @@ def emulated_check(target, planted=None):
     if planted:
         changed = {"variant": f"planted/{planted.name}", "flags": ["-iquote", str(planted), *flags]}
         units = [replace(u, **changed) if u.source.stem == "window_max" else u for u in units]
-    units.append(Unit(HERE / "emulated/emulator.cc", "emulated", EMULATED))
+    units.append(Unit(HERE / "emulator.cc", "emulated", EMULATED))
     units += _harness("check", "random_case", "verdict") + core_units()
     link(target, compile_units(units, OBJECTS), SANITIZERS)
     return target

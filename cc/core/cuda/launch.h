@@ -1,6 +1,7 @@
-// All that the kernels need from CUDA beyond its keywords. The tests have a second
-// version of this file, which runs them on the host.
-#pragma once
+// All that the kernels need from CUDA beyond its keywords. The tests include their
+// own version first, which runs the kernels on the host.
+#ifndef DYNPOOL_CUDA_LAUNCH_H_
+#define DYNPOOL_CUDA_LAUNCH_H_
 
 #include <cuda_runtime_api.h>
 
@@ -42,3 +43,5 @@ __device__ inline Float16 ToFloat16(float value) {
 }
 
 }  // namespace tf_dynpool::cuda
+
+#endif  // DYNPOOL_CUDA_LAUNCH_H_

@@ -1,5 +1,6 @@
 // Stands in for the core's launch.h, so that the kernels compile as C++ and run on the host.
-#pragma once
+#ifndef DYNPOOL_CUDA_LAUNCH_H_
+#define DYNPOOL_CUDA_LAUNCH_H_
 
 #include <functional>
 
@@ -50,3 +51,5 @@ inline Float16 ToFloat16(float value) {
 }
 
 }  // namespace tf_dynpool::cuda
+
+#endif  // DYNPOOL_CUDA_LAUNCH_H_

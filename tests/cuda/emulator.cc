@@ -1,13 +1,14 @@
 // Runs a grid on the host: one block at a time, one fiber per thread, and a yield at each barrier.
 //
 // Compile it without sanitizers, which would take a jump between stacks for an exception.
+#include "tests/cuda/emulator.h"
+
 #include <ucontext.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
-#include "cc/core/cuda/launch.h"
 #include "tests/cuda/backend.h"
 
 GridPosition threadIdx, blockIdx, gridDim;

@@ -1,0 +1,88 @@
+"""A model that was trained with our ops runs without them, in TensorFlow, TFLite and ONNX."""
+
+import tempfile
+from importlib.util import find_spec
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from absl.testing import parameterized
+from support import run_python
+
+import tf_dynpool as dp
+
+pytestmark = pytest.mark.cpu_only
+
+# Each leaves the result for `x` in `y`, from the SavedModel in `folder`.
+RUNTIMES = {
+    "tensorflow": """
+        loaded = tf.saved_model.load(folder)
+        y = loaded.serve(x)
+    """,
+    "ai_edge_litert": """
+        from ai_edge_litert.interpreter import Interpreter
+        content = tf.lite.TFLiteConverter.from_saved_model(folder).convert()
+        runner = Interpreter(model_content=content).get_signature_runner()
+        (y,) = runner(images=x).values()
+    """,
+    "tf2onnx": """
+        import onnxruntime, runpy
+        sys.argv[1:] = ["--saved-model", folder, "--output", folder + "/model.onnx"]
+        runpy.run_module("tf2onnx.convert", run_name="__main__")
+        (y,) = onnxruntime.InferenceSession(folder + "/model.onnx").run(None, {"images": x})
+    """,
+}
+
+
+class Unusual(keras.Layer):
+    """What no stock pool or resize does in all three runtimes."""
+
+    def call(self, x):
+        x = dp.max_pool2d(x, 3, 1, "VALID", dilations=2, ceil_mode=True)
+        x = dp.avg_pool2d(x, 3, 2, [[0, 0], [1, 1], [2, 0], [0, 0]], count_include_pad=True)
+        return dp.resize(x, [9, 7], "lanczos3", antialias=True)
+
+
+def trained_model(size):
+    model = keras.Sequential(
+        [
+            keras.Input([*size, 3], name="images"),
+            dp.layers.RandomResize([24, 32]),
+            keras.layers.Conv2D(4, 3),
+            dp.layers.MaxPooling2D(3, 2, "same"),
+            dp.layers.AdaptiveAveragePooling2D((9, 11)),
+            dp.layers.Resizing(20, 17),
+            Unusual(),
+            dp.layers.AveragePooling2D(2, 1, "same"),
+            dp.layers.Resizing(12, 12, "nearest"),
+            dp.layers.SpatialPyramidPooling2D([1, 5]),
+            keras.layers.Dense(5),
+        ]
+    )
+    model.compile("sgd", "mse")
+    model.fit(np.ones((2, 30, 27, 3)), np.ones((2, 5)), verbose=0)
+    return model
+
+
+class ExportTest(parameterized.TestCase):
+    @parameterized.product(runtime=list(RUNTIMES), size=[(30, 27), (None, None)])
+    def test_runs_without_the_package(self, runtime, size):
+        if not find_spec(runtime):
+            self.skipTest('pip install ".[peers]"')
+        model = trained_model(size)
+        x = np.random.default_rng(0).random((2, 30, 27, 3), np.float32)
+        with tempfile.TemporaryDirectory() as folder:
+            with dp.stock_ops():
+                model.export(folder, verbose=False)
+            np.save(f"{folder}/x.npy", x)
+            run_python(f"""
+        import sys, numpy as np, tensorflow as tf
+        folder = {folder!r}
+        x = np.load(folder + "/x.npy")
+        {RUNTIMES[runtime]}
+        assert "tf_dynpool" not in sys.modules
+        np.save(folder + "/y.npy", y)
+            """)
+            y = np.load(f"{folder}/y.npy")
+        np.testing.assert_allclose(y, model(tf.constant(x)), atol=1e-5, strict=True)

@@ -1,0 +1,1 @@
+"""Our ops in terms of TensorFlow's own, for export."""

@@ -1,0 +1,72 @@
+"""The `stock_ops` context, and its guard against functions that were traced outside it."""
+
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from tf_dynpool._op_table import OPS, OUTPUT_SHAPE
+
+
+class _State(threading.local):
+    is_active = False
+
+
+state = _State()
+
+
+@contextlib.contextmanager
+def stock_ops() -> Iterator[None]:
+    """Within it, this thread's calls use only TensorFlow's own ops.
+
+    >>> with dp.stock_ops():
+    ...     pool = tf.function(lambda x: dp.max_pool2d(x, 2, 2, "VALID"))
+    ...     graph = pool.get_concrete_function(tf.TensorSpec([1, 4, 4, 1])).graph
+    >>> [op.type for op in graph.get_operations()]
+    ['Placeholder', 'MaxPool', 'Identity']
+
+    What is traced and exported there runs without this package: in TensorFlow Serving,
+    TFLite or ONNX Runtime. See docs/export.md.
+
+    Raises:
+      ValueError: For an argument that stock ops cannot express, and for a function that
+        still holds our ops and is called in a trace, or saved.
+    """
+    _install_guard()
+    with set_active(True):
+        yield
+
+
+@contextlib.contextmanager
+def set_active(is_active: bool) -> Iterator[None]:
+    before, state.is_active = state.is_active, is_active
+    try:
+        yield
+    finally:
+        state.is_active = before
+
+
+@functools.cache
+def _install_guard() -> None:
+    """A function reaches a trace or a SavedModel only by being added to its graph."""
+    add_function = tf.Graph._add_function
+
+    def add_checked(graph: tf.Graph, function: Any) -> None:
+        if state.is_active:
+            _check(function.cached_definition)
+        add_function(graph, function)
+
+    tf.Graph._add_function = add_checked
+
+
+def _check(definition: Any) -> None:
+    for node in definition.node_def:
+        if node.op in OPS or node.op == OUTPUT_SHAPE.name:
+            raise ValueError(
+                f"`{definition.signature.name}` holds the op {node.op}, since it was traced "
+                "outside stock_ops(), was loaded, or calls dp.raw_ops. Export a new tf.function "
+                "of its Python code, with new ones for any that it calls."
+            )

@@ -1,0 +1,107 @@
+"""Pooling layers whose output has a given size, whatever the input's."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_dynpool._adaptive_pooling import (
+    adaptive_avg_pool,
+    adaptive_max_pool,
+    read_pyramid,
+    spatial_pyramid_pool,
+)
+from tf_dynpool.layers._common import (
+    LAYOUTS,
+    ImageLayer,
+    Shape,
+    constant_pair,
+    exported,
+    read_data_format,
+    static_pair,
+)
+
+
+# Keras has these layers only from 3.13 on, so they cannot be the bases.
+class _AdaptivePooling(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
+    _pool: Callable[..., tf.Tensor]
+
+    def __init__(self, output_size: Any, data_format: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.output_size = constant_pair("output_size", output_size)
+        self.data_format = read_data_format(data_format)
+        self.input_spec = keras.InputSpec(ndim=4)
+
+    def call(self, inputs: Any, output_size: Any = None) -> tf.Tensor:
+        size = self.output_size if output_size is None else output_size
+        return self._pool(inputs, size, LAYOUTS[self.data_format], size_bound=self.size_bound)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return self._with_size(input_shape, self.output_size)
+
+    def compute_output_spec(self, inputs: Any, output_size: Any = None) -> Any:
+        size = self.output_size if output_size is None else static_pair("output_size", output_size)
+        return keras.KerasTensor(self._with_size(inputs.shape, size), inputs.dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {"output_size": self.output_size, "data_format": self.data_format}
+        return super().get_config() | own
+
+
+@exported
+class AdaptiveMaxPooling2D(_AdaptivePooling):
+    """Keras's layer of this name, for any height and width. Its call also takes an `output_size`.
+
+    >>> dp.layers.AdaptiveMaxPooling2D(2)(tf.ones([1, 9, 7, 3]), tf.constant([4, 3])).shape
+    TensorShape([1, 4, 3, 3])
+    """
+
+    _pool = staticmethod(adaptive_max_pool)
+
+
+@exported
+class AdaptiveAveragePooling2D(_AdaptivePooling):
+    """Keras's layer of this name, for any height and width. Its call also takes an `output_size`.
+
+    >>> dp.layers.AdaptiveAveragePooling2D(2)(tf.ones([1, 9, 7, 3])).shape
+    TensorShape([1, 2, 2, 3])
+    """
+
+    _pool = staticmethod(adaptive_avg_pool)
+
+
+@exported
+class SpatialPyramidPooling2D(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
+    """`spatial_pyramid_pool` as a layer: features of a fixed length, from images of any size.
+
+    >>> dp.layers.SpatialPyramidPooling2D([1, 2, 4]).compute_output_shape((None, None, None, 8))
+    (None, 168)
+    """
+
+    def __init__(
+        self,
+        levels: Sequence[int],
+        pooling_type: str = "MAX",
+        data_format: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(size_bound=None, **kwargs)
+        self.levels, self.pooling_type = read_pyramid(levels, pooling_type)
+        self.data_format = read_data_format(data_format)
+        self.input_spec = keras.InputSpec(ndim=4)
+
+    def call(self, inputs: Any) -> tf.Tensor:
+        layout = LAYOUTS[self.data_format]
+        return spatial_pyramid_pool(inputs, self.levels, self.pooling_type, layout)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        channels = input_shape[1 if self.data_format == "channels_first" else -1]
+        return input_shape[0], channels and channels * sum(level**2 for level in self.levels)
+
+    def compute_output_spec(self, inputs: Any) -> Any:
+        return keras.KerasTensor(self.compute_output_shape(inputs.shape), inputs.dtype)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in ("levels", "pooling_type", "data_format")}
+        return super().get_config() | own

@@ -1,0 +1,91 @@
+"""What the layers share. Their names and configs are a file format: only add defaulted keys."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import keras
+
+from tf_dynpool import _arguments
+
+Shape = tuple[int | None, ...]
+LayerClass = TypeVar("LayerClass", bound=type)
+LAYOUTS = {"channels_last": "NHWC", "channels_first": "NCHW"}
+
+
+def exported(layer_class: LayerClass) -> LayerClass:
+    """Stored files name the public module, so that the private ones may move."""
+    layer_class.__module__ = "tf_dynpool.layers"
+    keras.saving.register_keras_serializable("tf_dynpool")(layer_class)
+    return layer_class
+
+
+class ImageLayer:
+    """Comes before a Keras layer among a class's bases."""
+
+    data_format: str
+
+    def __init__(self, *args: Any, size_bound: Any = None, **kwargs: Any) -> None:
+        if keras.backend.backend() != "tensorflow":
+            raise ValueError(
+                f"tf_dynpool's layers need Keras's TensorFlow backend, but it is "
+                f'"{keras.backend.backend()}". Set KERAS_BACKEND=tensorflow.'
+            )
+        super().__init__(*args, **kwargs)
+        self.size_bound = tuple(_arguments.size_bound(size_bound, 2)) or None
+        # A window or a size may be a Python number too.
+        self._allow_non_tensor_positional_args = True
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        named = {name: _unmixed(value) for name, value in kwargs.items()}
+        return super().__call__(*map(_unmixed, args), **named)  # type: ignore[misc]
+
+    def get_config(self) -> dict[str, Any]:
+        # Without a bound, Keras's own layer can take the config.
+        bound = {"size_bound": self.size_bound} if self.size_bound else {}
+        return {**super().get_config(), **bound}  # type: ignore[misc]
+
+    def _with_size(self, shape: Sequence[int | None], size: Sequence[int | None]) -> Shape:
+        if self.data_format == "channels_first":
+            return (*shape[:-2], *size)
+        return (*shape[:-3], *size, shape[-1])
+
+
+def _unmixed(value: Any) -> Any:
+    """Keras refuses a list of both tensors and numbers, such as `[height, 64]`."""
+    if not isinstance(value, list | tuple) or len(set(map(_arguments.is_tensor, value))) < 2:
+        return value
+    dtype = next(filter(_arguments.is_tensor, value)).dtype
+    return keras.ops.stack(
+        [
+            keras.ops.convert_to_tensor(entry, dtype) if isinstance(entry, int) else entry
+            for entry in value
+        ]
+    )
+
+
+def read_data_format(data_format: str | None) -> str:
+    data_format = data_format or keras.config.image_data_format()
+    if data_format not in LAYOUTS:
+        raise ValueError(
+            f'`data_format` must be "channels_last" or "channels_first", but is {data_format!r}.'
+        )
+    return data_format
+
+
+def static_pair(name: str, value: Any) -> Shape:
+    """One integer or two, as two. What is symbolic is None."""
+    entries = _arguments.entries(value)
+    entries = [value] * 2 if entries is None else entries
+    if len(entries) != 2:
+        raise ValueError(f"`{name}` must be one integer or two, but is {value!r}.")
+    return tuple(
+        None if _arguments.is_tensor(entry) else _arguments.integers(name, [entry])[0]
+        for entry in entries
+    )
+
+
+def constant_pair(name: str, value: Any) -> Shape:
+    pair = static_pair(name, value)
+    if None in pair:
+        raise TypeError(f"`{name}` is stored in the config, so it cannot be a tensor: {value!r}.")
+    return pair

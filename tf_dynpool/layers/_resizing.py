@@ -1,0 +1,177 @@
+"""Resizing layers."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_dynpool import _arguments, _invoke
+from tf_dynpool._resizing import read_method, resize
+from tf_dynpool.layers._common import (
+    LAYOUTS,
+    ImageLayer,
+    Shape,
+    constant_pair,
+    exported,
+    read_data_format,
+    static_pair,
+)
+
+
+class _Resize(ImageLayer):
+    antialias: bool
+
+    def _resize(self, images: tf.Tensor, size: Any, method: str) -> tf.Tensor:
+        """As in Keras, the arithmetic is float32 and the result has the type of the images."""
+        widens = images.dtype == tf.float64
+        resized = resize(
+            images,
+            size,
+            method,
+            antialias=self.antialias,
+            data_format=LAYOUTS[self.data_format],
+            dtype=None if widens else images.dtype,
+            size_bound=self.size_bound,
+        )
+        return tf.cast(resized, images.dtype)
+
+
+@exported
+class Resizing(_Resize, keras.layers.Resizing):  # type: ignore[misc]
+    """Keras's layer of this name, whose call also takes a `size`, which may be a tensor.
+
+    >>> dp.layers.Resizing(4, 4)(tf.ones([1, 9, 9, 3]), tf.constant([6, 5])).shape
+    TensorShape([1, 6, 5, 3])
+
+    The constructor also takes `size_bound`, as `resize` does.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        read_method("interpolation", self.interpolation)
+        if self.fill_mode != "constant":
+            raise ValueError(f'`fill_mode` must be "constant", but is {self.fill_mode!r}.')
+        if self.crop_to_aspect_ratio and self.pad_to_aspect_ratio:
+            raise ValueError("Set at most one of `crop_to_aspect_ratio` and `pad_to_aspect_ratio`.")
+
+    def __call__(self, inputs: Any, size: Any = None, **kwargs: Any) -> Any:
+        # Keras's preprocessing layers take only one positional argument.
+        return super().__call__(inputs, **kwargs, **({} if size is None else {"size": size}))
+
+    def call(self, data: Any, size: Any = None, training: bool = True) -> Any:
+        if size is None:
+            return super().call(data, training=training)
+        if not isinstance(data, dict):
+            return self._fit(data, size, self.interpolation)
+        if "bounding_boxes" in data:
+            raise ValueError(
+                f"`size` is {size!r}, but bounding boxes follow only the layer's own height and "
+                "width. Leave `size` out, or scale the boxes yourself."
+            )
+        methods = {"images": self.interpolation, "segmentation_masks": "nearest"}
+        return data | {
+            key: self._fit(data[key], size, methods[key]) for key in methods if key in data
+        }
+
+    def transform_images(self, images: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+        return self._fit(images, (self.height, self.width), self.interpolation)
+
+    def transform_segmentation_masks(self, masks: Any, *args: Any, **kwargs: Any) -> tf.Tensor:
+        return self._fit(masks, (self.height, self.width), "nearest")
+
+    def compute_output_spec(self, data: Any, size: Any = None, training: bool = True) -> Any:
+        pair = (self.height, self.width) if size is None else static_pair("size", size)
+
+        def resized(images: Any) -> Any:
+            return keras.KerasTensor(self._with_size(images.shape, pair), images.dtype)
+
+        if not isinstance(data, dict):
+            return resized(data)
+        is_image = ("images", "segmentation_masks").__contains__
+        copy = keras.tree.map_structure(lambda x: keras.KerasTensor(x.shape, x.dtype), data)
+        return {key: resized(value) if is_image(key) else value for key, value in copy.items()}
+
+    def _fit(self, images: Any, size: Any, method: str) -> tf.Tensor:
+        images = _arguments.real_tensor("images", images)
+        if self.crop_to_aspect_ratio or self.pad_to_aspect_ratio:
+            images = self._to_aspect_ratio(images, size)
+        return self._resize(images, size, method)
+
+    def _to_aspect_ratio(self, images: tf.Tensor, size: Any) -> tf.Tensor:
+        """Crops or pads around the centre, with Keras's rounding."""
+        rank = images.shape.rank
+        first = rank - (2 if self.data_format == "channels_first" else 3)
+        extents = _invoke.extents(images)[first : first + 2]
+        target = tf.cast(_invoke.to_tensor(_arguments.integers("size", size)), tf.int32)
+        crops, pads = [slice(None)] * rank, [[0, 0]] * rank
+        for axis, extent in enumerate(extents):
+            product = tf.cast(extents[1 - axis] * target[axis], tf.float32)
+            fitting = tf.cast(product / tf.cast(target[1 - axis], tf.float32), tf.int32)
+            kept = tf.maximum(tf.minimum(fitting, extent), 1)
+            crops[first + axis] = slice((extent - kept) // 2, (extent - kept) // 2 + kept)
+            pads[first + axis] = [tf.maximum(fitting - extent, 0) // 2] * 2
+        if self.crop_to_aspect_ratio:
+            return images[tuple(crops)]
+        return tf.pad(images, pads, constant_values=tf.cast(self.fill_value, images.dtype))
+
+
+@exported
+class RandomResize(_Resize, keras.layers.Layer):  # type: ignore[misc]
+    """Resizes each training batch to one of `sizes`, and passes it through at inference.
+
+    >>> layer = dp.layers.RandomResize(range(32, 65, 16), seed=1)
+    >>> layer(tf.ones([1, 9, 9, 3]), training=True).shape[1] in (32, 48, 64)
+    True
+
+    Under `jit_compile=True` one compilation serves all sizes, and the result has a bounded
+    shape: see docs/jit_compile.md for what may follow it.
+
+    Args:
+      sizes: Integers, for squares, or `(height, width)` pairs. Each is as likely as any other.
+      interpolation, antialias: As `method` and `antialias` of `resize`.
+      data_format: "channels_last" or "channels_first"; by default Keras's setting.
+      seed: An integer that fixes the sequence of sizes.
+    """
+
+    def __init__(
+        self,
+        sizes: Iterable[Any],
+        interpolation: str = "bilinear",
+        antialias: bool = False,
+        data_format: str | None = None,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(size_bound=None, **kwargs)
+        if not isinstance(sizes, Iterable) or not (entries := list(sizes)):
+            raise ValueError(f"`sizes` must be a list of at least one size, but is {sizes!r}.")
+        self.sizes = tuple(constant_pair("sizes", size) for size in entries)
+        self.size_bound = tuple(map(max, zip(*self.sizes, strict=True)))
+        self.interpolation = read_method("interpolation", interpolation)
+        self.antialias = _arguments.flag("antialias", antialias)
+        self.data_format = read_data_format(data_format)
+        self.seed = seed
+        self.generator = keras.random.SeedGenerator(seed)
+        self.input_spec = keras.InputSpec(min_ndim=3)
+
+    def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
+        images = tf.cast(inputs, self.compute_dtype)
+        if not training:
+            return images
+        index = keras.random.randint((), 0, len(self.sizes), seed=self.generator)
+        # An axis that is the same in all sizes stays static.
+        size = [
+            extents[0] if len(set(extents)) == 1 else tf.gather(extents, index)
+            for extents in zip(*self.sizes, strict=True)
+        ]
+        return self._resize(images, size, self.interpolation)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return self._with_size(input_shape, (None, None))
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("sizes", "interpolation", "antialias", "data_format", "seed")
+        config = super().get_config() | {name: getattr(self, name) for name in names}
+        del config["size_bound"]
+        return config
