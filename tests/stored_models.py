@@ -1,7 +1,8 @@
 """Writes what tests/test_stored.py pins: python tests/stored_models.py tests/stored/FORMAT
 
 Users' files must open in every later release. So never rewrite a folder that was released: after
-adding an op, an attribute or a config key, write the next one beside it.
+adding an op, an attribute or a config key, write the next one beside it. Use the oldest supported
+TensorFlow and Python, since Keras opens only files from its own version or an earlier one.
 """
 
 import json
@@ -12,6 +13,7 @@ from pathlib import Path
 import keras
 import numpy as np
 import tensorflow as tf
+from google.protobuf.text_format import MessageToString
 from tensorflow.python.framework import op_def_registry
 
 import tf_dynpool as dp
@@ -21,7 +23,6 @@ X = tf.constant(np.random.default_rng(0).random((2, 9, 8, 3)), tf.float32)
 
 def op_definitions():
     """One line for each input, output and attribute, in order."""
-    from google.protobuf.text_format import MessageToString
 
     def lines(definition, field):
         return [MessageToString(part, as_one_line=True) for part in getattr(definition, field)]

@@ -33,10 +33,10 @@ def lowering(mode):
     return mock.patch.dict(os.environ, TF_DYNPOOL_XLA="portable" if mode == "portable" else "")
 
 
-def in_mode(mode, function):
+def in_mode(mode, function, signature=None):
     if mode == "eager":
         return function
-    traced = tf.function(function, jit_compile=mode != "graph", autograph=False)
+    traced = tf.function(function, signature, jit_compile=mode != "graph", autograph=False)
     if mode == "graph" or (mode == "compiled" and device == "CPU:0"):
         return traced
 

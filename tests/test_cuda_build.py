@@ -1,6 +1,7 @@
 """Choosing whether to build CUDA kernels, and what a library with or without them holds."""
 
 import contextlib
+import ctypes
 import io
 import os
 import re
@@ -55,6 +56,19 @@ def choose(version, tensorflow_has_cuda=True, **environ):
     return printed.getvalue()
 
 
+def xla_finds_handler(name, platform):
+    """Calls xla::ffi::FindHandler, which takes two string_views and gives a StatusOr."""
+
+    class StatusOr(ctypes.Structure):
+        _fields_ = (("status", ctypes.c_uint64), ("value", ctypes.c_uint64 * 32))
+
+    library = ctypes.CDLL(dp.build_info()["library"])
+    find = library["_ZN3xla3ffi11FindHandlerESt17basic_string_viewIcSt11char_traitsIcEES4_"]
+    find.argtypes, find.restype = [ctypes.c_size_t, ctypes.c_char_p] * 2, StatusOr
+    is_ok = 1
+    return find(len(name), name, len(platform), platform).status == is_ok
+
+
 class ChoiceTest(parameterized.TestCase):
     @parameterized.parameters(
         ("12.4", True, {}, "CUDA 12.4 kernels: sm_70 sm_80 sm_90 PTX"),
@@ -94,6 +108,10 @@ class LibraryTest(parameterized.TestCase):
         expected = {argument.name for argument in definition.input_arg} - set(op.data)
         expected |= set() if op.data else {"output_shape"}
         self.assertEqual(on_host, [expected] * HAS_CUDA)
+
+    @parameterized.parameters(("Host", True), ("CUDA", HAS_CUDA), ("ROCM", False))
+    def test_xla_has_the_handler(self, platform, expected):
+        self.assertEqual(xla_finds_handler(b"tf_dynpool", platform.encode()), expected)
 
     def test_cuda_runtime_is_linked_in_and_private(self):
         """Any CUDA symbol that the loader sees would bind to a stub of TensorFlow's."""

@@ -207,9 +207,7 @@ class ErrorTest(parameterized.TestCase):
     @parameterized.product(mode=MODES, case=BAD_RAW_CALLS)
     def test_kernels_validate_for_themselves(self, mode, case):
         call, message = case
-        if mode != "eager":
-            call = tf.function(call, input_signature=[tf.TensorSpec(None)], autograph=False)
-        assert_refused(mode, message, lambda: in_mode(mode, call)(X))
+        assert_refused(mode, message, lambda: in_mode(mode, call, [tf.TensorSpec(None)])(X))
 
     @parameterized.parameters(*BAD_RAW_ATTRIBUTES)
     def test_kernels_validate_their_attributes(self, call, message):

@@ -44,7 +44,7 @@ def pyramid_model(**options):
         [
             keras.Input([None, None, 3]),
             dp.layers.RandomResize(range(12, 21, 4), seed=1, **options),
-            keras.layers.Conv2D(4, 3, padding="same", activation="relu", **options),
+            keras.layers.Conv2D(4, 3, padding="same", activation="relu"),
             dp.layers.MaxPooling2D(**options),
             dp.layers.AveragePooling2D(2, 1, "same", **options),
             dp.layers.SpatialPyramidPooling2D([1, 2], **options),
@@ -94,7 +94,9 @@ class DropInTest(parameterized.TestCase):
             return {"images": X, "segmentation_masks": X[..., :1] // 64, "bounding_boxes": boxes}
 
         ours, theirs = (m.layers.Resizing(9, 21, bounding_box_format="xyxy") for m in (dp, keras))
-        expected = theirs(sample())
+        # Keras blended masks too, up to 3.12.
+        masks = tf.image.resize(sample()["segmentation_masks"], (9, 21), "nearest")
+        expected = theirs(sample()) | {"segmentation_masks": masks}
         tf.nest.map_structure(assert_identical, ours(sample()), expected)
         with self.assertRaisesRegex(ValueError, "`size` is .* bounding boxes"):
             ours(sample(), (9, 21))

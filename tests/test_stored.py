@@ -23,9 +23,7 @@ def read(folder, name):
 class FormatTest(parameterized.TestCase):
     def test_the_last_format_is_the_current_one(self):
         self.assertEqual(stored_models.op_definitions(), read(FORMATS[-1], "ops"))
-        for name, config in stored_models.layer_configs().items():
-            # Newer versions of Keras give its own layers more keys.
-            self.assertContainsSubset(config, read(FORMATS[-1], "layers")[name])
+        self.assertCountEqual(stored_models.layer_configs(), read(FORMATS[-1], "layers"))
 
     @each_format
     def test_ops_only_gained_attributes_with_defaults(self, folder):

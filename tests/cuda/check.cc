@@ -76,6 +76,45 @@ std::string Check(const Case& tested, bool is_misaligned) {
   return Judge(tested, outcomes[0].buffer.data(), outcomes[0].extents.data());
 }
 
+// Samples a few bytes of a tensor whose offsets need more than 32 bits, through both kernels
+// that move data. The rest of it is never written.
+std::string CheckFarOffsets() {
+  constexpr int64_t kImages = 2, kSide = 49152, kStride = 16384, kSamples = kSide / kStride;
+  DeviceMemory device;
+  auto* const images = static_cast<uint8_t*>(device.New(kImages * kSide * kSide));
+  std::vector<uint8_t> expected, actual(kImages * kSamples * kSamples);
+  for (int64_t row = 0; row < kImages * kSide; row += kStride) {
+    for (int64_t col = 0; col < kSide; col += kStride) {
+      expected.push_back(static_cast<uint8_t>(expected.size() + 1));
+      backend::Copy(images + row * kSide + col, &expected.back(), 1);
+    }
+  }
+  const auto tensor = [](DType dtype, std::vector<int64_t> extents, const void* data) {
+    return Operand::InMemory(dtype, Shape::Of(extents), Shape::Of(extents), data);
+  };
+  const int64_t one = 1, size[] = {kSamples, kSamples};
+  const Operand input = tensor(DType::kUInt8, {kImages, kSide, kSide, 1}, images);
+  const Operand unit = tensor(DType::kInt64, {}, &one), none = tensor(DType::kInt64, {0}, nullptr);
+  const std::pair<const char*, std::vector<Operand>> calls[] = {
+      {"MaxPoolDynamic", {input, unit, tensor(DType::kInt64, {}, &kStride), unit, none}},
+      {"ResizeDynamic", {input, tensor(DType::kInt64, {2}, size), none}}};
+  Options options;
+  options.method = Method::kNearest;
+  for (const auto& [name, operands] : calls) {
+    const Operand result =
+        tensor(DType::kUInt8, {kImages, kSamples, kSamples, 1}, device.New(actual.size()));
+    const Call call = {*FindOperation(name),
+                       options,
+                       {operands.data(), static_cast<int>(operands.size())},
+                       DType::kUInt8};
+    if (const Status status = cuda::Run(call, result, device); !status.ok())
+      return status.message();
+    backend::Copy(actual.data(), result.data, actual.size());
+    if (actual != expected) return std::string(name) + " reads the wrong elements beyond 2^32";
+  }
+  return {};
+}
+
 }  // namespace
 }  // namespace tf_dynpool::testing
 
@@ -91,6 +130,10 @@ int main(int count, char** arguments) {
       if (problem.empty()) continue;
       std::printf("Seed %d%s: %s.\n", seed, is_compiled ? ", compiled" : "", problem.c_str());
     }
+  }
+  if (const std::string problem = CheckFarOffsets(); !problem.empty()) {
+    std::printf("%s.\n", problem.c_str());
+    ++failed;
   }
   std::printf("%d calls passed, %d failed.\n", passed, failed);
   return failed > 0;

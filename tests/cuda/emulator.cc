@@ -111,8 +111,9 @@ namespace backend {
 void* Allocate(int64_t bytes) {
   void* memory;
   if (posix_memalign(&memory, tf_dynpool::cuda::Device::kAlignment, bytes) != 0) std::abort();
-  // Far out of range as an index, so that an entry that nothing wrote shows.
-  return std::memset(memory, 0x7f, bytes);
+  // Far out of range as an index, so that an entry that nothing wrote shows. Most of a huge
+  // buffer stays untouched, and takes no memory.
+  return std::memset(memory, 0x7f, std::min<int64_t>(bytes, 1 << 26));
 }
 
 void Free(void* memory) { std::free(memory); }
