@@ -115,3 +115,17 @@ FAILS_GRADIENT = {
     "conv_grouped": built(layers.Conv2D(4, 3, 1, "same", groups=2)),
     "top_k": lambda x: tf.math.top_k(tf.reshape(x, [2, -1]), 3)[0],
 }
+
+
+def _is_before(module, version):
+    return tuple(map(int, module.__version__.split(".")[:2])) < version
+
+
+# Older versions give an error for these.
+FAILS_IN_THIS_VERSION = {}
+if _is_before(tf, (2, 22)):
+    FAILS_IN_THIS_VERSION |= {name: RIGHT.pop(name) for name in ("cumsum", "depth_to_space")}
+if _is_before(keras, (3, 13)):
+    FAILS_IN_THIS_VERSION["dense"] = RIGHT.pop("dense")
+    # It refuses an unknown size while tracing.
+    del WRONG_GRADIENT["center_crop"]

@@ -100,6 +100,9 @@ class DropInTest(parameterized.TestCase):
         tf.nest.map_structure(assert_identical, ours(sample()), expected)
         with self.assertRaisesRegex(ValueError, "`size` is .* bounding boxes"):
             ours(sample(), (9, 21))
+        symbolic = ours(keras.tree.map_structure(lambda x: keras.KerasTensor(x.shape), sample()))
+        shapes = [tuple(x.shape) for x in tf.nest.flatten(expected)]
+        self.assertEqual([x.shape for x in tf.nest.flatten(symbolic)], shapes)
         without_boxes = {key: sample()[key] for key in ("images", "segmentation_masks")}
         for key, value in dp.layers.Resizing(2, 2)(without_boxes, (9, 21)).items():
             assert_identical(value, expected[key])

@@ -37,6 +37,10 @@ def gradient(function, x, size):
     return tape.gradient(loss, [x, *tape.watched_variables()])
 
 
+def both(*arguments):
+    return forward(*arguments) + gradient(*arguments)
+
+
 def gradient_of_stock_ops_alone(function, x, size):
     """Our gradient op would refuse a `grad` of the wrong size, which hides the silent case."""
     y = dp.resize(x, size, size_bound=12)
@@ -63,9 +67,6 @@ def survey(step, function):
 class StockSurveyTest(parameterized.TestCase):
     @each(stock_cases.RIGHT)
     def test_right_and_quiet(self, function):
-        def both(*arguments):
-            return forward(*arguments) + gradient(*arguments)
-
         self.assertEqual(survey(both, function), ("right", False))
 
     @each(stock_cases.WRONG_FORWARD)
@@ -77,9 +78,10 @@ class StockSurveyTest(parameterized.TestCase):
         self.assertEqual(survey(forward, function), ("right", False))
         self.assertEqual(survey(gradient_of_stock_ops_alone, function), ("wrong", True))
 
-    @each(stock_cases.FAILS_FORWARD)
-    def test_forward_fails(self, function):
-        self.assertEqual(survey(forward, function)[0], "fails")
+    @each(stock_cases.FAILS_FORWARD | stock_cases.FAILS_IN_THIS_VERSION)
+    def test_fails(self, function):
+        step = forward if function in stock_cases.FAILS_FORWARD.values() else both
+        self.assertEqual(survey(step, function)[0], "fails")
 
     @each(stock_cases.FAILS_GRADIENT)
     def test_gradient_fails(self, function):

@@ -83,14 +83,14 @@ class Resizing(_Resize, keras.layers.Resizing):  # type: ignore[misc]
     def compute_output_spec(self, data: Any, size: Any = None, training: bool = True) -> Any:
         pair = (self.height, self.width) if size is None else static_pair("size", size)
 
-        def resized(images: Any) -> Any:
-            return keras.KerasTensor(self._with_size(images.shape, pair), images.dtype)
+        def spec(tensor: Any, is_image: bool = False) -> Any:
+            shape = self._with_size(tensor.shape, pair) if is_image else tensor.shape
+            return keras.KerasTensor(shape, tensor.dtype)
 
         if not isinstance(data, dict):
-            return resized(data)
-        is_image = ("images", "segmentation_masks").__contains__
-        copy = keras.tree.map_structure(lambda x: keras.KerasTensor(x.shape, x.dtype), data)
-        return {key: resized(value) if is_image(key) else value for key, value in copy.items()}
+            return spec(data, is_image=True)
+        images = [key for key in ("images", "segmentation_masks") if key in data]
+        return keras.tree.map_structure(spec, data) | {key: spec(data[key], True) for key in images}
 
     def _fit(self, images: Any, size: Any, method: str) -> tf.Tensor:
         images = _arguments.real_tensor("images", images)

@@ -7,10 +7,7 @@
 namespace tf_dynpool::cuda {
 namespace {
 
-#ifndef TUNE_BAND
-#define TUNE_BAND 16
-#endif
-constexpr int64_t kLongestBand = TUNE_BAND;
+constexpr int64_t kLongestBand = 16;
 // Bands shrink until there are this many threads, about what a large GPU runs at once.
 constexpr int64_t kEnoughThreads = 1 << 19;
 

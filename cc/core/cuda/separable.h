@@ -63,40 +63,25 @@ struct SeparableJob {
   Slice slice;
 };
 
-#ifndef TUNE_ROWS1
-#define TUNE_ROWS1 8
-#endif
-#ifndef TUNE_ROWS4
-#define TUNE_ROWS4 4
-#endif
-#ifndef TUNE_SHARED
-#define TUNE_SHARED 32
-#endif
-#ifndef TUNE_SPREAD1
-#define TUNE_SPREAD1 4
-#endif
-#ifndef TUNE_SPREAD4
-#define TUNE_SPREAD4 2
-#endif
-#ifndef TUNE_BATCH
-#define TUNE_BATCH 4
-#endif
-#ifndef TUNE_LONG
-#define TUNE_LONG 1
-#endif
-#ifndef TUNE_BLOCKS
-#define TUNE_BLOCKS 4
-#endif
+// Four blocks leave a thread 64 registers, and half of a large GPU's shared memory as cache.
+inline constexpr int kBlocksPerMultiprocessor = 4;
+inline constexpr int kSharedKibibytes = 32;
+// For threads that take one channel, and for those that take a pack: the rows of a tile, and the
+// columns that a thread loads at once to keep the memory system busy.
+inline constexpr int kNarrowRows = 8, kWideRows = 4;
+inline constexpr int kNarrowSpread = 4, kWideSpread = 2;
+// The taps of each column that it loads at once.
+inline constexpr int kBatch = 4;
 
 template <typename Op>
 class SeparableTile {
  public:
   static constexpr int kLanes = Op::kLanes;
   using Partials = Pack<typename Op::Partial, kLanes>;
-  static constexpr int kRows = kLanes == 1 ? TUNE_ROWS1 : TUNE_ROWS4;
+  static constexpr int kRows = kLanes == 1 ? kNarrowRows : kWideRows;
   // The packs per row in a block's shared memory.
   static constexpr int kSlots =
-      std::max<int>(kThreads, TUNE_SHARED * 1024 / kRows / sizeof(Partials));
+      std::max<int>(kThreads, kSharedKibibytes * 1024 / kRows / sizeof(Partials));
 
   __device__ SeparableTile(const SeparableJob<Op>& job, Partials* shared)
       : op_(job.op), pass_(job.pass), shape_(job.shape) {
@@ -136,7 +121,7 @@ class SeparableTile {
     uint32_t begin = reach_.begin;
     do {
       const uint32_t end = Min<uint32_t>(begin + shape_.chunk_cols, reach_.end);
-      ReduceColumns<Reducer, kIsLong ? TUNE_LONG : kSpread>(begin, end);
+      ReduceColumns<Reducer, kIsLong ? 1 : kSpread>(begin, end);
       __syncthreads();
       if (begin == static_cast<uint32_t>(reach_.begin)) {
         target = FindTarget();
@@ -173,11 +158,9 @@ class SeparableTile {
  private:
   static constexpr bool kIsWeighted = !std::is_void_v<typename Op::Weight>;
   using Weight = std::conditional_t<kIsWeighted, typename Op::Weight, int>;
-  // The columns and the taps that a thread loads at once, to keep the memory system busy.
-  static constexpr int kSpread = kLanes == 1             ? TUNE_SPREAD1
+  static constexpr int kSpread = kLanes == 1             ? kNarrowSpread
                                  : sizeof(Partials) > 16 ? 1
-                                                         : TUNE_SPREAD4;
-  static constexpr int kBatch = TUNE_BATCH;
+                                                         : kWideSpread;
 
   // Walks the taps of one target.
   struct Cursor {
@@ -266,9 +249,10 @@ class SeparableTile {
         Cursor cursor = start;
 #pragma unroll 1
         while (cursor.remaining >= kBatch) AddRows<kBatch>(cursor, corner, offsets, reducers);
-        if (kBatch > 3 && cursor.remaining == 3) {
+        static_assert(kBatch <= 4);
+        if (cursor.remaining == 3) {
           AddRows<3>(cursor, corner, offsets, reducers);
-        } else if (kBatch > 2 && cursor.remaining == 2) {
+        } else if (cursor.remaining == 2) {
           AddRows<2>(cursor, corner, offsets, reducers);
         } else if (cursor.remaining == 1) {
           AddRows<1>(cursor, corner, offsets, reducers);
@@ -312,9 +296,6 @@ class SeparableTile {
   Reach reach_;
 };
 
-#ifndef TUNE_INLINE
-#define TUNE_INLINE 0
-#endif
 // Not inlined, so that its many registers spill nothing in a short tile.
 template <typename Op>
 __device__ __noinline__ void RunLongTile(const SeparableJob<Op>& job,
@@ -323,13 +304,12 @@ __device__ __noinline__ void RunLongTile(const SeparableJob<Op>& job,
 }
 
 template <typename Op>
-static __global__ void __launch_bounds__(kThreads, TUNE_BLOCKS)
+static __global__ void __launch_bounds__(kThreads, kBlocksPerMultiprocessor)
     Separable(const __grid_constant__ SeparableJob<Op> job) {
   using Tile = SeparableTile<Op>;
   __shared__ typename Tile::Partials shared[Tile::kRows * Tile::kSlots];
   const Tile tile(job, shared);
-  if (__syncthreads_or(tile.IsLong()))
-    return TUNE_INLINE ? tile.template Run<true>() : RunLongTile(job, shared);
+  if (__syncthreads_or(tile.IsLong())) return RunLongTile(job, shared);
   tile.template Run<false>();
 }
 
