@@ -36,7 +36,7 @@ ffi::Error Handle(void* stream, ffi::RemainingArgs arguments, ffi::Result<ffi::A
 
 }  // namespace
 
-// It only launches kernels, and the same ones each time, so XLA may record it in a CUDA graph.
+// It lacks the trait kCmdBufferCompatible, since it has not been tried in a CUDA graph.
 XLA_FFI_DEFINE_HANDLER_SYMBOL(tf_dynpool_cuda_handler, Handle,
                               ffi::Ffi::Bind()
                                   .Ctx<ffi::PlatformStream<void*>>()
@@ -47,7 +47,6 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(tf_dynpool_cuda_handler, Handle,
                                   .Attr<std::string_view>("op")
                                   .Attr<Integers>("shape")
                                   .Attr<Integers>("options")
-                                  .Attr<Integers>("known"),
-                              {ffi::Traits::kCmdBufferCompatible});
+                                  .Attr<Integers>("known"));
 
 }  // namespace tf_dynpool
