@@ -50,6 +50,11 @@ class ValueTest(parameterized.TestCase):
         for results in in_mode(mode, step)(x, TWO):
             assert_expected(results, op, x, 2)
 
+    @parameterized.parameters("eager", "compiled")
+    def test_runs_on_the_tested_device(self, mode):
+        y = in_mode(mode, ENTRIES[0].call)(data(ENTRIES[0].shape), TWO)
+        self.assertEndsWith(y.device, self.device)
+
     @each_op
     def test_dtypes(self, op):
         x = tf.floor(data(op.shape) * 100)

@@ -35,6 +35,12 @@ class ProgramTest(parameterized.TestCase):
         self.assertLess(before, 50)
         self.assertGreater(min(after), 80)
 
+    def test_the_tests_reach_a_second_device(self):
+        chosen = [str(ROOT / "tests/test_every_op.py"), "-k", "tested_device and not GPU"]
+        printed = run_python(f"import pytest; pytest.main(['-v', '--second-cpu', *{chosen!r}])")
+        self.assertRegex(printed, r"(?s)ValueTest_CPU_1.* 4 passed")
+        self.assertNotIn("failed", printed)
+
     def test_multiscale_benchmark_prints_its_figures(self):
         printed = run_script("benchmarks/multiscale.py", "--sizes", "2")
         self.assertRegex(printed, r"(?s)\| ours-xla \| [\d.]+ \|.*as fast over 4 steps.*would")
