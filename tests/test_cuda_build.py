@@ -124,6 +124,9 @@ class LibraryTest(parameterized.TestCase):
 
     @parameterized.named_parameters((entry.name, entry) for entry in ENTRIES)
     def test_lowering_for_a_gpu(self, op):
+        if not tf.test.is_built_with_cuda():
+            self.skipTest("tensorflow-cpu cannot lower anything for a GPU.")
+
         def custom_calls(mode):
             step = derivative(lambda x: op.call(x, drawn(2), size_bound=BOUND), 2)
             compiled = tf.function(step, jit_compile=True, autograph=False)
