@@ -1,4 +1,4 @@
-load("//build_support/bazel:library.bzl", "core", "emulated_check", "op_library")
+load("//build_support/bazel:library.bzl", "core", "core_check", "emulated_check", "op_library")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -18,6 +18,16 @@ py_library(
     name = "python",
     srcs = glob(["tf_dynpool/**/*.py"]),
     data = [":library"],
+)
+
+core_check(
+    name = "core_test",
+    args = [
+        "random",
+        "0",
+        "200",
+    ],
+    core = CORE,
 )
 
 emulated_check(

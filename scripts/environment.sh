@@ -7,5 +7,5 @@ export PATH="$PWD/$venv/bin:$PATH"
 echo "Installing into $venv. The first time, that downloads TensorFlow and compiles for a few minutes."
 # With TensorFlow in place first, the build does not fetch a second, temporary copy.
 supported="$(python -c 'from build_support.find_tensorflow import SUPPORTED; print(SUPPORTED)')"
-pip install --quiet "${TENSORFLOW:-$supported}"
-pip install --quiet --editable ".[$1]"
+pip install --quiet --no-compile "${TENSORFLOW:-$supported}"
+pip install --quiet --no-compile --editable ".[$1]"

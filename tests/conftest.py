@@ -16,10 +16,12 @@ os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
 
 def pytest_addoption(parser):
     parser.addoption("--second-cpu", action="store_true", help="add a logical CPU as a device")
+    parser.addoption("--long", action="store_true", help="run only the tests that take long")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cpu_only: does not depend on the device, or is about CPUs")
+    config.addinivalue_line("markers", "long: takes minutes or gigabytes, and runs with --long")
     if config.getoption("--second-cpu"):
         (cpu,) = tf.config.list_physical_devices("CPU")
         tf.config.set_logical_device_configuration(
@@ -44,8 +46,13 @@ def pytest_pycollect_makeitem(collector, name, obj):
     return collected
 
 
-def pytest_collection_modifyitems(items):
-    items[:] = [i for i in items if i.cls.device == "CPU:0" or not i.get_closest_marker("cpu_only")]
+def pytest_collection_modifyitems(config, items):
+    items[:] = [
+        item
+        for item in items
+        if (item.cls.device == "CPU:0" or not item.get_closest_marker("cpu_only"))
+        and bool(item.get_closest_marker("long")) == config.getoption("--long")
+    ]
 
 
 @pytest.fixture(autouse=True)

@@ -5,25 +5,28 @@ import math
 import numpy as np
 
 
-def axis_windows(extent, ksize, stride, dilation, padding, ceil_mode):
-    """The real positions of each window, and how many it has with the padding.
-
-    `padding` is a name or a pair.
-    """
-    span = (ksize - 1) * dilation + 1
+def window_starts(extent, span, stride, padding, ceil_mode):
+    """Where the windows begin, and the padding at the end. `padding` is a name or a pair."""
     if padding == "SAME":
-        count = math.ceil(extent / stride)
+        count = -(-extent // stride)
         total = max(0, (count - 1) * stride + span - extent)
         before, after = total // 2, total - total // 2
     else:
         before, after = (0, 0) if padding == "VALID" else padding
-        rounding = math.ceil if ceil_mode else math.floor
-        count = rounding((extent + before + after - span) / stride) + 1
+        slack = extent + before + after - span
+        count = (-(-slack // stride) if ceil_mode else slack // stride) + 1
         if ceil_mode and (count - 1) * stride >= extent + before:
             count -= 1
-    starts = (i * stride - before for i in range(count))
-    windows = [[p for p in range(s, s + span, dilation) if p < extent + after] for s in starts]
-    return [[p for p in window if 0 <= p < extent] for window in windows], list(map(len, windows))
+    return range(-before, count * stride - before, stride), after
+
+
+def axis_windows(extent, ksize, stride, dilation, padding, ceil_mode):
+    """The real positions of each window, and how many it has with the padding."""
+    span = (ksize - 1) * dilation + 1
+    starts, after = window_starts(extent, span, stride, padding, ceil_mode)
+    windows = [range(start, min(start + span, extent + after), dilation) for start in starts]
+    real = [[p for p in range(max(w.start, 0), min(w.stop, extent)) if p in w] for w in windows]
+    return real, list(map(len, windows))
 
 
 def bins(extent, count):
@@ -108,9 +111,7 @@ def resize_matrix(extent, size, method, antialias=False, align_corners=False, re
     edges, centers = outputs.astype(real) * ratio, (outputs.astype(real) + real(0.5)) * ratio
     matrix = np.zeros((size, extent))
     if method == "bilinear" and not antialias:
-        low, high, weight = samples(extent, size, align_corners, not align_corners, real)
-        np.add.at(matrix, (outputs, low), 1 - weight.astype(np.float64))
-        np.add.at(matrix, (outputs, high), weight)
+        matrix = bilinear_matrix(extent, size, align_corners, not align_corners, real)
     elif method == "nearest":
         nearest = np.floor(edges.astype(np.float64) + 0.5 if align_corners else centers)
         matrix[outputs, np.minimum(nearest.astype(int), extent - 1)] = 1
@@ -145,6 +146,14 @@ def samples(extent, size, align_corners, half_pixel_centers, real):
     low = np.clip(np.floor(center).astype(int), 0, extent - 1)
     high = np.clip(np.ceil(center).astype(int), 0, extent - 1)
     return low, high, center - np.floor(center)
+
+
+def bilinear_matrix(extent, size, *sampling):
+    low, high, weight = samples(extent, size, *sampling)
+    matrix = np.zeros((size, extent))
+    np.add.at(matrix, (np.arange(size), low), 1 - weight.astype(np.float64))
+    np.add.at(matrix, (np.arange(size), high), weight)
+    return matrix
 
 
 def resize_bilinear(x, size, align_corners=False, half_pixel_centers=True, real=np.float32):

@@ -182,6 +182,18 @@ def run_python(program, *, cwd=None, **environ):
     return done.stdout
 
 
+def run_script(path, *arguments, **environ):
+    """Runs a file of the project in a fresh process, and gives what it printed."""
+    script = Path(__file__).parents[1] / path
+    program = f"""
+        import runpy, sys
+        sys.path.insert(0, {str(script.parent)!r})
+        sys.argv[1:] = {list(map(str, arguments))!r}
+        runpy.run_path({str(script)!r}, run_name="__main__")
+    """
+    return run_python(program, **environ)
+
+
 def count_compilations(program, folder, **environ):
     """Runs `program` in a fresh process, and counts what XLA compiles."""
     run_python(program, XLA_FLAGS=f"--xla_dump_to={folder}", **environ)

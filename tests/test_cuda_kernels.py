@@ -1,17 +1,15 @@
 """The CUDA kernels' own source and launches, on the host under sanitizers, against the CPU's."""
 
-import contextlib
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 from absl.testing import parameterized
+from core.programs import building
 from cuda.programs import emulated_check
 
 pytestmark = pytest.mark.cpu_only
 
-ROOT = Path(__file__).parents[1]
 KERNEL = Path("cc/core/cuda/separable.h")
 SEEDS = 1500
 FAULTS = {
@@ -34,9 +32,7 @@ def run(program):
 class EmulatedTest(parameterized.TestCase):
     # One test, since its parts share the files that they build.
     def test_kernels_pass_and_planted_faults_do_not(self):
-        with contextlib.ExitStack() as stack:
-            stack.callback(os.chdir, os.getcwd())
-            os.chdir(ROOT)
+        with building():
             status, printed = run(emulated_check(Path("build/cuda/emulated")))
             self.assertEqual((status, printed), (0, f"{2 * SEEDS} calls passed, 0 failed.\n"))
 

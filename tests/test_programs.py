@@ -8,23 +8,13 @@ from pathlib import Path
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import run_python
+from support import run_python, run_script
 
 import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
 ROOT = Path(__file__).parents[1]
-
-
-def run_script(path, *arguments):
-    script = ROOT / path
-    return run_python(f"""
-        import runpy, sys
-        sys.path.insert(0, {str(script.parent)!r})
-        sys.argv[1:] = {arguments!r}
-        runpy.run_path({str(script)!r}, run_name="__main__")
-    """)
 
 
 class ProgramTest(parameterized.TestCase):

@@ -17,8 +17,12 @@ def _objects(name, sources, flags, deps = []):
     return name
 
 def core():
-    """Gives its libraries in the order in which they must be linked."""
-    return [_objects("core", native.glob(["cc/core/*.cc"]), CORE_FLAGS)] + [
+    """Gives its libraries in the order in which they must be linked. The first picks kernels."""
+    choice = ["cc/core/cpu_kernels.cc"]
+    return [
+        _objects("choice", choice, CORE_FLAGS),
+        _objects("core", native.glob(["cc/core/*.cc"], exclude = choice), CORE_FLAGS),
+    ] + [
         _objects(name, native.glob(["cc/core/cpu/*.cc"]), CORE_FLAGS + flags + ["-DDYNPOOL_ISA=" + name])
         for name, flags in INSTRUCTION_SETS.items()
     ]
@@ -54,6 +58,33 @@ def op_library(name, core):
     )
     native.alias(name = name, actual = LIBRARY)
 
+def core_check(name, core, **attrs):
+    """The CPU core against the plain reference. Also declares `:cases`, which draws the calls.
+
+    Args:
+      name: Of the test.
+      core: What core() gave.
+      **attrs: For cc_test.
+    """
+    cases = ["tests/core/random_case.cc"]
+    native.cc_library(
+        name = "cases",
+        srcs = cases,
+        hdrs = native.glob(["tests/core/*.h"]),
+        copts = COMMON_FLAGS,
+        linkstatic = True,
+        deps = [":headers"],
+    )
+    native.cc_test(
+        name = name,
+        srcs = native.glob(["tests/core/*.cc"], exclude = cases + ["tests/core/fuzz.cc"]) +
+               ["cc/kernels/host_memory.cc", "cc/kernels/thread_pool_host.cc"],
+        copts = COMMON_FLAGS,
+        linkopts = ["-pthread"],
+        deps = [":cases"] + core[1:],
+        **attrs
+    )
+
 def emulated_check(name, core, **attrs):
     """The CUDA kernels' source on the host, against the CPU kernels.
 
@@ -76,6 +107,6 @@ def emulated_check(name, core, **attrs):
             exclude = ["tests/cuda/gpu_backend.cc", "tests/cuda/probe.cc"],
         ),
         copts = COMMON_FLAGS + ["-Wno-unknown-pragmas", "-includetests/cuda/emulator.h"],
-        deps = [":emulator", ":headers"] + core,
+        deps = [":emulator", ":cases"] + core,
         **attrs
     )

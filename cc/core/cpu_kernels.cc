@@ -53,6 +53,11 @@ const CpuKernels& ActiveCpuKernels() {
   return kernels;
 }
 
+const Thresholds& ActiveThresholds() {
+  static constexpr Thresholds kDefaults;
+  return kDefaults;
+}
+
 Status CheckCpuSetting() {
   if (ReadCap() >= 0) return {};
   return InvalidArgument(kSetting, " is \"", std::getenv(kSetting),

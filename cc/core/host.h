@@ -28,7 +28,7 @@ class Host {
 
   // Memory aligned to kMaxVectorBytes, or null. Any task may call these.
   virtual void* Allocate(int64_t bytes) = 0;
-  virtual void Free(void* memory) = 0;
+  virtual void Free(void* memory, int64_t bytes) = 0;
 
  protected:
   ~Host() = default;
@@ -44,7 +44,7 @@ class SerialHost final : public Host {
     for (int64_t task = 0; task < count; ++task) tasks.Run(0, task);
   }
   void* Allocate(int64_t bytes) override { return host_.Allocate(bytes); }
-  void Free(void* memory) override { host_.Free(memory); }
+  void Free(void* memory, int64_t bytes) override { host_.Free(memory, bytes); }
 
  private:
   Host& host_;
@@ -57,23 +57,24 @@ class Scratch {
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {
-    if (memory_ != nullptr) host_.Free(memory_);
+    if (memory_ != nullptr) host_.Free(memory_, bytes_);
   }
 
   // Call once.
   template <typename T>
   Status Borrow(int64_t count, T** memory) {
-    const int64_t bytes = RoundUp(std::max<int64_t>(count * sizeof(T), 1), kMaxVectorBytes);
-    memory_ = host_.Allocate(bytes);
+    bytes_ = std::max<int64_t>(count * sizeof(T), 1);
+    memory_ = host_.Allocate(bytes_);
     *memory = static_cast<T*>(memory_);
     if (memory_ != nullptr) return {};
-    return Status(Status::Code::kOutOfMemory, "Could not allocate ", bytes,
+    return Status(Status::Code::kOutOfMemory, "Could not allocate ", bytes_,
                   " bytes of scratch memory. Use a smaller input or output.");
   }
 
  private:
   Host& host_;
   void* memory_ = nullptr;
+  int64_t bytes_ = 0;
 };
 
 }  // namespace tf_dynpool

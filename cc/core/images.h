@@ -7,6 +7,7 @@
 #include "cc/core/host.h"
 #include "cc/core/operand.h"
 #include "cc/core/range.h"
+#include "cc/core/thresholds.h"
 
 namespace tf_dynpool {
 
@@ -36,8 +37,7 @@ struct Images {
                      capacity[row_axis] * row_stride,
                      row_stride,
                      false};
-    // With its input, that is more than a typical last-level cache holds.
-    images.outgrows_cache = images.Bytes() >= 16 << 20;
+    images.outgrows_cache = images.Bytes() >= ActiveThresholds().streamed_result;
     return images;
   }
 

@@ -10,10 +10,6 @@
 namespace tf_dynpool {
 namespace {
 
-// The bytes that go through both passes at a time, so that the second finds the results of
-// the first in the L2 cache.
-constexpr int64_t kChunkBytes = 1 << 20;
-
 template <typename Bits>
 bool Contains(const void* data, int64_t count, Bits wanted) {
   // Blocks of a fixed length are what the compiler vectorizes.
@@ -174,10 +170,11 @@ Status PoolVolumes(const Call& call, const PoolAxis& depth, const PoolAxis& rows
   }
   const int64_t count = volumes.result.count;
   const int64_t bytes = volumes.values.planes.Bytes() + volumes.result.planes.Bytes();
-  const int64_t step = has_padding ? 1 : CeilDiv(count, CeilDiv(bytes, kChunkBytes));
+  const int64_t chunk_bytes = ActiveThresholds().chunk;
+  const int64_t step = has_padding ? 1 : CeilDiv(count, CeilDiv(bytes, chunk_bytes));
   const int64_t chunks = CeilDiv(count, step);
   // Threads share the work within a chunk, unless there are enough chunks to go around.
-  const bool has_enough = chunks >= 4 * host.NumThreads() && bytes >= kChunkBytes;
+  const bool has_enough = chunks >= 4 * host.NumThreads() && bytes >= chunk_bytes;
   SerialHost serial(host);
   const VolumePool pool(call, depth, rows, cols, has_enough ? serial : host);
   ChunkTasks tasks(pool, volumes, step);

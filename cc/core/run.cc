@@ -30,6 +30,30 @@ IndexLayout IndexLayoutOf(const Options& options, const Operand& input) {
   return {1, input.shape[3], example_size};
 }
 
+// One row of pixels, counted over the batch and the other spatial axes, as an image whose two axes
+// are the width and the channels, in their order in memory.
+Images RowOfPixels(Operand x, bool channels_first, int64_t index) {
+  const int rank = x.shape.rank(), first = channels_first ? 1 : rank - 2;
+  Shape rows = x.shape;
+  rows[first] = rows[rank - 1] = 1;
+  x.data = static_cast<char*>(x.data) + PaddedIndex(index, rows, x.capacity, rank) * SizeOf(x.dtype);
+  x.shape = Shape::Of(std::array{x.shape[first], x.shape[rank - 1]});
+  x.capacity = Shape::Of(std::array{x.capacity[first], x.capacity.Product(first + 1, rank)});
+  return Images::Of(x, 0);
+}
+
+// For tensors whose spatial axes have different bounds under XLA.
+Status PoolChannelsByRow(const Call& call, const PoolGeometry& axes, const Tensors& tensors, Host& host) {
+  const Shape& shape = tensors.result.shape;
+  const bool is_first = call.options.channels_first;
+  const int last = shape.rank() - 1, first = is_first ? 1 : last - 1;
+  for (int64_t index = 0; index < shape.Product(0, last) / shape[first]; ++index) {
+    const auto row = tensors.Map([&](const Operand& x) { return RowOfPixels(x, is_first, index); });
+    DYNPOOL_RETURN_IF_ERROR(PoolImages(call, axes[first], axes[last], row, host));
+  }
+  return {};
+}
+
 Status RunPool(const Call& call, const PoolGeometry& axes, const Tensors& tensors, Host& host) {
   const Options& options = call.options;
   const int rank = options.PoolRank(), first = options.FirstSpatialAxis(rank);
@@ -43,7 +67,9 @@ Status RunPool(const Call& call, const PoolGeometry& axes, const Tensors& tensor
   const int row_axis = !pools_channels          ? first + options.SpatialRank() - 2
                        : options.channels_first ? 1
                                                 : rank - 2;
-  DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(tensors, row_axis, 2));
+  if (const Status status = CheckSamePadding(tensors, row_axis, 2); !status.ok()) {
+    return pools_channels ? PoolChannelsByRow(call, axes, tensors, host) : status;
+  }
   const PoolAxis &rows = axes[row_axis], &cols = axes[row_axis + 1];
   const auto images = tensors.Map([&](const Operand& x) { return Images::Of(x, row_axis); });
   if (call.operation.role != Role::kArgmax) return PoolImages(call, rows, cols, images, host);

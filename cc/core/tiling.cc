@@ -5,19 +5,27 @@
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
+#if defined(DYNPOOL_GUARD_SCRATCH)
+#include <sanitizer/asan_interface.h>
+#endif
 
 namespace tf_dynpool {
 namespace {
 
-// Less than this takes no longer than waking a thread.
-constexpr int64_t kTrafficPerWorker = 256 << 10;
-// Short bands alternate reading with writing, which keeps memory busy.
-constexpr int64_t kPreferredTileBytes = 32 << 10;
-// Rows and pixels are cut only to stay within the L2 cache.
-constexpr int64_t kCacheBytes = 384 << 10;
 constexpr int64_t kMinChannels = 64;
 // Enough to even out a worker that starts late.
 constexpr int64_t kTasksPerWorker = 8;
+
+// A worker's buffers share one block, so AddressSanitizer must be told where each ends.
+#if defined(DYNPOOL_GUARD_SCRATCH)
+constexpr int64_t kGuardBytes = kMaxVectorBytes;
+void Guard(char* begin, char* end) { ASAN_POISON_MEMORY_REGION(begin, end - begin); }
+#else
+constexpr int64_t kGuardBytes = 0;
+void Guard(char*, char*) {}
+#endif
+
+int64_t RoomFor(int64_t bytes) { return RoundUp(bytes, kMaxVectorBytes) + kGuardBytes; }
 
 template <typename AnyBuffers, typename Visitor>
 void ForEachBuffer(AnyBuffers& buffers, Visitor visit) {
@@ -28,14 +36,16 @@ void ForEachBuffer(AnyBuffers& buffers, Visitor visit) {
 
 int64_t TotalBytes(const BufferBytes& bytes) {
   int64_t total = 0;
-  ForEachBuffer(bytes, [&](int64_t size) { total += RoundUp(size, kMaxVectorBytes); });
+  ForEachBuffer(bytes, [&](int64_t size) { total += RoomFor(size); });
   return total;
 }
 
 Workspace Carve(char* memory, const BufferBytes& bytes) {
   const auto take = [&](int64_t size) {
-    memory += RoundUp(size, kMaxVectorBytes);
-    return static_cast<void*>(memory - RoundUp(size, kMaxVectorBytes));
+    char* const buffer = memory;
+    memory += RoomFor(size);
+    Guard(buffer + size, memory);
+    return static_cast<void*>(buffer);
   };
   return {{take(bytes.planes[0]), take(bytes.planes[1]), take(bytes.planes[2])},
           {take(bytes.strips[0]), take(bytes.strips[1]), take(bytes.strips[2])},
@@ -70,6 +80,7 @@ class Grid {
 };
 
 TileSize ChooseTileSize(const TiledJob& job, const TiledJob::Layout& layout, int workers) {
+  const Thresholds& thresholds = ActiveThresholds();
   const Images& result = layout.result;
   TileSize size = {1, result.height, result.width, result.channels};
   const int64_t wanted_tiles = workers == 1 ? 1 : 2 * workers;
@@ -84,14 +95,14 @@ TileSize ChooseTileSize(const TiledJob& job, const TiledJob::Layout& layout, int
   };
 
   while (size.rows > layout.min_rows &&
-         (count() < wanted_tiles || plane_bytes() > kPreferredTileBytes)) {
+         (count() < wanted_tiles || plane_bytes() > thresholds.preferred_tile)) {
     size.rows = RoundUp(CeilDiv(size.rows, 2), layout.min_rows);
   }
-  while (size.cols >= 2 * layout.min_cols && is_too_large(kCacheBytes)) {
+  while (size.cols >= 2 * layout.min_cols && is_too_large(thresholds.cache)) {
     size.cols = CeilDiv(size.cols, 2);
   }
   // Slices of pixels lie a power of two apart as a rule, and so use the cache badly.
-  while (size.channels >= 2 * kMinChannels && is_too_large(8 * kCacheBytes)) {
+  while (size.channels >= 2 * kMinChannels && is_too_large(8 * thresholds.cache)) {
     size.channels = RoundUp(CeilDiv(size.channels, 2), kMinChannels / 4);
   }
   // Repeating some work beats leaving a thread idle.
@@ -101,7 +112,7 @@ TileSize ChooseTileSize(const TiledJob& job, const TiledJob::Layout& layout, int
   // Small images share a tile, so that their rows fill a strip together.
   if (count() == result.count) {
     while (size.images < result.count && count() >= 2 * wanted_tiles &&
-           plane_bytes() <= kPreferredTileBytes / 2) {
+           plane_bytes() <= thresholds.preferred_tile / 2) {
       size.images = std::min(2 * size.images, result.count);
     }
   }
@@ -144,14 +155,16 @@ class TileTasks final : public Host::Tasks {
 }  // namespace
 
 Status TiledJob::Run(const Layout& layout, Host& host) const {
-  int64_t workers = std::clamp<int64_t>(layout.traffic / kTrafficPerWorker, 1, host.NumThreads());
+  const Thresholds& thresholds = ActiveThresholds();
+  int64_t workers =
+      std::clamp<int64_t>(layout.traffic / thresholds.traffic_per_worker, 1, host.NumThreads());
   const TileSize size = ChooseTileSize(*this, layout, static_cast<int>(workers));
   const Grid grid(layout.result, size);
   const BufferBytes bytes = BytesFor(size);
   const int64_t worker_bytes = TotalBytes(bytes);
   workers = std::min(workers, grid.Count());
   // Huge windows need huge tiles: give up threads rather than outgrow the data.
-  if (worker_bytes > 8 * kCacheBytes) {
+  if (worker_bytes > 8 * thresholds.cache) {
     workers = std::clamp<int64_t>(layout.traffic / worker_bytes, 1, workers);
   }
 

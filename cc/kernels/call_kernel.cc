@@ -9,15 +9,6 @@
 namespace tf_dynpool {
 namespace {
 
-// A smaller result is left to the allocator.
-constexpr int64_t kBytesWorthChecking = 1 << 28;
-
-// The tensor may be in device memory.
-Operand ToUnreadOperand(const tensorflow::Tensor& tensor) {
-  const Shape shape = Shape::Of(tensor.shape().dim_sizes());
-  return Operand::At(ToDType(tensor.dtype()), shape, shape, tensor.data());
-}
-
 [[maybe_unused]] const bool kRegistered = [] {
   for (const Operation& operation : kOperations) {
     RegisterKernel<CpuKernel>(
@@ -60,8 +51,9 @@ Status CpuKernel::Fill(tensorflow::OpKernelContext* context, const Call& call,
                        const Operand& result) const {
   // tf.data lowers the per-thread limit, since it runs examples side by side.
   const auto& pool = *context->device()->tensorflow_cpu_worker_threads();
-  ThreadPoolHost host(std::min(pool.num_threads, tensorflow::GetPerThreadMaxParallelism()),
-                      [&](std::function<void()> task) { pool.workers->Schedule(std::move(task)); });
+  ThreadPoolHost host(
+      std::min(pool.num_threads, tensorflow::GetPerThreadMaxParallelism()),
+      [&](std::function<void()> task) { pool.workers->Schedule(std::move(task)); }, result);
   return Run(call, result, host);
 }
 

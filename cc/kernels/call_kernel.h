@@ -1,6 +1,7 @@
 // What the kernels of all ops and devices share: they unpack tensors, and allocate the result.
 #pragma once
 
+#include "cc/kernels/host_memory.h"
 #include "cc/ops/bridge.h"
 #include "tensorflow/core/framework/op_kernel.h"
 

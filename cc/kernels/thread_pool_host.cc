@@ -7,6 +7,8 @@
 #include <memory>
 #include <mutex>
 
+#include "cc/kernels/host_memory.h"
+
 namespace tf_dynpool {
 namespace {
 
@@ -60,8 +62,16 @@ void ThreadPoolHost::ParallelFor(int workers, int64_t count, Tasks& tasks) {
   queue->Wait();
 }
 
-void* ThreadPoolHost::Allocate(int64_t bytes) { return std::aligned_alloc(kMaxVectorBytes, bytes); }
+void* ThreadPoolHost::Allocate(int64_t bytes) {
+  if (bytes >= kBytesWorthChecking && bytes > HostMemoryBytes() - bytes_in_use_) return nullptr;
+  void* const memory = std::aligned_alloc(kMaxVectorBytes, RoundUp(bytes, kMaxVectorBytes));
+  if (memory != nullptr) bytes_in_use_ += bytes;
+  return memory;
+}
 
-void ThreadPoolHost::Free(void* memory) { std::free(memory); }
+void ThreadPoolHost::Free(void* memory, int64_t bytes) {
+  std::free(memory);
+  bytes_in_use_ -= bytes;
+}
 
 }  // namespace tf_dynpool

@@ -1,10 +1,12 @@
 // Lends the core the threads of TensorFlow's pool, or XLA's.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <utility>
 
 #include "cc/core/host.h"
+#include "cc/core/operand.h"
 
 namespace tf_dynpool {
 
@@ -12,17 +14,21 @@ class ThreadPoolHost final : public Host {
  public:
   using Schedule = std::function<void(std::function<void()>)>;
 
-  ThreadPoolHost(int num_threads, Schedule schedule)
-      : num_threads_(std::max(num_threads, 1)), schedule_(std::move(schedule)) {}
+  // `result` counts towards the memory in use: as yet untouched, it does not for the system.
+  ThreadPoolHost(int num_threads, Schedule schedule, const Operand& result)
+      : num_threads_(std::max(num_threads, 1)),
+        schedule_(std::move(schedule)),
+        bytes_in_use_(result.capacity.Product(0, result.capacity.rank()) * SizeOf(result.dtype)) {}
 
   int NumThreads() const override { return num_threads_; }
   void ParallelFor(int workers, int64_t count, Tasks& tasks) override;
   void* Allocate(int64_t bytes) override;
-  void Free(void* memory) override;
+  void Free(void* memory, int64_t bytes) override;
 
  private:
   int num_threads_;
   Schedule schedule_;
+  std::atomic<int64_t> bytes_in_use_;
 };
 
 }  // namespace tf_dynpool

@@ -1,7 +1,5 @@
 #include "cc/ops/bridge.h"
 
-#include <sys/sysinfo.h>
-
 namespace tf_dynpool {
 
 absl::Status ToTensorFlow(const Status& status) {
@@ -30,18 +28,14 @@ DType ToDType(tensorflow::DataType type) {
   }
 }
 
+Operand ToUnreadOperand(const tensorflow::Tensor& tensor) {
+  const Shape shape = Shape::Of(tensor.shape().dim_sizes());
+  return Operand::At(ToDType(tensor.dtype()), shape, shape, tensor.data());
+}
+
 Operand ToOperand(const tensorflow::Tensor& tensor) {
   const Shape shape = Shape::Of(tensor.shape().dim_sizes());
   return Operand::InMemory(ToDType(tensor.dtype()), shape, shape, tensor.data());
-}
-
-int64_t HostMemoryBytes() {
-  static const int64_t memory = [] {
-    struct sysinfo info;
-    if (sysinfo(&info) != 0) return std::numeric_limits<int64_t>::max();
-    return static_cast<int64_t>((info.totalram + info.totalswap) * info.mem_unit);
-  }();
-  return memory;
 }
 
 absl::Status CheckFitsInMemory(const Shape& shape, DType type, int64_t memory) {

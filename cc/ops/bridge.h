@@ -15,10 +15,9 @@ absl::Status ToTensorFlow(const Status& status);
 // For the types that the op definitions allow.
 DType ToDType(tensorflow::DataType type);
 
+// The first is for a tensor that may be in device memory.
+Operand ToUnreadOperand(const tensorflow::Tensor& tensor);
 Operand ToOperand(const tensorflow::Tensor& tensor);
-
-// This machine's memory and swap.
-int64_t HostMemoryBytes();
 
 // Refuses an output of more than `memory` bytes. TensorFlow's allocator would keep
 // trying for ten seconds, or the system would overcommit.

@@ -77,16 +77,17 @@ absl::Status InferShape(const Operation& operation, InferenceContext* context) {
   REGISTER_OP(name).SetShapeFn( \
       [](InferenceContext* context) { return InferShape(*FindOperation(name), context); })
 
-// Each input has its own type, so that a caller's tensors need no cast.
+// Each input has its own type, so that a caller's tensors need no cast. TensorFlow converts a
+// NumPy array to the default type, and would wrap large values around to fit an int32.
 #define WINDOWS()                                     \
   Input("ksize: Tksize")                              \
       .Input("strides: Tstrides")                     \
       .Input("dilations: Tdilations")                 \
       .Input("explicit_paddings: Tpaddings")          \
-      .Attr("Tksize: {int32, int64} = DT_INT32")      \
-      .Attr("Tstrides: {int32, int64} = DT_INT32")    \
-      .Attr("Tdilations: {int32, int64} = DT_INT32")  \
-      .Attr("Tpaddings: {int32, int64} = DT_INT32")   \
+      .Attr("Tksize: {int32, int64} = DT_INT64")      \
+      .Attr("Tstrides: {int32, int64} = DT_INT64")    \
+      .Attr("Tdilations: {int32, int64} = DT_INT64")  \
+      .Attr("Tpaddings: {int32, int64} = DT_INT64")   \
       .Attr("padding: {'SAME', 'VALID', 'EXPLICIT'}") \
       .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'") \
       .Attr("ceil_mode: bool = false")
@@ -99,8 +100,8 @@ absl::Status InferShape(const Operation& operation, InferenceContext* context) {
 #define ADAPTIVE_GEOMETRY()                            \
   Input("output_size: Toutput_size")                   \
       .Input("valid_size: Tvalid_size")                \
-      .Attr("Toutput_size: {int32, int64} = DT_INT32") \
-      .Attr("Tvalid_size: {int32, int64} = DT_INT32")  \
+      .Attr("Toutput_size: {int32, int64} = DT_INT64") \
+      .Attr("Tvalid_size: {int32, int64} = DT_INT64")  \
       .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'")  \
       .Attr("spatial_rank: int = 2")
 
@@ -108,8 +109,8 @@ absl::Status InferShape(const Operation& operation, InferenceContext* context) {
   Input("size: Tsize")                                \
       .Input("valid_size: Tvalid_size")               \
       .Input("scale: scale_parts * double")           \
-      .Attr("Tsize: {int32, int64} = DT_INT32")       \
-      .Attr("Tvalid_size: {int32, int64} = DT_INT32") \
+      .Attr("Tsize: {int32, int64} = DT_INT64")       \
+      .Attr("Tvalid_size: {int32, int64} = DT_INT64") \
       .Attr("scale_parts: int >= 0")                  \
       .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'") \
       .Attr("align_corners: bool = false")            \

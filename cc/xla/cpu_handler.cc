@@ -25,7 +25,7 @@ Status ToOperand(const ffi::AnyBuffer& buffer, const Shape& shape, Operand* oper
 
 Status RunCall(const Operation& operation, const Options& options, const Shape& static_shape,
                ffi::RemainingArgs arguments, const ffi::AnyBuffer& output, int32_t* output_extents,
-               Host& host) {
+               ffi::ThreadPool pool) {
   const int count = static_cast<int>(arguments.size()) - 1;
   const int64_t* extents = arguments.get<ffi::AnyBuffer>(count)->typed_data<int64_t>();
   std::vector<Operand> storage(count);
@@ -46,6 +46,9 @@ Status RunCall(const Operation& operation, const Options& options, const Shape& 
   Operand result;
   DYNPOOL_RETURN_IF_ERROR(ToOperand(output, shape, &result));
   std::copy(shape.begin(), shape.end(), output_extents);
+  ThreadPoolHost host(
+      static_cast<int>(pool.num_threads()),
+      [&](std::function<void()> task) { pool.Schedule(std::move(task)); }, result);
   return Run(call, result, host);
 }
 
@@ -53,10 +56,8 @@ ffi::Error Handle(ffi::ThreadPool pool, ffi::RemainingArgs arguments,
                   ffi::Result<ffi::AnyBuffer> output,
                   ffi::Result<ffi::BufferR1<ffi::S32>> output_extents, std::string_view op,
                   Integers shape, Integers options) {
-  ThreadPoolHost host(static_cast<int>(pool.num_threads()),
-                      [&](std::function<void()> task) { pool.Schedule(std::move(task)); });
   return ToFfi(RunCall(*FindOperation(op), UnpackOptions(options), Shape::Of(shape), arguments,
-                       *output, output_extents->typed_data(), host));
+                       *output, output_extents->typed_data(), pool));
 }
 
 XLA_FFI_DEFINE_HANDLER(kHandler, Handle,

@@ -39,11 +39,12 @@ Padded EmitCustomCall(const LoweredCall& lowered, std::optional<int64_t> gpu_scr
     absl::StrAppend(&attributes, ", known = ", MlirArray(PackKnownParts(call.operands)));
     outputs.push_back(xla::ShapeUtil::MakeShape(xla::U8, {*gpu_scratch}));
   }
-  // XLA drops an unused call, and would drop the check of the bound with it. A GPU cannot raise.
-  const bool checks_bound = call.options.size_bound.rank() > 0 && !gpu_scratch;
+  // XLA drops a call whose result is unused or empty, and its checks with it. A GPU cannot raise.
+  const bool must_run = !gpu_scratch && (call.options.size_bound.rank() > 0 ||
+                                         xla::ShapeUtil::IsZeroElementArray(lowered.buffer));
   const xla::XlaOp results = xla::CustomCallWithLayout(
       builder, kCustomCallTarget, buffers, xla::ShapeUtil::MakeTupleShape(outputs), row_major,
-      "{" + attributes + "}", checks_bound, {}, nullptr, xla::SCHEDULE_NONE,
+      "{" + attributes + "}", must_run, {}, nullptr, xla::SCHEDULE_NONE,
       xla::API_VERSION_TYPED_FFI);
 
   Padded result = {xla::GetTupleElement(results, 0), {}};

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "cc/kernels/host_memory.h"
 #include "cc/kernels/register_kernel.h"
 #include "cc/ops/bridge.h"
 #include "cc/xla/emitters.h"

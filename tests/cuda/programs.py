@@ -3,16 +3,19 @@
 from dataclasses import replace
 from pathlib import Path
 
+from core.programs import OBJECTS, harness
+
 from build_support.compiler import CORE_FLAGS, Unit, compile_units, core_units, cuda_units, link
 
 HERE = Path("tests/cuda")
-OBJECTS = Path("build/objects")
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+# Calls in place of inline checks halve the time to compile.
+SANITIZERS.append("--param=asan-instrumentation-with-call-threshold=0")
 EMULATED = [f"-include{HERE}/emulator.h", "-Wno-unknown-pragmas", "-O1", "-g1"]
 
 
 def _harness(*names, flags=()):
-    return [Unit(HERE / f"{name}.cc", "harness", list(flags)) for name in names]
+    return [Unit(HERE / f"{name}.cc", "cuda_harness", list(flags)) for name in names]
 
 
 def emulated_check(target, planted=None):
@@ -24,10 +27,13 @@ def emulated_check(target, planted=None):
     sources = sorted(Path("cc/core/cuda").glob("*.c[cu]"))
     units = [Unit(source, "emulated", flags) for source in sources]
     if planted:
-        changed = {"variant": f"planted/{planted.name}", "flags": ["-iquote", str(planted), *flags]}
+        changed = {
+            "variant": f"planted/{planted.name}",
+            "flags": ["-iquote", str(planted), *flags, "-O0"],
+        }
         units = [replace(u, **changed) if u.source.stem == "window_max" else u for u in units]
     units.append(Unit(HERE / "emulator.cc", "emulated", EMULATED))
-    units += _harness("check", "random_case", "verdict") + core_units()
+    units += _harness("check", "verdict") + harness("random_case") + core_units()
     link(target, compile_units(units, OBJECTS), SANITIZERS)
     return target
 
@@ -39,7 +45,7 @@ def gpu_programs(toolkit, ffi_headers, folder):
     if ffi_headers:
         probe.append(Unit(Path("cc/xla/cuda/handler.cc"), "harness", [f"-isystem{ffi_headers}"]))
     shared = [replace(unit, variant="gpu") for unit in cuda_units(toolkit)]
-    shared += _harness("random_case", "verdict") + core_units()
+    shared += _harness("verdict") + harness("random_case") + core_units()
     objects = compile_units(check + probe + shared, OBJECTS)
     programs = folder / "check", folder / "libprobe.so"
     link(programs[0], objects[:2] + objects[-len(shared) :], toolkit.link_flags)

@@ -3,22 +3,10 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "tests/core/test_host.h"
+
 namespace tf_dynpool::testing {
 namespace {
-
-class HeapHost final : public Host {
- public:
-  int NumThreads() const override { return 1; }
-  void ParallelFor(int, int64_t count, Tasks& tasks) override {
-    for (int64_t task = 0; task < count; ++task) tasks.Run(0, task);
-  }
-  void* Allocate(int64_t bytes) override { return std::aligned_alloc(kMaxVectorBytes, bytes); }
-  void Free(void* memory) override { std::free(memory); }
-};
-
-bool Fits(const Shape& shape, const Shape& capacity) {
-  return std::equal(shape.begin(), shape.end(), capacity.begin(), std::less_equal());
-}
 
 // Runs on dense copies, so that the oracle does not depend on padding. False for an invalid call.
 bool RunOnCpu(Case dense, bool on_magnitudes, HostTensor* result) {
@@ -45,7 +33,7 @@ bool RunOnCpu(Case dense, bool on_magnitudes, HostTensor* result) {
     return false;
   }
   *result = {dense.result_type, shape, shape};
-  HeapHost host;
+  TestHost host;
   if (!Run(call, result->AsOperand(), host).ok()) std::abort();
   return true;
 }
@@ -56,11 +44,6 @@ bool IsExact(const Case& tested) {
   if (operation.role == Role::kGrad) return false;
   if (operation.family != Family::kResize) return operation.engine == Engine::kWindowMax;
   return tested.options.IsPlainBilinear() || tested.options.method == Method::kNearest;
-}
-
-Number Epsilon(DType dtype) {
-  const Number of_floats[] = {0x1p-10, 0x1p-7, 0x1p-23, 0x1p-52};
-  return IsInteger(dtype) ? 0 : of_floats[static_cast<int>(dtype)];
 }
 
 // The error that rounding may leave in each element's sum, before it is stored.
@@ -97,11 +80,6 @@ bool Agrees(Number actual, Number expected, Number sum_error, DType dtype) {
          std::abs(actual - expected) <= sum_error + step + Epsilon(dtype) * std::abs(expected);
 }
 
-template <typename... Parts>
-std::string Complain(const Case& tested, const Parts&... parts) {
-  return tested.Describe() + "\n" + InvalidArgument(parts...).message();
-}
-
 }  // namespace
 
 std::string Judge(const Case& tested, const void* buffer, const int32_t* extents) {
@@ -112,26 +90,26 @@ std::string Judge(const Case& tested, const void* buffer, const int32_t* extents
     if (known.shape[axis] == kUnknown) actual.shape[axis] = extents[axis];
   }
   if (!actual.shape.IsFullyKnown() || !Fits(actual.shape, actual.capacity)) {
-    return Complain(tested, "The shape is ", actual.shape);
+    return tested.Complain("The shape is ", actual.shape);
   }
   if (!RunOnCpu(tested, /*on_magnitudes=*/false, &expected)) {
     for (int64_t i = 0; i < actual.Size(); ++i) {
       if (IsInteger(actual.dtype) ? actual.Get(i) != 0 : !std::isnan(actual.Get(i))) {
-        return Complain(tested, "The call is invalid, but element ", i, " does not show it");
+        return tested.Complain("The call is invalid, but element ", i, " does not show it");
       }
     }
     return {};
   }
   if (!actual.shape.IsCompatibleWith(expected.shape)) {
-    return Complain(tested, "The shape is ", actual.shape, ", not ", expected.shape);
+    return tested.Complain("The shape is ", actual.shape, ", not ", expected.shape);
   }
   const std::vector<Number> errors = SumErrors(tested, expected);
   for (int64_t i = 0; i < expected.Count(); ++i) {
     const Number value = actual.Get(actual.OffsetOf(i));
     if (!Agrees(value, expected.Get(i), errors[i], actual.dtype)) {
-      return Complain(tested, "Element ", i, " is ", static_cast<double>(value), ", not ",
-                      static_cast<double>(expected.Get(i)), ": off by ",
-                      static_cast<double>(value - expected.Get(i)));
+      return tested.Complain("Element ", i, " is ", static_cast<double>(value), ", not ",
+                             static_cast<double>(expected.Get(i)), ": off by ",
+                             static_cast<double>(value - expected.Get(i)));
     }
   }
   return {};

@@ -1,7 +1,7 @@
 // Judges what the CUDA kernels made of a case, by the CPU kernels.
 #pragma once
 
-#include "tests/cuda/random_case.h"
+#include "tests/core/random_case.h"
 
 namespace tf_dynpool::testing {
 

@@ -14,14 +14,14 @@ namespace tf_dynpool::DYNPOOL_ISA {
 // Saves reading the cache line first. `target` is aligned to a whole vector.
 template <typename V>
 DYNPOOL_INLINE void StoreStreaming(void* target, V vector) {
-#if defined(__AVX512F__)
+#if defined(DYNPOOL_VECTOR_BYTES) || !defined(__x86_64__)
+  *static_cast<V*>(target) = vector;
+#elif defined(__AVX512F__)
   _mm512_stream_si512(static_cast<__m512i*>(target), BitCast<__m512i>(vector));
 #elif defined(__AVX2__)
   _mm256_stream_si256(static_cast<__m256i*>(target), BitCast<__m256i>(vector));
-#elif defined(__x86_64__)
-  _mm_stream_si128(static_cast<__m128i*>(target), BitCast<__m128i>(vector));
 #else
-  StoreUnaligned(target, vector);
+  _mm_stream_si128(static_cast<__m128i*>(target), BitCast<__m128i>(vector));
 #endif
 }
 

@@ -1,7 +1,11 @@
 #include "cc/core/cpu/tile_kernels.h"
 
 #define DYNPOOL_QUOTE(text) #text
+#if defined(DYNPOOL_VECTOR_BYTES)
+#define DYNPOOL_NAME_OF(macro) DYNPOOL_QUOTE(macro) "(mimicked)"
+#else
 #define DYNPOOL_NAME_OF(macro) DYNPOOL_QUOTE(macro)
+#endif
 
 namespace tf_dynpool::DYNPOOL_ISA {
 

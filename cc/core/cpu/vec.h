@@ -12,7 +12,10 @@
 
 namespace tf_dynpool::DYNPOOL_ISA {
 
-#if defined(__AVX512F__)
+// Tests set a width, to take the paths of an instruction set that their machine lacks.
+#if defined(DYNPOOL_VECTOR_BYTES)
+inline constexpr int kVectorBytes = DYNPOOL_VECTOR_BYTES;
+#elif defined(__AVX512F__)
 inline constexpr int kVectorBytes = 64;
 #elif defined(__AVX2__)
 inline constexpr int kVectorBytes = 32;
@@ -20,7 +23,11 @@ inline constexpr int kVectorBytes = 32;
 inline constexpr int kVectorBytes = 16;
 #endif
 
+#if defined(__OPTIMIZE__)
 #define DYNPOOL_INLINE [[gnu::always_inline]] inline
+#else
+#define DYNPOOL_INLINE inline
+#endif
 
 template <typename T>
 inline constexpr int kLanes = kVectorBytes / sizeof(T);

@@ -7,6 +7,15 @@
 namespace tf_dynpool {
 namespace {
 
+// Crops or pads a buffer. Tensors of one shape may each have their own bounds.
+xla::XlaOp WithCapacity(xla::XlaOp buffer, const Operand& operand, const Shape& capacity) {
+  xla::PaddingConfig padding;
+  for (int axis = 0; axis < capacity.rank(); ++axis) {
+    padding.add_dimensions()->set_edge_padding_high(capacity[axis] - operand.capacity[axis]);
+  }
+  return xla::Pad(buffer, xla::ScalarLike(buffer, 1), padding);
+}
+
 // Reads geometry in the compiled program, and notes there whether it is valid. What
 // is wrong for any values has been raised before, by KnownParts.
 class HloResolver {
@@ -45,11 +54,15 @@ class HloResolver {
       const Index row = Positions(last + 1, axis, table.capacity[axis]);
       values = Select(row < ShapeOf(table)[axis], values, 1);
     }
-    valid_size_.rank = static_cast<int>(table.capacity[last]);
-    for (int i = 0; i < valid_size_.rank; ++i) {
-      valid_size_[i] = Index(xla::SliceInDim(values.op(), i, i + 1, 1, last));
+    Shape capacity = table.capacity;
+    for (int axis = 0; axis < last; ++axis) capacity[axis] = lowered_.buffer.dimensions(axis);
+    const xla::XlaOp per_image = WithCapacity(values.op(), table, capacity);
+    Extents<Index> columns = {valid_size_.rank = static_cast<int>(capacity[last])};
+    for (int i = 0; i < columns.rank; ++i) {
+      columns[i] = Index(xla::SliceInDim(values.op(), i, i + 1, 1, last));
+      valid_size_[i] = Index(xla::SliceInDim(per_image, i, i + 1, 1, last));
     }
-    return check(0, valid_size_);
+    return check(0, columns);
   }
 
   // A column for each spatial axis, or an unknown rank if the call has no valid_size.
@@ -121,19 +134,22 @@ class Emitter {
       for (int i = 0; i < rank_; ++i) shape.push_back(xla::Reshape(geometry_.output[i].op(), {1}));
       return Data(xla::ConvertElementType(xla::ConcatInDim(Scope::Builder(), shape, 0), type_));
     }
-    const Data input = DataOperand(0), values = DataOperand(call_.operation.ValuesOperand());
-    const Dims result = WithOneBatchAxis(Shape::Of(lowered_.buffer.dimensions()));
-    if (call_.operands[0].capacity.IsEmpty() || Shape::Of(values.dims()).IsEmpty() ||
-        Shape::Of(result).IsEmpty()) {
+    // These shapes do not come from the builder, which has none once it has met an error.
+    const int moved = call_.operation.ValuesOperand();
+    const Shape of_input = CapacityFor(0), of_values = role_ == Role::kGrad ? CapacityFor(moved) : of_input;
+    const Shape of_result = Shape::Of(lowered_.buffer.dimensions());
+    const Dims result = WithOneBatchAxis(of_result), input_dims = WithOneBatchAxis(of_input);
+    if (of_input.IsEmpty() || of_values.IsEmpty() || of_result.IsEmpty()) {
       return Data(BroadcastTo(OfEmptyWindow(), result));
     }
+    const Data input = DataOperand(0, of_input), values = DataOperand(moved, of_values);
     const std::vector<Pass> passes =
-        MakePasses(input.dims(), role_ == Role::kGrad ? values.dims() : result);
+        MakePasses(input_dims, role_ == Role::kGrad ? WithOneBatchAxis(of_values) : result);
     if (call_.operation.family == Family::kResize) return EmitResize(call_, passes, values, type_);
     if (call_.operation.engine == Engine::kWeightedSum) {
       return EmitAverage(call_, passes, geometry_.windows, values, type_);
     }
-    const Data pooled = EmitWindowMax(role_, passes, input, values, FlatIndices(input.dims()));
+    const Data pooled = EmitWindowMax(role_, passes, input, values, FlatIndices(input_dims));
     return Data(xla::ConvertElementType(pooled.op(), type_));
   }
 
@@ -150,9 +166,18 @@ class Emitter {
     return dims;
   }
 
-  Data DataOperand(int index) const {
-    return Data(xla::Reshape(lowered_.operands[index].buffer,
-                             WithOneBatchAxis(call_.operands[index].capacity)));
+  // An operand's own on the axes that are pooled or resized, and the result's on the others.
+  Shape CapacityFor(int index) const {
+    Shape capacity = call_.operands[index].capacity;
+    const int rank = capacity.rank(), channels = options_.ChannelAxis(rank);
+    for (int axis = 0; axis < options_.BatchRank(rank); ++axis) capacity[axis] = lowered_.buffer.dimensions(axis);
+    if (!MayPoolChannels()) capacity[channels] = lowered_.buffer.dimensions(channels);
+    return capacity;
+  }
+
+  Data DataOperand(int index, const Shape& capacity) const {
+    const xla::XlaOp buffer = WithCapacity(lowered_.operands[index].buffer, call_.operands[index], capacity);
+    return Data(xla::Reshape(buffer, WithOneBatchAxis(capacity)));
   }
 
   bool MayPoolChannels() const {

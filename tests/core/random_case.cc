@@ -1,4 +1,4 @@
-#include "tests/cuda/random_case.h"
+#include "tests/core/random_case.h"
 
 #include <cmath>
 #include <random>
@@ -6,19 +6,21 @@
 namespace tf_dynpool::testing {
 namespace {
 
-constexpr int64_t kMostElements = 60'000;
-
 class Generator {
  public:
-  Generator(uint64_t seed, bool is_compiled) : random_(seed), is_compiled_(is_compiled) {}
+  Generator(const Recipe& recipe, Choices& choices)
+      : recipe_(recipe),
+        choices_(choices),
+        is_compiled_(recipe.is_compiled),
+        operation_(recipe.operation) {}
 
   // False if the draw came out too large, or wrong in a way that would have raised earlier.
-  bool Draw(const Operation& operation, Case& drawn) {
+  bool Draw(Case& drawn) {
+    const Operation& operation = *operation_;
     drawn = {&operation, DrawOptions(operation), {}, {}, is_compiled_, {}, {}};
-    operation_ = &operation;
     options_ = &drawn.options;
     const Shape input = DrawInputShape();
-    if (input.Product(0, input.rank()) > kMostElements) return false;
+    if (!IsSmall(input)) return false;
     const std::vector<HostTensor> geometry =
         operation.family == Family::kPool ? DrawWindows(input) : DrawSizes(input);
     Shape output;
@@ -37,12 +39,18 @@ class Generator {
     return ResultShape(call, &result.shape).ok() &&
            ResultCapacity(call, result.shape, &result.capacity).ok() &&
            result.capacity.IsFullyKnown() &&
-           result.capacity.Product(0, result.capacity.rank()) <= 2 * kMostElements;
+           result.capacity.Product(0, result.capacity.rank()) <= 2 * recipe_.most_elements;
   }
 
  private:
-  int64_t Between(int64_t low, int64_t high) { return low + random_() % (high - low + 1); }
-  bool Chance(int one_in) { return random_() % one_in == 0; }
+  int64_t Between(int64_t low, int64_t high) { return choices_.Between(low, high); }
+  bool Chance(int one_in) { return choices_.Chance(one_in); }
+  // Padding may turn an empty axis into one that is not.
+  bool IsSmall(const Shape& shape) const {
+    double elements = 1;
+    for (int64_t extent : shape) elements *= std::max<int64_t>(extent, 1);
+    return elements <= recipe_.most_elements;
+  }
   DType DrawType(bool may_be_integer) {
     // A float64 cannot carry the 64-bit integers, so they take paths of their own.
     if (may_be_integer && Chance(4)) return Chance(2) ? DType::kInt64 : DType::kUInt64;
@@ -80,6 +88,7 @@ class Generator {
     const bool has_any_batch_rank = operation_->family == Family::kResize && Chance(4);
     const int rank = spatial_rank + 1 + (has_any_batch_rank ? Between(0, 2) : 1);
     Shape shape = Shape::OfRank(rank);
+    if (recipe_.extent > 0) return ShapeAroundExtent(shape);
     for (int axis = 0; axis < rank; ++axis) shape[axis] = Between(1, Chance(12) ? 300 : 3);
     shape[options_->ChannelAxis(rank)] = Chance(2)   ? Between(1, 5)
                                          : Chance(2) ? Between(1, 80)
@@ -93,9 +102,19 @@ class Generator {
     return shape;
   }
 
+  Shape ShapeAroundExtent(Shape shape) {
+    const int rank = shape.rank(),
+              width = options_->FirstSpatialAxis(rank) + options_->SpatialRank() - 1;
+    for (int axis = 0; axis < rank; ++axis) shape[axis] = Between(1, 4);
+    const int axes[] = {options_->ChannelAxis(rank), width, width - 1};
+    shape[axes[static_cast<int>(recipe_.axis)]] = recipe_.extent;
+    return shape;
+  }
+
   HostTensor Vector(const std::vector<int64_t>& values) {
-    const bool is_narrow = std::all_of(values.begin(), values.end(),
-                                       [](int64_t value) { return value <= kMaxExtent; });
+    const bool is_narrow = std::all_of(values.begin(), values.end(), [](int64_t value) {
+      return value == static_cast<int32_t>(value);
+    });
     const Shape shape = Shape::Of(std::array{values.size()});
     HostTensor vector(is_narrow && Chance(2) ? DType::kInt32 : DType::kInt64, shape, shape);
     for (size_t i = 0; i < values.size(); ++i) vector.Set(i, values[i]);
@@ -106,17 +125,21 @@ class Generator {
     const int rank = input.rank(), first = options_->FirstSpatialAxis(rank);
     std::vector<int64_t> ksize(rank, 1), strides(rank, 1), dilations(rank, 1), pads(2 * rank);
     const int64_t longest = Chance(2) ? 3 : Chance(2) ? 12 : Chance(2) ? 100 : 3000;
-    const bool is_dilated = Chance(4), pools_channels = Chance(8);
+    const bool is_dilated = Chance(4), pools_channels = Chance(8), has_extremes = Chance(6);
     const auto draw = [&](int64_t high) {
-      return Chance(60) ? int64_t{1} << Between(20, 62) : Between(1, high);
+      return Chance(has_extremes ? 2 : 100) ? choices_.Extreme() : Between(1, high);
     };
     for (int axis = first; !pools_channels && axis < first + options_->SpatialRank(); ++axis) {
       ksize[axis] = draw(longest);
       strides[axis] = Chance(4) ? ksize[axis] : draw(Chance(6) ? 20 : 3);
       if (is_dilated) dilations[axis] = draw(9);
-      for (int side : {0, 1})
-        pads[2 * axis + side] = Between(
-            0, std::min<int64_t>(ksize[axis] - 1, 9) * std::min<int64_t>(dilations[axis], 9));
+      const int64_t widest = std::clamp<int64_t>(ksize[axis], 1, 10) - 1;
+      for (int side : {0, 1}) {
+        pads[2 * axis + side] =
+            has_extremes && Chance(3)
+                ? choices_.Extreme()
+                : Between(0, widest * std::clamp<int64_t>(dilations[axis], 1, 9));
+      }
     }
     const int channel_axis = options_->ChannelAxis(rank);
     if (pools_channels) ksize[channel_axis] = strides[channel_axis] = Between(2, 5);
@@ -172,8 +195,7 @@ class Generator {
                        *options_,
                        {operands.data(), static_cast<int>(operands.size())},
                        DType::kInt64};
-    return ForwardShape(call, output).ok() && CheckIndexable("", *output).ok() &&
-           output->Product(0, output->rank()) <= kMostElements;
+    return ForwardShape(call, output).ok() && IsSmall(*output);
   }
 
   void DrawBound(const Shape& output) {
@@ -188,7 +210,7 @@ class Generator {
     const bool is_resize = operation_->family == Family::kResize;
     const bool is_max = operation_->engine == Engine::kWindowMax;
     const bool may_be_integer = (is_resize || is_max) && !operation_->IsGradient();
-    const DType dtype = DrawType(may_be_integer);
+    const DType dtype = recipe_.extent > 0 ? recipe_.dtype : DrawType(may_be_integer);
     const DType resized = is_resize && Chance(2) ? DrawType(may_be_integer) : dtype;
     // Only the first axis and those that are pooled may be padded differently in each operand.
     Shape shared = Shape::OfRank(input.rank());
@@ -214,12 +236,7 @@ class Generator {
   }
 
   HostTensor Filled(HostTensor tensor) {
-    const auto [lowest, highest] = VisitDType(tensor.dtype, [](auto zero) {
-      using Limits = std::numeric_limits<decltype(zero)>;
-      if constexpr (Limits::is_integer)
-        return std::pair<Number, Number>(Limits::min(), Limits::max());
-      return std::pair<Number, Number>(-INFINITY, INFINITY);
-    });
+    const auto [lowest, highest] = ExtremesOf(tensor.dtype);
     const bool is_integer = IsInteger(tensor.dtype);
     std::vector<Number> few = {1, 2, 3};
     // A sine that is zero on one device and tiny on the other would make NaN of only one infinity.
@@ -233,10 +250,12 @@ class Generator {
     const bool is_spread = Chance(2);
     const double scale = Chance(2) ? 1 : 200;
     std::normal_distribution<double> normal;
+    std::minstd_rand random(Between(1, 65535));
+    const auto fraction = [&] { return std::generate_canonical<Number, 64>(random); };
     for (int64_t i = 0; i < tensor.Size(); ++i) {
-      tensor.Set(i, !is_spread   ? few[random_() % few.size()]
-                    : is_integer ? lowest + std::floor((highest - lowest) * (random_() * 0x1p-64L))
-                                 : scale * normal(random_));
+      tensor.Set(i, !is_spread   ? few[random() % few.size()]
+                    : is_integer ? lowest + std::floor((highest - lowest) * fraction())
+                                 : scale * normal(random));
     }
     return tensor;
   }
@@ -269,9 +288,10 @@ class Generator {
     return operand;
   }
 
-  std::mt19937_64 random_;
+  const Recipe& recipe_;
+  Choices& choices_;
   bool is_compiled_;
-  const Operation* operation_ = nullptr;
+  const Operation* operation_;
   Options* options_ = nullptr;
 };
 
@@ -291,32 +311,42 @@ std::vector<int64_t> Case::Extents() const {
   return extents;
 }
 
-std::string Case::Describe() const {
-  std::string text = operation->name;
-  for (const Operand& operand : InMemory()) {
+std::string Describe(const Call& call) {
+  std::string text = call.operation.name;
+  for (int i = 0; i < call.operands.count; ++i) {
+    const Operand& operand = call.operands[i];
     Message line;
     line << "\n  type " << static_cast<int>(operand.dtype) << ", " << operand << " in "
          << operand.capacity;
     text += line.c_str();
   }
-  Options(options).ForEachFlag([&](const char* name, bool flag) {
+  Options options = call.options;
+  options.ForEachFlag([&](const char* name, bool flag) {
     if (flag) text += std::string("\n  ") + name;
   });
   Message rest;
-  rest << "\n  " << NameOf(options.method) << (options.channels_first ? ", NCHW" : ", NHWC")
-       << ", padding " << static_cast<int>(options.padding) << ", to type "
-       << static_cast<int>(result_type) << ", " << known_result.shape << " in "
-       << known_result.capacity;
+  rest << "\n  " << NameOf(options.method) << (options.channels_first ? ", NCHW" : ", NHWC") << ", "
+       << options.spatial_rank << "-D, padding " << static_cast<int>(options.padding) << ", bound "
+       << options.size_bound << ", to type " << static_cast<int>(call.result_type);
   return text + rest.c_str();
 }
 
-Case RandomCase(uint64_t seed, bool is_compiled) {
-  // The last op only computes a shape.
-  const Operation& operation = kOperations[seed % (std::size(kOperations) - 1)];
-  Generator generator(2 * seed + is_compiled, is_compiled);
+std::string Case::Describe() const {
+  Message result;
+  result << ", " << known_result.shape << " in " << known_result.capacity;
+  return testing::Describe(CallOn(InMemory())) + result.c_str();
+}
+
+Case DrawCase(const Recipe& recipe, Choices& choices) {
+  Generator generator(recipe, choices);
   Case drawn;
-  while (!generator.Draw(operation, drawn)) continue;
+  while (!generator.Draw(drawn)) continue;
   return drawn;
+}
+
+Case RandomCase(uint64_t seed, bool is_compiled) {
+  Choices choices(2 * seed + is_compiled);
+  return DrawCase({&kOperations[seed % kDataOperations], is_compiled}, choices);
 }
 
 }  // namespace tf_dynpool::testing

@@ -4,7 +4,8 @@
 #include <string>
 
 #include "cc/core/operations.h"
-#include "tests/cuda/host_tensor.h"
+#include "tests/core/choices.h"
+#include "tests/core/host_tensor.h"
 
 namespace tf_dynpool::testing {
 
@@ -17,6 +18,10 @@ struct Case {
   // The true extents of each operand in turn.
   std::vector<int64_t> Extents() const;
   std::string Describe() const;
+  template <typename... Parts>
+  std::string Complain(const Parts&... parts) const {
+    return Describe() + "\n" + InvalidArgument(parts...).message();
+  }
 
   const Operation* operation;
   Options options;
@@ -30,6 +35,26 @@ struct Case {
   Operand known_result;
 };
 
+// What a case must be like.
+struct Recipe {
+  enum class Axis { kChannels, kWidth, kHeight };
+
+  const Operation* operation;
+  bool is_compiled = false;
+  int64_t most_elements = 60'000;
+  // With an `extent`, that is the size of `axis` in an input of `dtype`, and the others are short.
+  int64_t extent = 0;
+  Axis axis = {};
+  DType dtype = {};
+};
+
+// The last op only computes a shape.
+inline constexpr int kDataOperations = std::size(kOperations) - 1;
+
+Case DrawCase(const Recipe& recipe, Choices& choices);
 Case RandomCase(uint64_t seed, bool is_compiled);
+
+// One line for each operand and option.
+std::string Describe(const Call& call);
 
 }  // namespace tf_dynpool::testing

@@ -1,0 +1,172 @@
+#include <memory>
+
+#include "cc/core/cpu_kernels.h"
+#include "cc/kernels/thread_pool_host.h"
+#include "tests/core/properties.h"
+#include "tests/core/reference.h"
+#include "tests/core/test_host.h"
+
+namespace tf_dynpool {
+
+namespace baseline {
+extern const CpuKernels kKernels;
+}
+namespace avx2 {
+extern const CpuKernels kKernels;
+}
+namespace avx512 {
+extern const CpuKernels kKernels;
+}
+
+namespace {
+const CpuKernels* active_kernels;
+Thresholds active_thresholds;
+}  // namespace
+
+// These take the place of cpu_kernels.cc.
+const CpuKernels& ActiveCpuKernels() { return *active_kernels; }
+const Thresholds& ActiveThresholds() { return active_thresholds; }
+
+namespace testing {
+namespace {
+
+// A build may mimic an instruction set that this CPU lacks, which its kernels' name then shows.
+std::vector<const CpuKernels*> RunnableKernels() {
+  std::vector<const CpuKernels*> sets = {&baseline::kKernels};
+#if defined(__x86_64__)
+  const auto add = [&](const CpuKernels& kernels, bool is_supported) {
+    if (is_supported || std::strstr(kernels.instruction_set, "mimicked")) sets.push_back(&kernels);
+  };
+  add(avx2::kKernels, __builtin_cpu_supports("avx2"));
+  add(avx512::kKernels, __builtin_cpu_supports("avx512vl"));
+#endif
+  return sets;
+}
+
+// A copy that ends where its allocation does, and starts anywhere in a cache line.
+class Buffer {
+ public:
+  Buffer(const HostTensor& tensor, Choices& choices)
+      : offset_(SizeOf(tensor.dtype) * (choices.Chance(2) ? 0 : choices.Between(0, 15))),
+        memory_(static_cast<char*>(TestHost().Allocate(offset_ + tensor.bytes.size())), std::free) {
+    std::copy(tensor.bytes.begin(), tensor.bytes.end(), data());
+  }
+
+  char* data() const { return memory_.get() + offset_; }
+  bool HasCleanLead() const { return std::count(memory_.get(), data(), 0x7e) == offset_; }
+
+ private:
+  int64_t offset_;
+  std::unique_ptr<char, void (*)(void*)> memory_;
+};
+
+Thresholds DrawThresholds(Choices& choices) {
+  if (choices.Chance(4)) return {};
+  const auto size = [&](int most) { return int64_t{1} << choices.Between(0, most); };
+  return {size(8), size(15), size(18), size(16), choices.Chance(2) ? 0 : size(24)};
+}
+
+// The host that TensorFlow's kernels use, over threads of its own.
+Status RunOnThreadPool(const Call& call, const Operand& result, int threads) {
+  std::vector<std::thread> pool;
+  ThreadPoolHost host(
+      threads, [&](std::function<void()> task) { pool.emplace_back(task); }, result);
+  const Status status = Run(call, result, host);
+  for (std::thread& thread : pool) thread.join();
+  return status;
+}
+
+// Gives nothing if an allocation was made to fail, or there is a `problem`.
+std::optional<HostTensor> RunOnce(const Case& tested, const Shape& shape, int failing,
+                                  Choices& choices, std::string* problem) {
+  active_thresholds = DrawThresholds(choices);
+  const int threads = std::array{1, 2, 7}[choices.Between(0, 2)];
+  std::vector<Operand> operands = tested.InMemory();
+  std::vector<Buffer> buffers;
+  for (size_t i = 0; i < operands.size(); ++i)
+    operands[i].data = buffers.emplace_back(tested.operands[i], choices).data();
+  HostTensor tensor(tested.result_type, shape, tested.known_result.capacity);
+  std::fill(tensor.bytes.begin(), tensor.bytes.end(), choices.Between(1, 255));
+  const Buffer buffer(tensor, choices);
+  const Operand result = Operand::At(tensor.dtype, shape, tensor.capacity, buffer.data());
+
+  TestHost host(threads, failing);
+  const Call call = tested.CallOn(operands);
+  const Status status = failing < 0 && choices.Chance(4) ? RunOnThreadPool(call, result, threads)
+                                                         : Run(call, result, host);
+  if (status.code() != (host.HasFailed() ? Status::Code::kOutOfMemory : Status::Code::kOk)) {
+    *problem = tested.Complain("The status is \"", status.message(), "\"");
+  }
+  if (!buffer.HasCleanLead()) *problem = tested.Complain("It wrote before the result");
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const std::vector<char>& bytes = tested.operands[i].bytes;
+    if (!std::equal(bytes.begin(), bytes.end(), buffers[i].data()))
+      *problem = tested.Complain("It changed an input");
+  }
+  if (host.HasFailed() || !problem->empty()) return std::nullopt;
+  std::copy_n(buffer.data(), tensor.bytes.size(), tensor.bytes.begin());
+  return tensor;
+}
+
+// One NaN is as good as another.
+bool AreIdentical(Number a, Number b) {
+  return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
+}
+
+}  // namespace
+
+std::string InstructionSets() {
+  std::string names;
+  for (const CpuKernels* kernels : RunnableKernels())
+    names += std::string(" ") + kernels->instruction_set;
+  return names;
+}
+
+std::string CheckKernels(const Case& tested, Choices& choices) {
+  std::vector<std::vector<Number>> values;
+  for (const HostTensor& tensor : tested.operands) {
+    // The XLA handler refuses this before it calls the core.
+    if (!Fits(tensor.shape, tensor.capacity)) return {};
+    values.push_back(tensor.Numbers());
+  }
+  const std::vector<Operand> operands = tested.InMemory();
+  const Call call = tested.CallOn(operands);
+  const std::optional<ReferenceGeometry> geometry = GeometryOf(call);
+  Shape shape;
+  const Status status = ResultShape(call, &shape);
+  if (status.ok() != geometry.has_value())
+    return tested.Complain("Validation says \"", status.message(), "\"");
+  if (!status.ok()) return {};
+  if (!Fits(shape, tested.known_result.capacity))
+    return tested.Complain("The capacity is less than ", shape);
+  const std::vector<Expected> expected =
+      shape.IsEmpty() ? std::vector<Expected>() : ResultOf(call, *geometry, values);
+
+  std::string problem;
+  std::vector<Number> first;
+  for (const CpuKernels* kernels : RunnableKernels()) {
+    active_kernels = kernels;
+    if (choices.Chance(8))
+      RunOnce(tested, shape, static_cast<int>(choices.Between(0, 12)), choices, &problem);
+    const std::optional<HostTensor> result = RunOnce(tested, shape, -1, choices, &problem);
+    if (!result) return problem + " (" + kernels->instruction_set + ")";
+    const std::vector<Number> actual = result->Numbers();
+    if (actual.size() != expected.size()) return tested.Complain("The shape is ", shape);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      if (first.empty() ? expected[i].Admits(actual[i], result->dtype)
+                        : AreIdentical(actual[i], first[i]))
+        continue;
+      const Number right = first.empty() ? expected[i].value : first[i];
+      return tested.Complain("With ", kernels->instruction_set, ", element ",
+                             static_cast<int64_t>(i), " is ", static_cast<double>(actual[i]),
+                             ", not ", static_cast<double>(right), ": off by ",
+                             static_cast<double>(actual[i] - right), " for an allowed ",
+                             first.empty() ? static_cast<double>(expected[i].error) : 0);
+    }
+    first = actual;
+  }
+  return {};
+}
+
+}  // namespace testing
+}  // namespace tf_dynpool

@@ -1,0 +1,90 @@
+"""Builds the programs that check the CPU core. None of them needs TensorFlow."""
+
+import contextlib
+import fcntl
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from build_support.compiler import Unit, compile_units, core_units, link
+
+OBJECTS = Path("build/objects")
+FEATURES = {
+    "baseline": set(),
+    "avx2": {"avx2"},
+    "avx512": {"avx512f", "avx512bw", "avx512dq", "avx512vl"},
+}
+CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+AVAILABLE = [name for name, features in FEATURES.items() if features <= CPU_FLAGS]
+VECTOR_BYTES = {"avx2": 32, "avx512": 64}
+
+CHECKS = "address,undefined,float-cast-overflow"
+# The optimizer would make these builds five times as slow, and inline checks twice.
+BUILDS = {
+    "address": [
+        *("-O0", "-g1", f"-fsanitize={CHECKS}", "-fsanitize-undefined-trap-on-error"),
+        *("--param=asan-instrumentation-with-call-threshold=0", "-DDYNPOOL_GUARD_SCRATCH"),
+    ],
+    "thread": ["-O0", "-fsanitize=thread"],
+    # Just as in the library.
+    "optimized": [],
+}
+
+
+@contextlib.contextmanager
+def building():
+    """In the project's root, and alone, since test processes share object files."""
+    before = os.getcwd()
+    os.chdir(Path(__file__).parents[2])
+    OBJECTS.mkdir(parents=True, exist_ok=True)
+    try:
+        with (OBJECTS / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+    finally:
+        os.chdir(before)
+
+
+def harness(*names):
+    return [Unit(Path(f"tests/core/{name}.cc"), "harness", []) for name in names]
+
+
+def _runnable(unit):
+    """Swaps instructions that this CPU lacks for plain ones on vectors of the same width."""
+    if unit.variant not in VECTOR_BYTES or unit.variant in AVAILABLE:
+        return unit
+    flags = [flag for flag in unit.flags if not flag.startswith("-m")]
+    flags += [f"-DDYNPOOL_VECTOR_BYTES={VECTOR_BYTES[unit.variant]}", "-Wno-psabi"]
+    return replace(unit, flags=flags)
+
+
+def _build(name, main, flags, checks_flags=()):
+    host = [
+        Unit(Path(f"cc/kernels/{n}.cc"), "core", []) for n in ("thread_pool_host", "host_memory")
+    ]
+    core = [unit for unit in host + core_units() if unit.source.stem != "cpu_kernels"]
+    if flags:
+        core = [
+            replace(u, variant=f"{name}/{u.variant}", flags=[*u.flags, *flags])
+            for u in map(_runnable, core)
+        ]
+    checks = harness(main, "random_case", "kernel_properties", "geometry_properties")
+    checks += harness("reference_geometry", "reference_taps", "reference_values")
+    if checks_flags:
+        checks = [replace(unit, variant=f"{name}/harness", flags=checks_flags) for unit in checks]
+    # The linker keeps the first copy of an inline function, which must be the core's checked one.
+    target = Path("build/core", name)
+    link(target, compile_units(core + checks, OBJECTS), ["-pthread", *flags, *checks_flags])
+    return target.resolve()
+
+
+def check(name):
+    """tests/core/check.cc, around the core in one of BUILDS."""
+    return _build(name, "check", BUILDS[name])
+
+
+def fuzzer():
+    flags = ["-O0", "-g1", f"-fsanitize=fuzzer,{CHECKS}", "-fno-sanitize-recover=all"]
+    # Arithmetic would drown the comparisons of sizes, and takes most of the time to trace.
+    flags += ["-DDYNPOOL_GUARD_SCRATCH", "-fno-sanitize-coverage=trace-cmp,stack-depth"]
+    return _build("fuzzer", "fuzz", flags, ["-g1"])
