@@ -23,7 +23,7 @@ def huge_input(shape):
     top, bottom = rng.integers(0, 256, (2, batch, BAND, *row), np.uint8)
     middle = rng.integers(0, 256, (batch, PERIOD, *row), np.uint8)
     parts = [top, *[tf.constant(middle)] * ((height - 2 * BAND) // PERIOD), bottom]
-    return tf.concat(parts, 1), np.concatenate([top, *[middle] * 4, bottom], 1)
+    return tf.concat(parts, 1), tf.concat([top, *[middle] * 4, bottom], 1)
 
 
 class HugeTensorTest(parameterized.TestCase):
