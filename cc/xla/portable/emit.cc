@@ -136,7 +136,8 @@ class Emitter {
     }
     // These shapes do not come from the builder, which has none once it has met an error.
     const int moved = call_.operation.ValuesOperand();
-    const Shape of_input = CapacityFor(0), of_values = role_ == Role::kGrad ? CapacityFor(moved) : of_input;
+    const Shape of_input = CapacityFor(0),
+                of_values = role_ == Role::kGrad ? CapacityFor(moved) : of_input;
     const Shape of_result = Shape::Of(lowered_.buffer.dimensions());
     const Dims result = WithOneBatchAxis(of_result), input_dims = WithOneBatchAxis(of_input);
     if (of_input.IsEmpty() || of_values.IsEmpty() || of_result.IsEmpty()) {
@@ -170,13 +171,15 @@ class Emitter {
   Shape CapacityFor(int index) const {
     Shape capacity = call_.operands[index].capacity;
     const int rank = capacity.rank(), channels = options_.ChannelAxis(rank);
-    for (int axis = 0; axis < options_.BatchRank(rank); ++axis) capacity[axis] = lowered_.buffer.dimensions(axis);
+    for (int axis = 0; axis < options_.BatchRank(rank); ++axis)
+      capacity[axis] = lowered_.buffer.dimensions(axis);
     if (!MayPoolChannels()) capacity[channels] = lowered_.buffer.dimensions(channels);
     return capacity;
   }
 
   Data DataOperand(int index, const Shape& capacity) const {
-    const xla::XlaOp buffer = WithCapacity(lowered_.operands[index].buffer, call_.operands[index], capacity);
+    const xla::XlaOp buffer =
+        WithCapacity(lowered_.operands[index].buffer, call_.operands[index], capacity);
     return Data(xla::Reshape(buffer, WithOneBatchAxis(capacity)));
   }
 
