@@ -79,6 +79,27 @@ class ArgumentTest(parameterized.TestCase):
         expected = [tf.nn.max_pool2d(X, 3, 1, padding) for padding in forms]
         tf.nest.map_structure(assert_identical, in_mode(mode, pool)(X, tf.constant(1)), expected)
 
+    @parameterized.parameters("max_pool", "avg_pool")
+    def test_repeated_eager_calls_mind_every_change(self, name):
+        pool, stock = getattr(dp, name), getattr(tf.nn, name)
+        x, ksize, held = tf.random.stateless_normal([2, 6, 5, 3], [0, 0]), [2], variable(2)
+        for size in (2, 2, 3, 3):
+            ksize[0] = size
+            held.assign(size)
+            for data in (x, x[0], tf.cast(x, tf.float64)):
+                expected = stock(data, size, 1, "VALID")
+                for window in (ksize, held, [held], np.array(ksize)):
+                    np.testing.assert_allclose(
+                        pool(data, window, 1, "VALID"), expected, atol=1e-6, strict=True
+                    )
+        with self.assertRaisesRegex(ValueError, "does not fit"):
+            pool(x[:, :2], ksize, 1, "VALID")
+        with self.assertRaisesRegex(TypeError, "bool"):
+            pool(x > 0, ksize, 1, "VALID")
+        pool(x, 2, 1, "VALID", ceil_mode=1)
+        with self.assertRaisesRegex(TypeError, "ceil_mode"):
+            pool(x, 2, 1, "VALID", ceil_mode=1.0)
+
     def test_v1_graph(self):
         with tf.Graph().as_default(), tf.compat.v1.Session() as session:
             k, x = tf.compat.v1.placeholder(tf.int32), tf.compat.v1.placeholder(tf.float32)

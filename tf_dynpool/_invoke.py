@@ -16,7 +16,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def public(function: Function) -> Function:
     """Spares a function AutoGraph's rewriting, which would only slow tracing down."""
-    return cast(Function, tf.autograph.experimental.do_not_convert(function))
+    unconverted = tf.autograph.experimental.do_not_convert(function)
+
+    @functools.wraps(unconverted)
+    def in_any_mode(*args: Any, **kwargs: Any) -> Any:
+        return (function if tf.executing_eagerly() else unconverted)(*args, **kwargs)
+
+    return cast(Function, in_any_mode)
 
 
 def to_tensor(value: Any) -> tf.Tensor:
@@ -97,6 +103,11 @@ def call(
         raise
     except ValueError as error:
         raise _explain(error, geometry) from None
+
+
+def eager_arguments(geometry: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """What `call` gives an op with a `size_bound` beside its data, outside any graph."""
+    return {**_convert(geometry, to_tensor), **attrs, "xla_constants": []}
 
 
 def infer_shape(

@@ -1,5 +1,7 @@
 """Which inputs and attributes each op has, for the code that treats all ops alike."""
 
+import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +23,14 @@ class Op:
     own_attrs: tuple[str, ...] = ()
 
     def __call__(self, *data: tf.Tensor, **others: Any) -> tf.Tensor:
-        return getattr(ops, self.name)(**dict(zip(self.data, data, strict=True)), **others)
+        return self._function(*data, **others)
+
+    @functools.cached_property
+    def _function(self) -> Callable[..., tf.Tensor]:
+        function: Callable[..., tf.Tensor] = getattr(
+            ops, re.sub(r"\B(?=[A-Z])", "_", self.name).lower()
+        )
+        return function
 
     def shared_arguments(
         self, inputs: Sequence[tf.Tensor], get_attr: Callable[[str], Any]
