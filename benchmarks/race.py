@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from engines import ENGINES, OTHERS, OURS, STOCK
-from workloads import VARIANTS, WORKLOADS
+from workloads import PASSES, SWEEP, VARIANTS, WORKLOADS
 
 # Seconds by row, then by engine.
 Times = dict[str, dict[str, float]]
@@ -71,11 +71,27 @@ def print_verdict(times: Times, ours: str, peers: Iterable[str], label: str) -> 
         )
 
 
+def print_distance_from_floor(times: Times, ours: str) -> None:
+    for name in PASSES:
+        ratios = [
+            f"{row.split()[0]} {seconds[ours] / seconds['floor']:.1f}"
+            for row, seconds in times.items()
+            if row.endswith(name) and {ours, "floor"} <= seconds.keys()
+        ]
+        if ratios:
+            print(f"- `{ours}` over the floor, `{name}`: {', '.join(ratios)}.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=[*WORKLOADS, *VARIANTS])
+    parser.add_argument(
+        "--workloads", nargs="+", choices=[*WORKLOADS, *VARIANTS, *SWEEP], metavar="NAME"
+    )
     parser.add_argument(
         "--variants", action="store_true", help="race the other functions, types and layouts"
+    )
+    parser.add_argument(
+        "--sweep", action="store_true", help="race over channels, windows, strides and scales"
     )
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
     parser.add_argument("--rounds", type=int, default=2, help="turns that each engine gets")
@@ -88,9 +104,11 @@ def main() -> None:
     if missing := [engine for engine in args.engines if engine not in engines]:
         print(f"Not installed: {', '.join(missing)}", file=sys.stderr)
     environ = {} if args.default_malloc else KEEP_FREED_MEMORY
-    if args.variants:
+    if args.variants or args.sweep:
         engines = [engine for engine in engines if engine in (*OURS, *STOCK)]
-    workloads = args.workloads or list(VARIANTS if args.variants else WORKLOADS)
+    workloads = args.workloads or list(
+        VARIANTS if args.variants else SWEEP if args.sweep else WORKLOADS
+    )
     times = race(engines, workloads, args.rounds, environ)
     print_table(times, engines)
     print()
@@ -98,6 +116,7 @@ def main() -> None:
         print_verdict(times, ours, STOCK, "stock TensorFlow's fastest mode")
         if OTHERS.keys() & set(engines):
             print_verdict(times, ours, [*STOCK, *OTHERS], "the fastest of all peers")
+    print_distance_from_floor(times, "ours")
 
 
 if __name__ == "__main__":

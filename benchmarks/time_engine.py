@@ -10,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 from engines import ENGINES, OTHERS, Job
-from workloads import PASSES, VARIANTS, WORKLOADS, Pool, make_data
+from workloads import PASSES, SWEEP, VARIANTS, WORKLOADS, Pool, make_data
 
-SECONDS_PER_ROW = 0.4
+PLAIN = WORKLOADS | SWEEP
 
 
-def best_time(job: Job) -> float:
+def best_time(job: Job, seconds: float = 0.4) -> float:
     times: list[float] = []
-    while len(times) < 2 or sum(times) < SECONDS_PER_ROW:
+    while sum(times) < seconds:
         start = time.perf_counter()
         job.run()
         times.append(time.perf_counter() - start)
@@ -33,7 +33,7 @@ def tolerances(engine: str, name: str) -> tuple[float, ...]:
         # Compiled, its 16-bit gradients differ from its own eager ones. It races all the same.
         return (7e-2,) if engine == "tf-xla" else (7e-2, 7e-2)
     # Other libraries round sampling positions differently, as XLA does.
-    same_positions = isinstance(WORKLOADS[name], Pool) or engine not in (*OTHERS, "tf-xla")
+    same_positions = isinstance(PLAIN[name], Pool) or engine not in (*OTHERS, "tf-xla")
     return (0.0, 1e-3) if same_positions else (2e-3, 2e-3)
 
 
@@ -41,7 +41,7 @@ def disagreement(job: Job, engine: str, name: str, stem: Path) -> str | None:
     """Warms the job up, and compares its results with those of the first engine."""
     results = zip(job.run(), tolerances(engine, name), strict=False)
     for index, (result, tolerance) in enumerate(results):
-        actual, path = job.to_nhwc(result).astype(np.float32), stem.with_suffix(f".{index}.npy")
+        actual, path = job.to_nhwc(result).astype(np.float32), Path(f"{stem}.{index}.npy")
         if not path.exists():
             np.save(path, actual)
         expected = np.load(path)
@@ -53,7 +53,7 @@ def disagreement(job: Job, engine: str, name: str, stem: Path) -> str | None:
 def prepare(engine: str, name: str, train: bool) -> Job | None:
     if name in VARIANTS:
         return ENGINES[engine].prepare_variant(VARIANTS[name], train)
-    return ENGINES[engine].prepare(WORKLOADS[name], train, *make_data(WORKLOADS[name]))
+    return ENGINES[engine].prepare(PLAIN[name], train, *make_data(PLAIN[name]))
 
 
 def main(engine: str, folder: str, *names: str) -> None:
@@ -63,7 +63,7 @@ def main(engine: str, folder: str, *names: str) -> None:
             if job := prepare(engine, name, pass_name == "train"):
                 if problem := disagreement(job, engine, name, Path(folder, f"{name} {pass_name}")):
                     sys.exit(problem)
-                seconds[f"{name} {pass_name}"] = best_time(job)
+                seconds[f"{name} {pass_name}"] = best_time(job, 0.02 if name in SWEEP else 0.4)
     print(json.dumps(seconds))
 
 

@@ -1,6 +1,7 @@
 """The jobs that the engines race on, with normal random data."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,6 +68,26 @@ WORKLOADS: dict[str, Workload] = {
     "decoder-2x": Resize((8, 64, 64, 128), (128, 128)),
     "logits-8x": Resize((4, 65, 65, 21), (513, 513)),
 }
+
+
+def _sweep() -> Iterator[tuple[str, Workload]]:
+    """Every count of channels with short windows and each scale, and a few with every window."""
+
+    def shape(channels: int, shrink: float = 1) -> Shape:
+        side = round(math.sqrt(250_000 / channels) / shrink) | 1
+        return 2, side, side, channels
+
+    for channels in (*range(1, 21), 32, 64):
+        for ksize in range(2, 34) if channels in (4, 64) else (2, 3, 5):
+            for stride in (1, 2, 3):
+                name = f"c{channels}-max-{ksize}-stride-{stride}"
+                yield name, Pool(shape(channels), ksize, stride, "SAME")
+        for scale in (0.25, 0.5, 0.75, 1.5, 2, 8):
+            images = shape(channels, max(scale, 1))
+            yield f"c{channels}-scale-{scale}", Resize(images, (round(images[1] * scale),) * 2)
+
+
+SWEEP = dict(_sweep())
 
 
 def _window(strides: int, padding: str, **more: str) -> dict[str, Any]:
