@@ -123,6 +123,14 @@ class ResizeTest(parameterized.TestCase):
         traced = tf.function(resize).get_concrete_function(*specs)
         self.assertEqual(traced.output_shapes.as_list(), expected)
 
+    @parameterized.product(channels=(1, 2, 3, 4, 5, 8), align_corners=(False, True))
+    def test_narrow_pixels_in_long_rows(self, channels, align_corners):
+        x = tf.random.stateless_normal([2, 19, 67, channels], [0, 0])
+        for width in (30, 66, 67, 68, 95, 134, 541):
+            arguments = [23, width], align_corners, None, not align_corners
+            expected = tf.compat.v1.image.resize_bilinear(x, *arguments)
+            assert_identical(dp.resize_bilinear(x, *arguments), expected)
+
     def test_integer_results_round_to_even_and_saturate(self):
         x = image([0.5, 1.5, 2.5, -7, 300, float("nan"), float("inf")], 1, 7)
         expected = image([0, 2, 2, 0, 255, 0, 255], 1, 7, tf.uint8)

@@ -10,6 +10,8 @@ namespace tf_dynpool {
 
 // The widest vector of any instruction set, and the alignment of scratch.
 inline constexpr int64_t kMaxVectorBytes = 64;
+// The most that a kernel takes from one position at a time.
+inline constexpr int64_t kPackBytes = 2 * kMaxVectorBytes;
 
 class Host {
  public:

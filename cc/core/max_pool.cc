@@ -11,6 +11,9 @@ namespace {
 // Narrower pixels go through strips. The slower gradient kernels allow twice this.
 constexpr int64_t kStripPixelBytes = 16;
 
+// Four passes of doubling.h. Beyond that, scans keep the cost from growing.
+constexpr int64_t kLongestDoubling = 256;
+
 WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
   const int64_t common = std::gcd(axis.stride, axis.dilation);
   WindowTable table = {
@@ -63,7 +66,7 @@ class PoolJob : public TiledJob {
   };
 
   PoolJob(const Images& input, const Images& values, const Images& result, int64_t lane_bytes)
-      : plan_{input, values, result, {}, {}, false, false, {}}, lane_bytes_(lane_bytes) {}
+      : plan_{input, values, result, {}, {}, false, false, false, {}}, lane_bytes_(lane_bytes) {}
   ~PoolJob() = default;
 
   // Chooses the kernel's path once the tables are there.
@@ -89,9 +92,17 @@ class PoolJob : public TiledJob {
   // The bytes for `down` vectors in a pass down a tile, or `along` in one along it.
   int64_t LineBytes(const TileSize& plane, int64_t down, int64_t along) const {
     const int64_t pixel = plane.channels * lane_bytes_;
-    const int64_t along_bytes = plan_.use_strips ? kMaxVectorBytes : pixel;
-    return std::max(down * std::min(plane.cols * pixel, kMaxVectorBytes),
-                    along * std::min(along_bytes, kMaxVectorBytes));
+    const int64_t along_bytes = plan_.use_strips ? plane.channels * kMaxVectorBytes : pixel;
+    return std::max(down * std::min(plane.cols * pixel, kPackBytes),
+                    along * std::min(along_bytes, kPackBytes));
+  }
+
+  bool SuitsFlatRows() const {
+    const PoolAxis& cols = plan_.cols.axis;
+    const int64_t pixel_bytes = plan_.input.channels * lane_bytes_;
+    return cols.stride == 1 && cols.dilation == 1 && !cols.is_adaptive && cols.ksize > 1 &&
+           cols.ksize <= std::min(kLongestDoubling, 2 * cols.input) && pixel_bytes < kPackBytes &&
+           cols.output * pixel_bytes >= kMaxVectorBytes;
   }
 
   int64_t Strip(int64_t cols) const {
@@ -108,7 +119,11 @@ class WindowMaxJob final : public PoolJob {
       : PoolJob(input, input.Slice({}), result, SizeOf(input.dtype)) {}
 
   BufferBytes BytesFor(const TileSize& size) const override {
-    const TileSize plane = {size.images, size.rows, InputsOf(plan_.cols, size.cols), size.channels};
+    const int64_t cols = plan_.has_flat_rows
+                             ? plan_.cols.SpanOf({0, size.cols}).size() +
+                                   CeilDiv(kMaxVectorBytes / lane_bytes_, size.channels)
+                             : InputsOf(plan_.cols, size.cols);
+    const TileSize plane = {size.images, size.rows, cols, size.channels};
     const auto suffixes = [](const WindowTable& table) {
       return table.slides ? table.taps + 1 : 0;
     };
@@ -123,7 +138,9 @@ class WindowMaxJob final : public PoolJob {
 
  private:
   MinimumTile Prepare() override {
-    plan_.use_strips = PrefersStrips(plan_.result, lane_bytes_, kStripPixelBytes);
+    plan_.has_flat_rows = SuitsFlatRows();
+    plan_.use_strips =
+        !plan_.has_flat_rows && PrefersStrips(plan_.result, lane_bytes_, kStripPixelBytes);
     return {plan_.rows.slides ? OutputsPerOverlap(plan_.rows, 2) : 1,
             OutputsPerOverlap(plan_.cols, 4)};
   }
@@ -145,7 +162,8 @@ class ScatterJob final : public PoolJob {
     const TileSize maxima = {size.images, rival_rows, cols, size.channels};
     const TileSize sums = {size.images, size.rows, cols, size.channels};
     return {{PlaneBytes(maxima, lane_bytes_), PlaneBytes(sums, lane_bytes_)},
-            {Strip(std::max(size.cols, cols)), Strip(rival_cols), Strip(cols)},
+            {plan_.has_flat_rows ? FlatBytes(cols) : Strip(std::max(size.cols, cols)),
+             Strip(rival_cols), Strip(cols)},
             LineBytes(sums, 2 * (rival_rows + plan_.rows.taps + 1),
                       2 * (rival_cols + plan_.cols.taps + 1))};
   }
@@ -157,28 +175,37 @@ class ScatterJob final : public PoolJob {
 
  private:
   MinimumTile Prepare() override {
-    // The two paths add in different orders, so only the geometry may pick one.
+    // The paths add in different orders, so only the geometry may pick one.
     is_direct_ = SuitsDirectScatter(plan_.rows.axis, plan_.cols.axis, plan_.input.channels);
-    plan_.use_strips =
-        !is_direct_ && PrefersStrips(plan_.result, lane_bytes_, 2 * kStripPixelBytes);
+    plan_.has_flat_rows = !is_direct_ && SuitsFlatRows();
+    plan_.use_strips = !is_direct_ && !plan_.has_flat_rows &&
+                       PrefersStrips(plan_.result, lane_bytes_, 2 * kStripPixelBytes);
     // Each tile finds the winners in its overlap again, so it should be a small part.
     const int64_t stride = std::min(plan_.rows.axis.stride, plan_.input.height);
     return {RoundUp(std::max<int64_t>((is_direct_ ? 32 : 8) * Overlap(plan_.rows), 1), stride),
             8 * Overlap(plan_.cols)};
   }
 
+  // A row for each doubling of the window, one for the sums, and a margin at each end.
+  int64_t FlatBytes(int64_t outputs) const {
+    int64_t rows = 3;
+    for (int64_t reach = 1; reach < plan_.cols.axis.ksize; reach *= 2) ++rows;
+    const int64_t pixels = plan_.cols.SpanOf({0, outputs}).size();
+    return rows * RoundUp(pixels * plan_.input.channels * lane_bytes_, kMaxVectorBytes);
+  }
+
   static bool SuitsDirectScatter(const PoolAxis& rows, const PoolAxis& cols, int64_t channels) {
-    int64_t windows_per_input = 1;
+    double windows_per_input = 1;
     for (const PoolAxis& axis : {rows, cols}) {
       if (axis.is_adaptive || axis.dilation > 1 ||
           std::max(axis.ksize, axis.stride) > kDirectScatterWindow ||
           axis.ksize > 3 * axis.stride) {
         return false;
       }
-      windows_per_input *= CeilDiv(axis.ksize, axis.stride);
+      windows_per_input *= static_cast<double>(axis.ksize) / axis.stride;
     }
-    // It works pixel by pixel, where scans fill their vectors from strips.
-    return channels >= std::max(kDirectScatterChannels, windows_per_input);
+    // It works pixel by pixel and window by window, where the others fill their vectors from rows.
+    return channels >= kDirectScatterChannels * (windows_per_input < 4 ? 1 : windows_per_input);
   }
 
   static int64_t OutputsOver(const WindowTable& table, int64_t tile_extent) {

@@ -34,6 +34,11 @@ struct WindowTable {
   // Whether scans from a pivot beat reading each window in full.
   bool slides;
 
+  // What the windows of `outputs` span, padding included.
+  Range SpanOf(Range outputs) const {
+    return {axis.StartOf(outputs.begin), axis.StartOf(outputs.end - 1) + axis.Span()};
+  }
+
   // The inputs that decide who wins any window over `inputs`.
   Range RivalsOf(Range inputs) const {
     return Hull(inputs, axis.InputsOf(axis.OutputsOver(inputs)));
@@ -57,6 +62,8 @@ struct MaxPoolPlan {
   // Whether all windows are dense, not empty, and at most kSmallWindow on a side.
   bool has_small_windows;
   bool use_strips;
+  // Whether the pass along rows takes them as runs of numbers, with their padding.
+  bool has_flat_rows;
   IndexLayout index_layout;
 };
 

@@ -36,14 +36,16 @@ Images RowOfPixels(Operand x, bool channels_first, int64_t index) {
   const int rank = x.shape.rank(), first = channels_first ? 1 : rank - 2;
   Shape rows = x.shape;
   rows[first] = rows[rank - 1] = 1;
-  x.data = static_cast<char*>(x.data) + PaddedIndex(index, rows, x.capacity, rank) * SizeOf(x.dtype);
+  x.data =
+      static_cast<char*>(x.data) + PaddedIndex(index, rows, x.capacity, rank) * SizeOf(x.dtype);
   x.shape = Shape::Of(std::array{x.shape[first], x.shape[rank - 1]});
   x.capacity = Shape::Of(std::array{x.capacity[first], x.capacity.Product(first + 1, rank)});
   return Images::Of(x, 0);
 }
 
 // For tensors whose spatial axes have different bounds under XLA.
-Status PoolChannelsByRow(const Call& call, const PoolGeometry& axes, const Tensors& tensors, Host& host) {
+Status PoolChannelsByRow(const Call& call, const PoolGeometry& axes, const Tensors& tensors,
+                         Host& host) {
   const Shape& shape = tensors.result.shape;
   const bool is_first = call.options.channels_first;
   const int last = shape.rank() - 1, first = is_first ? 1 : last - 1;

@@ -16,7 +16,7 @@ struct Thresholds {
   // of the first in the cache.
   int64_t chunk = 1 << 20;
   // With its input, a result of this size is more than a typical last-level cache holds.
-  int64_t streamed_result = 16 << 20;
+  int64_t streamed_result = 24 << 20;
 };
 
 // The core's tests link their own, so that small tensors take every path.

@@ -52,6 +52,7 @@ class Generator {
     return elements <= recipe_.most_elements;
   }
   DType DrawType(bool may_be_integer) {
+    if (Chance(3)) return DType::kFloat32;
     // A float64 cannot carry the 64-bit integers, so they take paths of their own.
     if (may_be_integer && Chance(4)) return Chance(2) ? DType::kInt64 : DType::kUInt64;
     return static_cast<DType>(Between(0, may_be_integer && Chance(2) ? 11 : 3));
@@ -97,6 +98,12 @@ class Generator {
       shape[options_->FirstSpatialAxis(rank) + i] = Between(1, Chance(10)  ? 3000
                                                                : Chance(4) ? 80
                                                                            : 12);
+    }
+    if (Chance(4)) {
+      // Like a photograph, for which there are paths of their own.
+      shape[options_->ChannelAxis(rank)] = Between(1, 3);
+      for (int i = 0; i < spatial_rank; ++i)
+        shape[options_->FirstSpatialAxis(rank) + i] = Between(8, 40);
     }
     if (Chance(40)) shape[Between(0, rank - 1)] = 0;
     return shape;

@@ -159,11 +159,13 @@ class Reference {
       Expected sum;
       for (const Tap& tap : taps) {
         const auto [value, error] = read(tap);
-        // A weight's error is absolute: a cubic's terms reach 8, and cancel. Even its sign may flip.
+        // A weight's error is absolute: a cubic's terms reach 8, and cancel. Even its sign may
+        // flip.
         const Number weight = std::abs(tap.weight), slack = is_resize ? 4.0L / taps.size() : 0;
         sum.value += tap.weight * value;
         if (is_resize || std::isfinite(value))
-          sum.error += weight * error + rounding * (weight + slack) * std::abs(value);
+          sum.error +=
+              (weight + rounding * slack) * error + rounding * (weight + slack) * std::abs(value);
       }
       if (!std::isfinite(sum.error)) sum.error = INFINITY;
       return sum;

@@ -1,9 +1,35 @@
 // Bilinear resizing: along the rows first, since that is how stock rounds.
+#include "cc/core/cpu/lerp_rows.h"
 #include "cc/core/cpu/tile_kernels.h"
 #include "cc/core/cpu/weighted_line.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
+
+// Fetches the next tile's input while this one's result is written. Memory is faster when it reads
+// and writes at once than when the two passes take turns.
+struct Lookahead {
+  static Lookahead After(const BilinearPlan& plan, const Tile& source, const Tile& tile,
+                         int64_t lanes) {
+    const Images& input = plan.input;
+    if (tile.cols.size() < plan.result.width || tile.images.size() > 1) return {};
+    const int64_t row_bytes = input.row_stride * SizeOf(input.dtype);
+    const int64_t vectors =
+        tile.rows.size() * CeilDiv(tile.cols.size() * tile.channels.size(), lanes);
+    const int64_t step = CeilDiv(source.rows.size() * row_bytes, vectors);
+    if (step > 64 || input.height > 2 * plan.result.height) return {};
+    const int64_t next = tile.images.begin * input.image_stride * SizeOf(input.dtype) +
+                         (plan.sampled_rows[source.rows.end - 1] + 1) * row_bytes;
+    return {reinterpret_cast<uintptr_t>(input.data) + next, step};
+  }
+
+  DYNPOOL_INLINE void Advance() {
+    __builtin_prefetch(reinterpret_cast<void*>(address += step), 0, 2);
+  }
+
+  uintptr_t address;
+  int64_t step;
+};
 
 template <typename Real>
 struct LerpLine {
@@ -30,14 +56,45 @@ struct LerpLine {
       }
       return;
     }
+    Lookahead ahead = lookahead;
     for (int64_t position = begin; position < end; ++position) {
       const Lerp<Real> lerp = table[position];
-      out.template Fill<N>(position, width, [&](int64_t offset) { return blend(lerp, offset); });
+      if (ahead.step == 0) {
+        out.template Fill<N>(position, width, [&](int64_t offset) { return blend(lerp, offset); });
+        continue;
+      }
+      out.template Fill<N>(position, width, [&](int64_t offset) {
+        ahead.Advance();
+        return blend(lerp, offset);
+      });
     }
   }
 
   const Lerp<Real>* lerps;
+  Lookahead lookahead = {};
 };
+
+template <typename Real, typename In>
+void LerpRows(const BilinearPlan& plan, const LerpLine<Real>& along, const Workspace& workspace,
+              const Block<Plain<Real>>& out, const Block<In>& in) {
+  Range rest = out.tile.cols;
+#if defined(__AVX2__)
+  if constexpr (std::is_same_v<In, Plain<float>>) {
+    if (plan.quads && rest.size() == plan.result.width) return LerpQuads(plan.quads, out, in);
+  }
+#endif
+  if constexpr (std::is_same_v<Real, float>) {
+    const int64_t channels = in.col_stride;
+    if (!plan.use_strips && channels > 1 && channels <= kLanes<float>) {
+      rest.begin = FirstAtEnd(along, out.tile.cols, in.tile.cols);
+      WithLanes<float>(2 * channels - 1, [&](auto lanes) {
+        if constexpr (lanes > 1)
+          LerpPixels<lanes>(along.lerps, rest.begin - out.tile.cols.begin, out, in);
+      });
+    }
+  }
+  AlongRows(along, plan.use_strips, workspace, out.Columns(rest), in);
+}
 
 // Calls `visit` with a zero of a type that is resized in Real arithmetic.
 template <typename Real, typename Visitor>
@@ -52,16 +109,16 @@ void VisitResult(DType dtype, Visitor visit) {
 void BilinearTile(const BilinearPlan& plan, const Tile& tile, const Workspace& workspace) {
   VisitReal(plan.real, [&](auto real) {
     using Real = decltype(real);
-    const LerpLine<Real> down{static_cast<const Lerp<Real>*>(plan.rows)};
+    LerpLine<Real> down{static_cast<const Lerp<Real>*>(plan.rows)};
     const LerpLine<Real> along{static_cast<const Lerp<Real>*>(plan.cols)};
     const Tile between = tile.WithRows(down.InputsOf(tile.rows));
     const Tile source = between.WithCols(along.InputsOf(tile.cols));
     const auto plane = Block<Plain<Real>>::InPlane(workspace.planes[0], between);
     VisitDType(plan.input.dtype, [&](auto zero) {
       using Input = Block<AsReal<decltype(zero), Real>>;
-      AlongRows(along, plan.use_strips, workspace, plane,
-                Input::Of(plan.input, source, plan.sampled_rows));
+      LerpRows(plan, along, workspace, plane, Input::Of(plan.input, source, plan.sampled_rows));
     });
+    down.lookahead = Lookahead::After(plan, source, tile, kLanes<Real>);
     VisitResult<Real>(plan.result.dtype, [&](auto zero) {
       DownColumns(down, Block<AsReal<decltype(zero), Real>>::Of(plan.result, tile), plane);
     });

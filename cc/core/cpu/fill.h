@@ -25,6 +25,15 @@ DYNPOOL_INLINE void StoreStreaming(void* target, V vector) {
 #endif
 }
 
+template <typename T>
+DYNPOOL_INLINE void FillWith(T* begin, T* end, T value) {
+  using Bits = std::conditional_t<kIsHalf<T>, uint16_t, T>;
+  WithLanes<T>(end - begin, [&](auto lanes) {
+    const auto vector = Splat<Bits, lanes>(BitCast<Bits>(value));
+    ForEachVector<lanes>(end - begin, [&](int64_t i) { StoreUnaligned(begin + i, vector); });
+  });
+}
+
 // Stores `compute(offset)` over the `width` >= N elements at `target`.
 template <typename Codec, int N, typename Compute>
 DYNPOOL_INLINE void Fill(typename Codec::Stored* target, int64_t width, bool stream,

@@ -9,26 +9,26 @@ namespace tf_dynpool::DYNPOOL_ISA {
 struct MaxLine {
   template <typename Out, typename In>
   void operator()(int64_t width, Line<Out> out, Line<In> in) const {
-    WithLanes<typename In::Lane>(width, [&](auto lanes) {
-      table.slides ? Scan<lanes>(width, out, in) : ReadWindows<lanes>(width, out, in);
-    });
+    using Lane = typename In::Lane;
+    if (table.slides) {
+      WithPacks<Lane>(width, [&](auto lanes, auto parts) { Scan<lanes, parts>(width, out, in); });
+    } else {
+      WithLanes<Lane>(width, [&](auto lanes) { ReadWindows<lanes>(width, out, in); });
+    }
   }
 
-  template <int N, typename Out, typename In>
+  template <int N, int K, typename Out, typename In>
   [[gnu::noinline, gnu::flatten]] void Scan(int64_t width, Line<Out> out, Line<In> in) const {
     using Lane = typename In::Lane;
-    using V = Vec<Lane, N>;
-    for (int64_t next = 0; next < width; next += N) {
-      const int64_t offset = std::min(next, width - N);
+    using Item = Pack<Vec<Lane, N>, K>;
+    const Item none = Item::Of([](int) { return Splat<Lane, N>(kLowest<Lane>); });
+    for (int64_t next = 0; next < width; next += K * N) {
+      const int64_t offset = std::min(next, width - K * N);
       Slide(
-          table, out.positions, Splat<Lane, N>(kLowest<Lane>), static_cast<V*>(scratch),
-          [=](int64_t position) {
-            in.PrefetchBeside(position, offset);
-            return in.template Load<N>(position, offset);
-          },
-          [=](int64_t position, V max) {
-            out.PrefetchBeside(position, offset);
-            out.template Store<N>(position, offset, max);
+          table, out.positions, none, static_cast<Item*>(scratch),
+          [=](int64_t position) { return in.template LoadPack<N, K>(position, offset); },
+          [=](int64_t position, const Item& max) {
+            out.template StorePack<N, K>(position, offset, max);
           });
     }
   }

@@ -33,9 +33,25 @@ struct Line {
   DYNPOOL_INLINE void Fill(int64_t position, int64_t width, Compute compute) const {
     DYNPOOL_ISA::Fill<Codec, N>(At(position), width, stream, compute);
   }
-  // For kernels that walk a line one vector at a time: hardware does not foresee that.
+  // For kernels that walk a line a pack at a time. Hardware does not foresee the next walk.
+  template <int N, int K>
+  DYNPOOL_INLINE Pack<Vec<Lane, N>, K> LoadPack(int64_t position, int64_t offset) const {
+    PrefetchBeside<N * K>(position, offset);
+    return Pack<Vec<Lane, N>, K>::Of([&](int i) { return Load<N>(position, offset + i * N); });
+  }
+  template <int N, int K>
+  DYNPOOL_INLINE void StorePack(int64_t position, int64_t offset,
+                                const Pack<Vec<Lane, N>, K>& pack) const {
+    PrefetchBeside<N * K>(position, offset);
+    pack.ForEach([&](int i) { Store<N>(position, offset + i * N, pack[i]); });
+  }
+  template <int kElements>
   DYNPOOL_INLINE void PrefetchBeside(int64_t position, int64_t offset) const {
-    __builtin_prefetch(reinterpret_cast<const char*>(At(position) + offset) + 128, 0, 2);
+    constexpr int kBytes = kElements * sizeof(*data);
+    const char* const ahead =
+        reinterpret_cast<const char*>(At(position) + offset) + std::max(kBytes, 128);
+#pragma GCC unroll 4
+    for (int byte = 0; byte < kBytes; byte += 64) __builtin_prefetch(ahead + byte, 0, 2);
   }
   Line Part(Range part) const { return {At(part.begin), pitch, part, stream}; }
 
@@ -75,6 +91,13 @@ struct Block {
             channels,
             nullptr,
             false};
+  }
+
+  Block Columns(Range cols) const {
+    Block part = *this;
+    part.data += (cols.begin - tile.cols.begin) * col_stride;
+    part.tile.cols = cols;
+    return part;
   }
 
   // Here `image` and `row` count from the corner of the tile.
@@ -212,16 +235,19 @@ void AlongStrips(const Kernel& kernel, const Workspace& workspace, std::index_se
 }
 
 template <typename Kernel, typename Out, typename... In>
-void AlongRows(const Kernel& kernel, bool use_strips, const Workspace& workspace,
-               const Block<Out>& out, const Block<In>&... in) {
-  if (use_strips) {
-    return AlongStrips(kernel, workspace, std::index_sequence_for<In...>{}, out, in...);
-  }
+void ForEachRow(const Kernel& kernel, const Block<Out>& out, const Block<In>&... in) {
   for (int64_t image = 0; image < out.tile.images.size(); ++image) {
     for (int64_t row = 0; row < out.tile.rows.size(); ++row) {
       kernel(out.tile.channels.size(), out.Along(image, row), in.Along(image, row)...);
     }
   }
+}
+
+template <typename Kernel, typename Out, typename... In>
+void AlongRows(const Kernel& kernel, bool use_strips, const Workspace& workspace,
+               const Block<Out>& out, const Block<In>&... in) {
+  if (!use_strips) return ForEachRow(kernel, out, in...);
+  AlongStrips(kernel, workspace, std::index_sequence_for<In...>{}, out, in...);
 }
 
 }  // namespace tf_dynpool::DYNPOOL_ISA

@@ -26,6 +26,11 @@ DYNPOOL_INLINE Carried<Ranks, Values> Winner(Carried<Ranks, Values> earlier,
           later.rank > earlier.rank ? later.value : earlier.value};
 }
 
+template <typename V, int K>
+DYNPOOL_INLINE Pack<V, K> Winner(const Pack<V, K>& earlier, const Pack<V, K>& later) {
+  return Pack<V, K>::Of([&](int i) { return Winner(earlier[i], later[i]); });
+}
+
 DYNPOOL_INLINE int64_t PivotOf(const Window& window, int64_t step) {
   return window.first + window.head * step;
 }

@@ -5,10 +5,13 @@
 // and that must not be the AVX-512 copy on a CPU without it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <limits>
 #include <type_traits>
+
+#include "cc/core/host.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
 
@@ -25,8 +28,10 @@ inline constexpr int kVectorBytes = 16;
 
 #if defined(__OPTIMIZE__)
 #define DYNPOOL_INLINE [[gnu::always_inline]] inline
+#define DYNPOOL_INLINE_LAMBDA __attribute__((always_inline))
 #else
 #define DYNPOOL_INLINE inline
+#define DYNPOOL_INLINE_LAMBDA
 #endif
 
 template <typename T>
@@ -64,6 +69,26 @@ DYNPOOL_INLINE void StoreUnaligned(void* target, const V& vector) {
   std::memcpy(target, &vector, sizeof vector);
 }
 
+// Neighbouring vectors that share the cost of a loop's branches and tables.
+template <typename V, int K>
+struct Pack {
+  template <typename Body>
+  DYNPOOL_INLINE static void ForEach(Body body) {
+#pragma GCC unroll 4
+    for (int i = 0; i < K; ++i) body(i);
+  }
+  template <typename Make>
+  DYNPOOL_INLINE static Pack Of(Make make) {
+    Pack pack;
+    ForEach([&](int i) { pack.parts[i] = make(i); });
+    return pack;
+  }
+  DYNPOOL_INLINE V& operator[](int i) { return parts[i]; }
+  DYNPOOL_INLINE const V& operator[](int i) const { return parts[i]; }
+
+  V parts[K];
+};
+
 // Calls `body` with the lane count, as a type, of the widest vector that fits
 // in `width` elements.
 template <typename Lane, int N = kLanes<Lane>, typename Body>
@@ -73,6 +98,15 @@ DYNPOOL_INLINE void WithLanes(int64_t width, Body body) {
   } else if constexpr (N > 1) {
     WithLanes<Lane, (N * sizeof(Lane) > 8 ? N / 2 : 1)>(width, body);
   }
+}
+
+// The same, and with the number of vectors in a pack: as many as make two cache lines, or one.
+template <typename Lane, typename Body>
+DYNPOOL_INLINE void WithPacks(int64_t width, Body body) {
+  constexpr int N = kLanes<Lane>, K = std::min<int>(kPackBytes / kVectorBytes, 4);
+  if (width >= N * K)
+    return body(std::integral_constant<int, N>{}, std::integral_constant<int, K>{});
+  WithLanes<Lane>(width, [&](auto lanes) { body(lanes, std::integral_constant<int, 1>{}); });
 }
 
 // Calls `body` with `count` as a type. It is one of kCounts.

@@ -11,6 +11,14 @@ void VisitReal(DType real, Visitor visit) {
   real == DType::kFloat64 ? visit(double{}) : visit(float{});
 }
 
+// The first of `outputs` that is the last, or reads the last of `inputs`.
+template <typename Kernel>
+int64_t FirstAtEnd(const Kernel& kernel, Range outputs, Range inputs) {
+  int64_t first = outputs.end - 1;
+  while (first > outputs.begin && kernel.InputsOf({first - 1, first}).end == inputs.end) --first;
+  return first;
+}
+
 // Runs `kernel.Compute<N>` over a line. A pixel that is just short of a vector,
 // such as RGB, takes a whole one, and the next pixel overwrites the surplus.
 // Only the pixels that touch the end of a line need exact vectors.
@@ -24,11 +32,7 @@ void ComputeLine(const Kernel& kernel, int64_t width, Line<Out> out, Line<In> in
   };
   Range exact = out.positions;
   if (width < kLanes<Lane> && out.pitch == width && in.pitch == width) {
-    exact.begin = exact.end - 1;
-    while (exact.begin > out.positions.begin &&
-           kernel.InputsOf({exact.begin - 1, exact.begin}).end == in.positions.end) {
-      --exact.begin;
-    }
+    exact.begin = FirstAtEnd(kernel, out.positions, in.positions);
     int64_t rounded_up = 1;
     while (rounded_up < width) rounded_up *= 2;
     compute(rounded_up, {out.positions.begin, exact.begin});

@@ -1,4 +1,5 @@
 // Max pooling: down the columns first, which leaves fewer rows for the slower pass.
+#include "cc/core/cpu/doubling.h"
 #include "cc/core/cpu/max_line.h"
 #include "cc/core/cpu/small_window.h"
 #include "cc/core/cpu/tile_kernels.h"
@@ -31,6 +32,26 @@ template <int kSide, typename Codec>
   }
 }
 
+template <typename Codec>
+void MaxOfFlatRows(const MaxPoolPlan& plan, const Block<Codec>& result, const Block<Codec>& input,
+                   const Workspace& workspace) {
+  using Lane = typename Codec::Lane;
+  const Tile& tile = result.tile;
+  const int64_t channels = tile.channels.size();
+  const Range span = plan.cols.SpanOf(tile.cols), real = input.tile.cols;
+  const Range with_room = {span.begin, span.end + CeilDiv(int64_t{kLanes<Lane>}, channels)};
+  const auto plane = Block<Codec>::InPlane(workspace.planes[0], tile.WithCols(with_room));
+  DownColumns(MaxLine{plan.rows, workspace.line}, plane.Columns(real), input);
+  typename Codec::Stored lowest;
+  Codec::template Store<1>(&lowest, Splat<Lane, 1>(kLowest<Lane>));
+  const auto pool_row = [&](int64_t, Line<Codec> out, Line<Codec> row) {
+    FillWith(row.data, row.At(real.begin), lowest);
+    FillWith(row.At(real.end), row.At(span.end), lowest);
+    Doubling<Codec>::Run(plan.cols.axis.ksize, channels, row.data, result.RowLength(), out.data);
+  };
+  ForEachRow(pool_row, result, plane);
+}
+
 }  // namespace
 
 void WindowMaxTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& workspace) {
@@ -42,6 +63,9 @@ void WindowMaxTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& w
     const auto input = Block<Codec>::Of(plan.input, source);
     const auto result = Block<Codec>::Of(plan.result, tile);
     if (plan.cols.axis.IsIdentity()) return DownColumns(down, result, input);
+    if (plan.has_flat_rows) {
+      return MaxOfFlatRows(plan, result, input, workspace);
+    }
     if (plan.rows.axis.IsIdentity()) {
       return AlongRows(along, plan.use_strips, workspace, result, input);
     }
