@@ -4,7 +4,7 @@ import numpy as np
 import reference
 import tensorflow as tf
 from absl.testing import parameterized
-from support import ALL_MODES, FLOATS, assert_identical, image, in_mode, modes_and, vjp
+from support import ALL_MODES, FLOATS, assert_identical, derivatives, image, in_mode, modes_and, vjp
 
 import tf_dynpool as dp
 
@@ -35,10 +35,14 @@ class PoolFamilyTest(parameterized.TestCase):
     @modes_and(FLOATS)
     def test_negative_infinity_beats_nan_in_another_plane(self, mode, dtype):
         x = tf.constant([np.nan, np.nan, np.nan, -np.inf], dtype, [1, 2, 1, 2, 1])
-        step = in_mode(
-            mode, lambda x: vjp(lambda x: dp.max_pool3d(x, [2, 1, 2], 1, "VALID"), x, None)
-        )
-        assert_identical(step(x)[1], tf.constant([0, 0, 0, 1], dtype, x.shape))
+        grad, tangent = tf.ones([1] * 5, dtype), tf.constant([1, 2, 3, 4], dtype, x.shape)
+
+        def step(x):
+            return derivatives(lambda x: dp.max_pool3d(x, [2, 1, 2], 1, "VALID"), x, grad, tangent)
+
+        first, second = in_mode(mode, step)(x)
+        assert_identical(first, tf.constant([0, 0, 0, 1], dtype, x.shape))
+        assert_identical(second, 4 * grad)
 
     @parameterized.parameters("max", "avg")
     def test_volumes_in_many_chunks(self, kind):

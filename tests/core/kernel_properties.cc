@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cc/core/cpu_kernels.h"
+#include "cc/core/subnormals.h"
 #include "cc/kernels/thread_pool_host.h"
 #include "tests/core/properties.h"
 #include "tests/core/reference.h"
@@ -90,6 +91,7 @@ std::optional<HostTensor> RunOnce(const Case& tested, const Shape& shape, int fa
   const Buffer buffer(tensor, choices);
   const Operand result = Operand::At(tensor.dtype, shape, tensor.capacity, buffer.data());
 
+  const ScopedSubnormals callers_mode(/*flush=*/choices.Chance(2));
   TestHost host(threads, failing);
   const Call call = tested.CallOn(operands);
   const Status status = failing < 0 && choices.Chance(4) ? RunOnThreadPool(call, result, threads)
@@ -108,6 +110,18 @@ std::optional<HostTensor> RunOnce(const Case& tested, const Shape& shape, int fa
   return tensor;
 }
 
+// Moves the floats to where they, or their sums, are subnormal.
+void Shrink(Case& tested) {
+  for (int i = 0; i < tested.operation->DataOperands(); ++i) {
+    HostTensor& tensor = tested.operands[i];
+    const int exponent = tensor.dtype == DType::kFloat64   ? -1024
+                         : tensor.dtype == DType::kFloat16 ? -16
+                                                           : -128;
+    for (int64_t at = 0; !IsInteger(tensor.dtype) && at < tensor.Size(); ++at)
+      tensor.Set(at, std::ldexp(tensor.Get(at), exponent));
+  }
+}
+
 // One NaN is as good as another.
 bool AreIdentical(Number a, Number b) {
   return std::isnan(a) ? std::isnan(b) : a == b && std::signbit(a) == std::signbit(b);
@@ -122,7 +136,11 @@ std::string InstructionSets() {
   return names;
 }
 
-std::string CheckKernels(const Case& tested, Choices& choices) {
+std::string CheckKernels(const Case& drawn, Choices& choices) {
+  Case tested = drawn;
+  // Subnormals may be flushed, so they need only give the same bits in each run.
+  const bool has_subnormals = choices.Chance(12);
+  if (has_subnormals) Shrink(tested);
   std::vector<std::vector<Number>> values;
   for (const HostTensor& tensor : tested.operands) {
     // The XLA handler refuses this before it calls the core.
@@ -153,7 +171,7 @@ std::string CheckKernels(const Case& tested, Choices& choices) {
     const std::vector<Number> actual = result->Numbers();
     if (actual.size() != expected.size()) return tested.Complain("The shape is ", shape);
     for (size_t i = 0; i < actual.size(); ++i) {
-      if (first.empty() ? expected[i].Admits(actual[i], result->dtype)
+      if (first.empty() ? has_subnormals || expected[i].Admits(actual[i], result->dtype)
                         : AreIdentical(actual[i], first[i]))
         continue;
       const Number right = first.empty() ? expected[i].value : first[i];
