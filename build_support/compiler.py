@@ -61,16 +61,21 @@ def cuda_units(toolkit: Toolkit) -> list[Unit]:
     ]
 
 
-def adapter_folders(toolkit: Toolkit | None) -> dict[str, list[str]]:
-    """The folders of `cc` that need TensorFlow's headers, each with its own flags."""
-    folders: dict[str, list[str]] = {"xla": [], "xla/portable": [], "ops": [], "kernels": []}
-    if toolkit:
-        folders["xla/cuda"] = []
-        folders["kernels/cuda"] = [
-            f'-DDYNPOOL_CUDA_VERSION="{toolkit.version}"',
-            f'-DDYNPOOL_CUDA_ARCHITECTURES="{toolkit.targets}"',
-        ]
-    return folders
+def adapter_groups(toolkit: Toolkit | None) -> dict[str, tuple[list[str], list[str]]]:
+    """The folders of `cc` that need TensorFlow's headers, in groups, each with its own flags.
+
+    Those headers take most of the time, so a group's files are compiled as one.
+    """
+    if not toolkit:
+        return {"xla": (["xla", "xla/portable"], []), "ops": (["ops", "kernels"], [])}
+    facts = [
+        f'-DDYNPOOL_CUDA_VERSION="{toolkit.version}"',
+        f'-DDYNPOOL_CUDA_ARCHITECTURES="{toolkit.targets}"',
+    ]
+    return {
+        "xla": (["xla", "xla/portable", "xla/cuda"], []),
+        "ops": (["ops", "kernels", "kernels/cuda"], facts),
+    }
 
 
 def libraries(tensorflow: Flags, toolkit: Toolkit | None) -> list[str]:
@@ -81,11 +86,11 @@ def libraries(tensorflow: Flags, toolkit: Toolkit | None) -> list[str]:
 def build_library(
     library: Path, object_folder: Path, tensorflow: Flags, toolkit: Toolkit | None
 ) -> None:
-    units = [
-        Unit(source, folder, [*tensorflow.compile, *flags])
-        for folder, flags in adapter_folders(toolkit).items()
-        for source in sorted(Path("cc", folder).glob("*.cc"))
-    ]
+    units = []
+    for name, (folders, flags) in adapter_groups(toolkit).items():
+        *others, last = (path for f in folders for path in sorted(Path("cc", f).glob("*.cc")))
+        includes = [f"-include{path}" for path in others]
+        units.append(Unit(last, name, [*tensorflow.compile, *flags, *includes]))
     # The core's plain objects precede those for wider instruction sets.
     units += [*(cuda_units(toolkit) if toolkit else []), *core_units()]
     link(library, compile_units(units, object_folder), ["-shared", *libraries(tensorflow, toolkit)])

@@ -1,6 +1,6 @@
 """The op library, with the folders and flags of build_support/compiler.py."""
 
-load("@facts//:facts.bzl", "ADAPTER_FLAGS", "COMMON_FLAGS", "CORE_FLAGS", "INSTRUCTION_SETS", "LIBRARY", "LINK_FLAGS", "NVCC_COMMAND")
+load("@facts//:facts.bzl", "ADAPTER_GROUPS", "COMMON_FLAGS", "CORE_FLAGS", "INSTRUCTION_SETS", "LIBRARY", "LINK_FLAGS", "NVCC_COMMAND")
 
 def _quoted(flags):
     return ["'{}'".format(flag) for flag in flags]
@@ -39,6 +39,12 @@ def _cuda():
     objects = [source + ".pic.o" for source in kernels]
     return _objects("cuda", native.glob(["cc/core/cuda/*.cc"]) + objects, CORE_FLAGS)
 
+def _adapters(name, folders, flags):
+    sources = [source for folder in folders for source in native.glob(["cc/{}/*.cc".format(folder)])]
+    native.cc_library(name = name + "_sources", textual_hdrs = sources[:-1])
+    includes = ["-include" + source for source in sources[:-1]]
+    return _objects(name, sources[-1:], flags + includes, [name + "_sources", "@facts//:tensorflow_headers"])
+
 def op_library(name, core):
     """The shared library, at its place in the Python package.
 
@@ -46,10 +52,7 @@ def op_library(name, core):
       name: An alias for it.
       core: What core() gave.
     """
-    adapters = [
-        _objects(folder, native.glob(["cc/{}/*.cc".format(folder)]), flags, ["@facts//:tensorflow_headers"])
-        for folder, flags in ADAPTER_FLAGS.items()
-    ]
+    adapters = [_adapters(group, folders, flags) for group, (folders, flags) in ADAPTER_GROUPS.items()]
     native.cc_binary(
         name = LIBRARY,
         linkopts = LINK_FLAGS,

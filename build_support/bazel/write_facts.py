@@ -42,7 +42,7 @@ def main(folder: Path) -> None:
         "LIBRARY": f"tf_dynpool/libtf_dynpool.tf{find_tensorflow.locate().minor_version}.so",
         "LINK_FLAGS": compiler.libraries(tensorflow, toolkit),
         "NVCC_COMMAND": compiler.nvcc_command(toolkit) if toolkit else [],
-        "ADAPTER_FLAGS": compiler.adapter_folders(toolkit),
+        "ADAPTER_GROUPS": compiler.adapter_groups(toolkit),
     }
     (folder / "facts.bzl").write_text("".join(f"{k} = {v!r}\n" for k, v in facts.items()))
     (folder / "BUILD").write_text(

@@ -9,7 +9,7 @@
 namespace tf_dynpool {
 namespace {
 
-[[maybe_unused]] const bool kRegistered = [] {
+[[maybe_unused]] const bool kRegisteredOnCpu = [] {
   for (const Operation& operation : kOperations) {
     RegisterKernel<CpuKernel>(
         tensorflow::KernelDefBuilder(operation.name).Device(tensorflow::DEVICE_CPU));

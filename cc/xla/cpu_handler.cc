@@ -52,15 +52,15 @@ Status RunCall(const Operation& operation, const Options& options, const Shape& 
   return Run(call, result, host);
 }
 
-ffi::Error Handle(ffi::ThreadPool pool, ffi::RemainingArgs arguments,
-                  ffi::Result<ffi::AnyBuffer> output,
-                  ffi::Result<ffi::BufferR1<ffi::S32>> output_extents, std::string_view op,
-                  Integers shape, Integers options) {
+ffi::Error HandleOnCpu(ffi::ThreadPool pool, ffi::RemainingArgs arguments,
+                       ffi::Result<ffi::AnyBuffer> output,
+                       ffi::Result<ffi::BufferR1<ffi::S32>> output_extents, std::string_view op,
+                       Integers shape, Integers options) {
   return ToFfi(RunCall(*FindOperation(op), UnpackOptions(options), Shape::Of(shape), arguments,
                        *output, output_extents->typed_data(), pool));
 }
 
-XLA_FFI_DEFINE_HANDLER(kHandler, Handle,
+XLA_FFI_DEFINE_HANDLER(kCpuHandler, HandleOnCpu,
                        ffi::Ffi::Bind()
                            .Ctx<ffi::ThreadPool>()
                            .RemainingArgs()
@@ -70,7 +70,7 @@ XLA_FFI_DEFINE_HANDLER(kHandler, Handle,
                            .Attr<Integers>("shape")
                            .Attr<Integers>("options"));
 
-XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kCustomCallTarget, "Host", kHandler);
+XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kCustomCallTarget, "Host", kCpuHandler);
 
 }  // namespace
 }  // namespace tf_dynpool

@@ -1,6 +1,4 @@
 // The XLA kernel of every op: works out the result's shape and bound, and picks an emitter.
-//
-// The tf2xla headers are slow to compile, so keep their users in this one file.
 #include <cstdlib>
 #include <vector>
 

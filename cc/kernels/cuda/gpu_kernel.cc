@@ -55,7 +55,7 @@ std::vector<const char*> GeometryInputs(Family family) {
   return {"size", "valid_size", "scale"};
 }
 
-[[maybe_unused]] const bool kRegistered = [] {
+[[maybe_unused]] const bool kRegisteredOnGpu = [] {
   for (const Operation& operation : kOperations) {
     tensorflow::KernelDefBuilder definition(operation.name);
     definition.Device(tensorflow::DEVICE_GPU);
