@@ -155,6 +155,8 @@ class Reference {
   std::vector<Expected> Sum() const {
     const bool is_resize = operation_.family == Family::kResize;
     const Number rounding = kRoundings * Epsilon(real_);
+    // A subnormal term, or partial sum, may count as zero.
+    const Number flushed = real_ == DType::kFloat64 ? 0x1p-1022 : 0x1p-126;
     return AlongEach(ReadRounded(real_), [&](const auto& taps, auto read) {
       Expected sum;
       for (const Tap& tap : taps) {
@@ -163,6 +165,7 @@ class Reference {
         // flip.
         const Number weight = std::abs(tap.weight), slack = is_resize ? 4.0L / taps.size() : 0;
         sum.value += tap.weight * value;
+        sum.error += 2 * flushed;
         if (is_resize || std::isfinite(value))
           sum.error +=
               (weight + rounding * slack) * error + rounding * (weight + slack) * std::abs(value);

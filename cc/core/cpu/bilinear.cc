@@ -88,8 +88,9 @@ void LerpRows(const BilinearPlan& plan, const LerpLine<Real>& along, const Works
     if (!plan.use_strips && channels > 1 && channels <= kLanes<float>) {
       rest.begin = FirstAtEnd(along, out.tile.cols, in.tile.cols);
       WithLanes<float>(2 * channels - 1, [&](auto lanes) {
-        if constexpr (lanes > 1)
+        if constexpr (lanes > 1) {
           LerpPixels<lanes>(along.lerps, rest.begin - out.tile.cols.begin, out, in);
+        }
       });
     }
   }

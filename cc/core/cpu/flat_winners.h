@@ -76,8 +76,9 @@ class FlatWinners {
 
   static void Double(const Rank* halves, Rank* wholes, int64_t gap, int64_t length) {
 #pragma GCC unroll 2
-    for (int64_t i = 0; i < length; i += N)
+    for (int64_t i = 0; i < length; i += N) {
       StoreUnaligned(wholes + i, Winner(Ranks(halves + i), Ranks(halves + i + gap)));
+    }
   }
 
   // In place, and so backwards. Beyond the windows, the sums are zero and the ranks do not matter.

@@ -78,29 +78,35 @@ class ReverseScans {
                                              : (is_tail ? kZero : entering[i]);
       });
     };
-    const auto settle = [&](int64_t position, const Ranks& running_max, auto is_source)
-                            DYNPOOL_INLINE_LAMBDA {
-                              const Ranks& ranks = ranks_[position];
-                              Sums& sums = sums_[position];
-                              Sums::ForEach([&](int i) DYNPOOL_INLINE_LAMBDA {
-                                const auto here = is_source(ranks[i], running_max[i]);
-                                sums[i] += here ? moving[i] : kZero;
-                                moving[i] = here ? kZero : moving[i];
-                              });
-                            };
 
     int64_t output = first;
     for (int64_t head = heads; head > 0; --head) {
-      for (; output <= last && windows_[output].head == head; output += period_)
+      for (; output <= last && windows_[output].head == head; output += period_) {
         enter(output, false);
-      settle(pivot - head * step_, suffixes_[head], [](auto a, auto b) { return a == b; });
+      }
+      Settle(moving, pivot - head * step_, suffixes_[head], [](auto a, auto b) { return a == b; });
     }
     output = last;
     for (int64_t tail = tails; tail > 0; --tail) {
-      for (; output >= first && windows_[output].tail == tail; output -= period_)
+      for (; output >= first && windows_[output].tail == tail; output -= period_) {
         enter(output, true);
-      settle(pivot + (tail - 1) * step_, prefixes_[tail - 1], [](auto a, auto b) { return a > b; });
+      }
+      Settle(moving, pivot + (tail - 1) * step_, prefixes_[tail - 1],
+             [](auto a, auto b) { return a > b; });
     }
+  }
+
+  // Leaves at `position` the lanes of `moving` for which that is the source of the running maximum.
+  template <typename IsSource>
+  DYNPOOL_INLINE void Settle(Sums& moving, int64_t position, const Ranks& running_max,
+                             IsSource is_source) const {
+    const Ranks& ranks = ranks_[position];
+    Sums& sums = sums_[position];
+    Sums::ForEach([&](int i) DYNPOOL_INLINE_LAMBDA {
+      const auto here = is_source(ranks[i], running_max[i]);
+      sums[i] += here ? moving[i] : kZero;
+      moving[i] = here ? kZero : moving[i];
+    });
   }
 
   const Window* windows_;
