@@ -81,7 +81,11 @@ def in_a_process(part: str, **environ: str) -> dict[str, list[float]]:
 
 def main() -> None:
     print_ratios("time of window 101 over 11", in_a_process("windows"))
-    one, two = (in_a_process("images", TF_NUM_INTRAOP_THREADS=count) for count in "12")
+    # Else the gradient would run beside the forward pass, on the second core.
+    one, two = (
+        in_a_process("images", TF_NUM_INTRAOP_THREADS=count, TF_NUM_INTEROP_THREADS="1")
+        for count in "12"
+    )
     print_ratios("gain from a second core", {name: one[name] + two[name] for name in one})
     print("| eager call on 1x8x8x3, µs | ours | stock |\n| --- | ---: | ---: |")
     for name, (ours, stock) in in_a_process("tiny").items():
