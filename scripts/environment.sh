@@ -4,6 +4,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 venv="${VENV:-.venv}"
 [ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv"
 export PATH="$PWD/$venv/bin:$PATH"
+[ -z "${ALREADY_INSTALLED:-}" ] || return 0
 echo "Installing into $venv. The first time, that downloads TensorFlow and compiles for a few minutes."
 # With TensorFlow in place first, the build does not fetch a second, temporary copy.
 supported="$(python -c 'from build_support.find_tensorflow import SUPPORTED; print(SUPPORTED)')"

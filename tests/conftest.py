@@ -4,6 +4,7 @@ Only our ops move to that device. Stock's stay on the CPU, where api.md's promis
 """
 
 import os
+import re
 import unittest
 from unittest import mock
 
@@ -46,12 +47,18 @@ def pytest_pycollect_makeitem(collector, name, obj):
     return collected
 
 
+def is_long(item):
+    """By its marker, or since its name matches its module's LONG_CASES."""
+    pattern = getattr(item.module, "LONG_CASES", None)
+    return bool(item.get_closest_marker("long") or (pattern and re.search(pattern, item.name)))
+
+
 def pytest_collection_modifyitems(config, items):
     items[:] = [
         item
         for item in items
         if (item.cls.device == "CPU:0" or not item.get_closest_marker("cpu_only"))
-        and bool(item.get_closest_marker("long")) == config.getoption("--long")
+        and is_long(item) == config.getoption("--long")
     ]
 
 

@@ -31,6 +31,7 @@ class ProgramTest(parameterized.TestCase):
         self.assertRegex(printed, r"(?s)ValueTest_CPU_1.* 4 passed")
         self.assertNotIn("failed", printed)
 
+    @pytest.mark.long
     def test_multiscale_benchmark_prints_its_figures(self):
         printed = run_script("benchmarks/multiscale.py", "--sizes", "2")
         self.assertRegex(printed, r"(?s)\| ours-xla \| [\d.]+ \|.*as fast over 4 steps.*would")

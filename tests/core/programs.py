@@ -6,7 +6,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from build_support.compiler import Unit, compile_units, core_units, link
+from build_support.compiler import INSTRUCTION_SETS, Unit, compile_units, core_units, link
 
 OBJECTS = Path("build/objects")
 FEATURES = {
@@ -50,10 +50,11 @@ def harness(*names):
 
 
 def _runnable(unit):
-    """Swaps instructions that this CPU lacks for plain ones on vectors of the same width."""
+    """Swaps instructions that this CPU lacks for those it has, on vectors of the same width."""
     if unit.variant not in VECTOR_BYTES or unit.variant in AVAILABLE:
         return unit
     flags = [flag for flag in unit.flags if not flag.startswith("-m")]
+    flags += INSTRUCTION_SETS[AVAILABLE[-1]]
     flags += [f"-DDYNPOOL_VECTOR_BYTES={VECTOR_BYTES[unit.variant]}", "-Wno-psabi"]
     return replace(unit, flags=flags)
 
