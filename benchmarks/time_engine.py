@@ -42,6 +42,9 @@ def disagreement(job: Job, engine: str, name: str, stem: Path) -> str | None:
     results = zip(job.run(), tolerances(engine, name), strict=False)
     for index, (result, tolerance) in enumerate(results):
         actual, path = job.to_nhwc(result).astype(np.float32), Path(f"{stem}.{index}.npy")
+        if name in SWEEP:
+            # All of its results together would fill a disk.
+            actual = actual[:, ::37]
         if not path.exists():
             np.save(path, actual)
         expected = np.load(path)

@@ -1,5 +1,6 @@
 """The jobs that the engines race on, with normal random data."""
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -73,15 +74,19 @@ WORKLOADS: dict[str, Workload] = {
 def _sweep() -> Iterator[tuple[str, Workload]]:
     """Every count of channels with short windows and each scale, and a few with every window."""
 
-    def shape(channels: int, shrink: float = 1) -> Shape:
-        side = round(math.sqrt(250_000 / channels) / shrink) | 1
+    def shape(channels: int, shrink: float) -> Shape:
+        side = round(math.sqrt(1_000_000 / channels) / shrink) | 1
         return 2, side, side, channels
 
     for channels in (*range(1, 21), 32, 64):
         for ksize in range(2, 34) if channels in (4, 64) else (2, 3, 5):
             for stride in (1, 2, 3):
-                name = f"c{channels}-max-{ksize}-stride-{stride}"
-                yield name, Pool(shape(channels), ksize, stride, "SAME")
+                # Stock would take seconds over windows that overlap much.
+                images = shape(channels, min(max(ksize / stride / 5, 1), 3))
+                yield (
+                    f"c{channels}-max-{ksize}-stride-{stride}",
+                    Pool(images, ksize, stride, "SAME"),
+                )
         for scale in (0.25, 0.5, 0.75, 1.5, 2, 8):
             images = shape(channels, max(scale, 1))
             yield f"c{channels}-scale-{scale}", Resize(images, (round(images[1] * scale),) * 2)
@@ -125,11 +130,12 @@ VARIANTS = {
 }
 
 
+@functools.lru_cache(maxsize=4)
+def _normal(shape: Shape, seed: int) -> Array:
+    return np.random.default_rng(seed).standard_normal(shape, np.float32)
+
+
 def make_data(workload: Workload) -> tuple[Array, Array]:
     """The input, and the gradient of the output."""
-    rng = np.random.default_rng(0)
     batch, _, _, channels = workload.shape
-    return (
-        rng.standard_normal(workload.shape, np.float32),
-        rng.standard_normal((batch, *workload.size, channels), np.float32),
-    )
+    return _normal(workload.shape, seed=0), _normal((batch, *workload.size, channels), seed=1)

@@ -52,7 +52,7 @@ class PoolJob : public TiledJob {
     const auto [min_rows, min_cols] = Prepare();
     const int64_t traffic = plan_.input.Bytes() + plan_.values.Bytes() + plan_.result.Bytes();
     // A strip takes a vector's worth of rows, so tiles hold a whole number of strips.
-    const int64_t strip_rows = plan_.use_strips ? kMaxVectorBytes / lane_bytes_ : 1;
+    const int64_t strip_rows = plan_.UsesStrips() ? kMaxVectorBytes / lane_bytes_ : 1;
     // Rows of fewer elements would leave vectors partly empty.
     const int64_t cols_to_fill = std::max<int64_t>(64 / plan_.input.channels, 8);
     return Run({plan_.result, traffic, RoundUp(min_rows, strip_rows),
@@ -66,7 +66,8 @@ class PoolJob : public TiledJob {
   };
 
   PoolJob(const Images& input, const Images& values, const Images& result, int64_t lane_bytes)
-      : plan_{input, values, result, {}, {}, false, false, false, {}}, lane_bytes_(lane_bytes) {}
+      : plan_{input, values, result, {}, {}, false, RowPass::kPixels, {}},
+        lane_bytes_(lane_bytes) {}
   ~PoolJob() = default;
 
   // Chooses the kernel's path once the tables are there.
@@ -92,7 +93,7 @@ class PoolJob : public TiledJob {
   // The bytes for `down` vectors in a pass down a tile, or `along` in one along it.
   int64_t LineBytes(const TileSize& plane, int64_t down, int64_t along) const {
     const int64_t pixel = plane.channels * lane_bytes_;
-    const int64_t along_bytes = plan_.use_strips ? plane.channels * kMaxVectorBytes : pixel;
+    const int64_t along_bytes = plan_.UsesStrips() ? plane.channels * kMaxVectorBytes : pixel;
     return std::max(down * std::min(plane.cols * pixel, kPackBytes),
                     along * std::min(along_bytes, kPackBytes));
   }
@@ -105,8 +106,12 @@ class PoolJob : public TiledJob {
            cols.output * pixel_bytes >= kMaxVectorBytes;
   }
 
+  RowPass StripsOrPixels(const Images& images, int64_t pixel_limit) const {
+    return PrefersStrips(images, lane_bytes_, pixel_limit) ? RowPass::kStrips : RowPass::kPixels;
+  }
+
   int64_t Strip(int64_t cols) const {
-    return plan_.use_strips ? StripBytes(cols, plan_.input.channels) : 0;
+    return plan_.UsesStrips() ? StripBytes(cols, plan_.input.channels) : 0;
   }
 
   MaxPoolPlan plan_;
@@ -119,7 +124,7 @@ class WindowMaxJob final : public PoolJob {
       : PoolJob(input, input.Slice({}), result, SizeOf(input.dtype)) {}
 
   BufferBytes BytesFor(const TileSize& size) const override {
-    const int64_t cols = plan_.has_flat_rows
+    const int64_t cols = plan_.HasFlatRows()
                              ? plan_.cols.SpanOf({0, size.cols}).size() +
                                    CeilDiv(kMaxVectorBytes / lane_bytes_, size.channels)
                              : InputsOf(plan_.cols, size.cols);
@@ -138,9 +143,8 @@ class WindowMaxJob final : public PoolJob {
 
  private:
   MinimumTile Prepare() override {
-    plan_.has_flat_rows = SuitsFlatRows();
-    plan_.use_strips =
-        !plan_.has_flat_rows && PrefersStrips(plan_.result, lane_bytes_, kStripPixelBytes);
+    plan_.row_pass =
+        SuitsFlatRows() ? RowPass::kFlat : StripsOrPixels(plan_.result, kStripPixelBytes);
     return {plan_.rows.slides ? OutputsPerOverlap(plan_.rows, 2) : 1,
             OutputsPerOverlap(plan_.cols, 4)};
   }
@@ -152,8 +156,11 @@ class ScatterJob final : public PoolJob {
       : PoolJob(input, values, result, SizeOf(RealOf(input.dtype))) {}
 
   BufferBytes BytesFor(const TileSize& size) const override {
+    if (method_ == Method::kShort) {
+      return {{}, {}, ShortScatterLayout(plan_, size.cols, size.channels * lane_bytes_).Bytes()};
+    }
     const int64_t cols = OutputsOver(plan_.cols, size.cols);
-    if (is_direct_) {
+    if (method_ == Method::kDirect) {
       const int64_t rows = OutputsOver(plan_.rows, size.rows);
       return {{PlaneBytes({size.images, rows, cols, size.channels}, lane_bytes_)}};
     }
@@ -162,7 +169,7 @@ class ScatterJob final : public PoolJob {
     const TileSize maxima = {size.images, rival_rows, cols, size.channels};
     const TileSize sums = {size.images, size.rows, cols, size.channels};
     return {{PlaneBytes(maxima, lane_bytes_), PlaneBytes(sums, lane_bytes_)},
-            {plan_.has_flat_rows ? FlatBytes(cols) : Strip(std::max(size.cols, cols)),
+            {plan_.HasFlatRows() ? FlatBytes(cols) : Strip(std::max(size.cols, cols)),
              Strip(rival_cols), Strip(cols)},
             LineBytes(sums, 2 * (rival_rows + plan_.rows.taps + 1),
                       2 * (rival_cols + plan_.cols.taps + 1))};
@@ -170,20 +177,54 @@ class ScatterJob final : public PoolJob {
 
   void RunTile(const Tile& tile, const Workspace& workspace) const override {
     const CpuKernels& kernels = ActiveCpuKernels();
-    (is_direct_ ? kernels.scatter_directly : kernels.scatter_to_winners)(plan_, tile, workspace);
+    switch (method_) {
+      case Method::kDirect: return kernels.scatter_directly(plan_, tile, workspace);
+      case Method::kShort: return kernels.scatter_short(plan_, tile, workspace);
+      case Method::kScans: return kernels.scatter_to_winners(plan_, tile, workspace);
+    }
   }
 
  private:
+  enum class Method { kDirect, kShort, kScans };
+
   MinimumTile Prepare() override {
-    // The paths add in different orders, so only the geometry may pick one.
-    is_direct_ = SuitsDirectScatter(plan_.rows.axis, plan_.cols.axis, plan_.input.channels);
-    plan_.has_flat_rows = !is_direct_ && SuitsFlatRows();
-    plan_.use_strips = !is_direct_ && !plan_.has_flat_rows &&
-                       PrefersStrips(plan_.result, lane_bytes_, 2 * kStripPixelBytes);
+    method_ = ChooseMethod();
     // Each tile finds the winners in its overlap again, so it should be a small part.
+    const int64_t overlap = Overlap(plan_.rows), min_cols = 8 * Overlap(plan_.cols);
     const int64_t stride = std::min(plan_.rows.axis.stride, plan_.input.height);
-    return {RoundUp(std::max<int64_t>((is_direct_ ? 32 : 8) * Overlap(plan_.rows), 1), stride),
-            8 * Overlap(plan_.cols)};
+    if (method_ == Method::kShort) {
+      return {RoundUp(16 * std::max<int64_t>(overlap, 1), stride), min_cols};
+    }
+    if (method_ == Method::kScans) {
+      plan_.row_pass =
+          SuitsFlatRows() ? RowPass::kFlat : StripsOrPixels(plan_.result, 2 * kStripPixelBytes);
+    }
+    return {RoundUp(std::max<int64_t>((method_ == Method::kDirect ? 32 : 8) * overlap, 1), stride),
+            min_cols};
+  }
+
+  // The methods add in different orders, so only the geometry may pick one.
+  Method ChooseMethod() const {
+    const PoolAxis &rows = plan_.rows.axis, &cols = plan_.cols.axis;
+    if (rows.is_adaptive || cols.is_adaptive || std::max(rows.dilation, cols.dilation) > 1 ||
+        std::max({rows.ksize, rows.stride, cols.ksize, cols.stride}) > kDirectScatterWindow) {
+      return Method::kScans;
+    }
+    const int64_t channels = plan_.input.channels, ksize = std::max(rows.ksize, cols.ksize);
+    const bool can_be_direct =
+        channels >= kDirectScatterChannels &&
+        CeilDiv(rows.ksize, rows.stride) * CeilDiv(cols.ksize, cols.stride) <= 4;
+    // Such a pool is bound by memory, and the direct method moves the least.
+    if (can_be_direct && plan_.has_small_windows && channels >= 32 &&
+        rows.ksize * cols.ksize < 4 * rows.stride * cols.stride) {
+      return Method::kDirect;
+    }
+    // Each row of windows costs a step per input column and tap.
+    if (ksize <= 3 * std::min(rows.stride, rows.input) + 4 &&
+        ksize <= ShortScatterLayout::kLongestWindow && cols.ksize <= 2 * cols.input + 1) {
+      return Method::kShort;
+    }
+    return can_be_direct ? Method::kDirect : Method::kScans;
   }
 
   // A row for each doubling of the window, one for the sums, and a margin at each end.
@@ -192,20 +233,6 @@ class ScatterJob final : public PoolJob {
     for (int64_t reach = 1; reach < plan_.cols.axis.ksize; reach *= 2) ++rows;
     const int64_t pixels = plan_.cols.SpanOf({0, outputs}).size();
     return rows * RoundUp(pixels * plan_.input.channels * lane_bytes_, kMaxVectorBytes);
-  }
-
-  static bool SuitsDirectScatter(const PoolAxis& rows, const PoolAxis& cols, int64_t channels) {
-    double windows_per_input = 1;
-    for (const PoolAxis& axis : {rows, cols}) {
-      if (axis.is_adaptive || axis.dilation > 1 ||
-          std::max(axis.ksize, axis.stride) > kDirectScatterWindow ||
-          axis.ksize > 3 * axis.stride) {
-        return false;
-      }
-      windows_per_input *= static_cast<double>(axis.ksize) / axis.stride;
-    }
-    // It works pixel by pixel and window by window, where the others fill their vectors from rows.
-    return channels >= kDirectScatterChannels * (windows_per_input < 4 ? 1 : windows_per_input);
   }
 
   static int64_t OutputsOver(const WindowTable& table, int64_t tile_extent) {
@@ -218,7 +245,7 @@ class ScatterJob final : public PoolJob {
                         [&](Range inputs) { return table.RivalsOf(inputs); });
   }
 
-  bool is_direct_ = false;
+  Method method_ = Method::kScans;
 };
 
 class GatherJob : public PoolJob {
@@ -240,7 +267,7 @@ class GatherJob : public PoolJob {
 
  private:
   MinimumTile Prepare() override {
-    plan_.use_strips = PrefersStrips(plan_.input, lane_bytes_, 2 * kStripPixelBytes);
+    plan_.row_pass = StripsOrPixels(plan_.input, 2 * kStripPixelBytes);
     return {OutputsPerOverlap(plan_.rows, 4), OutputsPerOverlap(plan_.cols, 4)};
   }
 };

@@ -6,6 +6,7 @@
 #include "cc/core/host.h"
 #include "cc/core/images.h"
 #include "cc/core/pool_axis.h"
+#include "cc/core/tiling.h"
 
 namespace tf_dynpool {
 
@@ -53,6 +54,14 @@ struct IndexLayout {
   int64_t example_size;
 };
 
+// How a pass along rows fills its vectors.
+enum class RowPass {
+  kPixels,
+  kStrips,
+  // As runs of numbers, with their padding.
+  kFlat,
+};
+
 struct MaxPoolPlan {
   Images input;
   // What the gradient kernels move to or from the winners.
@@ -61,18 +70,36 @@ struct MaxPoolPlan {
   WindowTable rows, cols;
   // Whether all windows are dense, not empty, and at most kSmallWindow on a side.
   bool has_small_windows;
-  bool use_strips;
-  // Whether the pass along rows takes them as runs of numbers, with their padding.
-  bool has_flat_rows;
+  RowPass row_pass;
   IndexLayout index_layout;
+
+  bool UsesStrips() const { return row_pass == RowPass::kStrips; }
+  bool HasFlatRows() const { return row_pass == RowPass::kFlat; }
 };
 
 inline constexpr int64_t kSmallWindow = 3;
-// `scatter_directly` needs each input in at most three windows per axis, ksize and
+// `scatter_directly` needs each input in at most four windows, ksize and
 // strides of at most this,
 inline constexpr int64_t kDirectScatterWindow = 1 << 16;
 // and at least this many channels.
 inline constexpr int64_t kDirectScatterChannels = 4;
+
+// The rows of scratch that `scatter_short` takes for a tile.
+struct ShortScatterLayout {
+  static constexpr int64_t kLongestWindow = 1 << 13, kMostOpenRows = 7;
+
+  ShortScatterLayout(const MaxPoolPlan& plan, int64_t cols, int64_t pixel_bytes)
+      : open_rows(CeilDiv(plan.rows.axis.ksize, plan.rows.axis.stride)),
+        margin_bytes(RoundUp((plan.cols.axis.ksize - 1) * pixel_bytes, kMaxVectorBytes)),
+        row_bytes(PlaneRowBytes(
+            RoundUp(2 * margin_bytes + cols * pixel_bytes + kPackBytes, kMaxVectorBytes))) {}
+
+  int64_t Bytes() const { return (4 + 2 * open_rows) * row_bytes; }
+
+  // The most rows of windows over one input.
+  int64_t open_rows;
+  int64_t margin_bytes, row_bytes;
+};
 
 // The maximum of each window.
 Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input,

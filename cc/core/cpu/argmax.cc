@@ -94,8 +94,9 @@ void ArgmaxTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& work
     const auto ranks = Plane::InPlane(workspace.planes[0], between);
     const auto columns = Plane::InPlane(workspace.planes[1], between);
     const auto pixels = Plane::InPlane(workspace.planes[2], tile);
-    AlongRows(MaxLine{plan.cols, workspace.line}, plan.use_strips, workspace, ranks, input);
-    AlongRows(WinnerLine{plan.cols, workspace.line, 1}, plan.use_strips, workspace, columns, input);
+    AlongRows(MaxLine{plan.cols, workspace.line}, plan.UsesStrips(), workspace, ranks, input);
+    AlongRows(WinnerLine{plan.cols, workspace.line, 1}, plan.UsesStrips(), workspace, columns,
+              input);
     DownColumns(WinnerLine{plan.rows, workspace.line, plan.input.width}, pixels, ranks, columns);
     plan.result.dtype == DType::kInt32 ? WriteIndices<int32_t>(plan, pixels)
                                        : WriteIndices<int64_t>(plan, pixels);

@@ -8,28 +8,18 @@ namespace {
 
 // Fetches the next tile's input while this one's result is written. Memory is faster when it reads
 // and writes at once than when the two passes take turns.
-struct Lookahead {
-  static Lookahead After(const BilinearPlan& plan, const Tile& source, const Tile& tile,
-                         int64_t lanes) {
-    const Images& input = plan.input;
-    if (tile.cols.size() < plan.result.width || tile.images.size() > 1) return {};
-    const int64_t row_bytes = input.row_stride * SizeOf(input.dtype);
-    const int64_t vectors =
-        tile.rows.size() * CeilDiv(tile.cols.size() * tile.channels.size(), lanes);
-    const int64_t step = CeilDiv(source.rows.size() * row_bytes, vectors);
-    if (step > 64 || input.height > 2 * plan.result.height) return {};
-    const int64_t next = tile.images.begin * input.image_stride * SizeOf(input.dtype) +
-                         (plan.sampled_rows[source.rows.end - 1] + 1) * row_bytes;
-    return {reinterpret_cast<uintptr_t>(input.data) + next, step};
-  }
-
-  DYNPOOL_INLINE void Advance() {
-    __builtin_prefetch(reinterpret_cast<void*>(address += step), 0, 2);
-  }
-
-  uintptr_t address;
-  int64_t step;
-};
+Lookahead NextInput(const BilinearPlan& plan, const Tile& source, const Tile& tile, int64_t lanes) {
+  const Images& input = plan.input;
+  if (tile.cols.size() < plan.result.width || tile.images.size() > 1) return {};
+  const int64_t row_bytes = input.row_stride * SizeOf(input.dtype);
+  const int64_t vectors =
+      tile.rows.size() * CeilDiv(tile.cols.size() * tile.channels.size(), lanes);
+  const uintptr_t step = CeilDiv(source.rows.size() * row_bytes, vectors);
+  if (step > 64 || input.height > 2 * plan.result.height) return {};
+  const int64_t next = tile.images.begin * input.image_stride * SizeOf(input.dtype) +
+                       (plan.sampled_rows[source.rows.end - 1] + 1) * row_bytes;
+  return {reinterpret_cast<uintptr_t>(input.data) + next, 0, step, 1};
+}
 
 template <typename Real>
 struct LerpLine {
@@ -56,7 +46,7 @@ struct LerpLine {
       }
       return;
     }
-    Lookahead ahead = lookahead;
+    Lookahead ahead = {lookahead.address, 0, lookahead.step, 1};
     for (int64_t position = begin; position < end; ++position) {
       const Lerp<Real> lerp = table[position];
       if (ahead.step == 0) {
@@ -119,7 +109,7 @@ void BilinearTile(const BilinearPlan& plan, const Tile& tile, const Workspace& w
       using Input = Block<AsReal<decltype(zero), Real>>;
       LerpRows(plan, along, workspace, plane, Input::Of(plan.input, source, plan.sampled_rows));
     });
-    down.lookahead = Lookahead::After(plan, source, tile, kLanes<Real>);
+    down.lookahead = NextInput(plan, source, tile, kLanes<Real>);
     VisitResult<Real>(plan.result.dtype, [&](auto zero) {
       DownColumns(down, Block<AsReal<decltype(zero), Real>>::Of(plan.result, tile), plane);
     });

@@ -1,4 +1,4 @@
-// The max-pool gradient for windows that overlap little, where scans do not pay.
+// The max-pool gradient for wide pixels that lie in at most four windows.
 //
 // First each window notes the position of its winner; then each input adds up
 // the values of those few windows over it that noted its position.
@@ -133,7 +133,7 @@ class DirectScatter {
         const Range outputs = {begin, std::min(end, axis.output)};
         const bool is_inside = outputs.size() == windows && end <= axis.output;
         const int64_t pixels = is_inside ? std::min(left, axis.output - end + 1) : 1;
-        WithCount<0, 1, 2, 3, 4, 6, 9>(output_rows.size() * outputs.size(), [&](auto count) {
+        WithCount<0, 1, 2, 3, 4>(output_rows.size() * outputs.size(), [&](auto count) {
           SumRun<count>(image, row, col, pixels, output_rows, outputs);
         });
         col += pixels * axis.stride;
@@ -168,7 +168,7 @@ class DirectScatter {
         __builtin_prefetch(upcoming.At(col) + offset, 0, 2);
         __builtin_prefetch(values.At(output) + next_values + offset, 0, 2);
         Vec<Real, N> sum{};
-#pragma GCC unroll 9
+#pragma GCC unroll 4
         for (int i = 0; i < kCount; ++i) {
           const auto winner = winners.template Load<N>(output, winner_offsets[i] + offset);
           const auto value = values.template Load<N>(output, value_offsets[i] + offset);

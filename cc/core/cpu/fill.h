@@ -34,29 +34,43 @@ DYNPOOL_INLINE void FillWith(T* begin, T* end, T value) {
   });
 }
 
-// Stores `compute(offset)` over the `width` >= N elements at `target`.
-template <typename Codec, int N, typename Compute>
-DYNPOOL_INLINE void Fill(typename Codec::Stored* target, int64_t width, bool stream,
-                         Compute compute) {
+// Stores `compute(offset)`, a pack, over the `width` >= N * K elements at `target`.
+template <typename Codec, int N, int K, typename Compute>
+DYNPOOL_INLINE void FillPacks(typename Codec::Stored* target, int64_t width, bool stream,
+                              Compute compute) {
   using Lane = typename Codec::Lane;
+  constexpr int kStep = N * K;
   const auto store = [&](int64_t offset) {
-    Codec::template Store<N>(target + offset, compute(offset));
+    const Pack<Vec<Lane, N>, K> pack = compute(offset);
+    pack.ForEach([&](int i) { Codec::template Store<N>(target + offset + i * N, pack[i]); });
   };
   if constexpr (N == kLanes<Lane> && std::is_same_v<typename Codec::Stored, Lane>) {
-    constexpr int64_t kLine = 64 / sizeof(Lane);
+    constexpr int64_t kLine = 64 / sizeof(Lane), kUnit = std::max<int64_t>(kLine, kStep);
     const int64_t begin = -reinterpret_cast<uintptr_t>(target) / sizeof(Lane) % kLine;
     // Ragged ends take ordinary stores, which only a long run makes up for.
-    if (stream && (width >= 32 * kLine || (begin == 0 && width % kLine == 0))) {
-      const int64_t end = begin + (width - begin) / kLine * kLine;
-      for (int64_t offset = 0; offset < begin; offset += N) store(offset);
-      for (int64_t offset = begin; offset < end; offset += N) {
-        StoreStreaming(target + offset, compute(offset));
+    if (stream && (width >= 32 * kLine || (begin == 0 && width % kUnit == 0))) {
+      const int64_t end = begin + (width - begin) / kUnit * kUnit;
+      for (int64_t offset = 0; offset < begin; offset += kStep) store(offset);
+      for (int64_t offset = begin; offset < end; offset += kStep) {
+        const Pack<Vec<Lane, N>, K> pack = compute(offset);
+        pack.ForEach([&](int i) { StoreStreaming(target + offset + i * N, pack[i]); });
       }
-      for (int64_t offset = end; offset < width; offset += N) store(std::min(offset, width - N));
+      for (int64_t offset = end; offset < width; offset += kStep) {
+        store(std::min(offset, width - kStep));
+      }
       return;
     }
   }
-  ForEachVector<N>(width, store);
+  ForEachVector<kStep>(width, store);
+}
+
+// The same for single vectors.
+template <typename Codec, int N, typename Compute>
+DYNPOOL_INLINE void Fill(typename Codec::Stored* target, int64_t width, bool stream,
+                         Compute compute) {
+  FillPacks<Codec, N, 1>(target, width, stream, [&](int64_t offset) {
+    return Pack<Vec<typename Codec::Lane, N>, 1>{{compute(offset)}};
+  });
 }
 
 }  // namespace tf_dynpool::DYNPOOL_ISA

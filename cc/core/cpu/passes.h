@@ -9,6 +9,7 @@
 
 #include "cc/core/cpu/codecs.h"
 #include "cc/core/cpu/fill.h"
+#include "cc/core/cpu/lookahead.h"
 #include "cc/core/cpu/transpose.h"
 #include "cc/core/tiling.h"
 
@@ -109,6 +110,12 @@ struct Block {
   }
   Line<Codec> Down(int64_t image, int64_t col) const {
     return {data + image * image_stride + col * col_stride, row_stride, tile.rows, stream};
+  }
+  // For `count` rows, from `distance` below `row` on.
+  Lookahead RowsBelow(const Stored* row, int64_t distance, int64_t count, uintptr_t step) const {
+    const uintptr_t pitch = row_stride * sizeof(Stored);
+    return {reinterpret_cast<uintptr_t>(row) + distance * pitch, pitch, step,
+            HasDenseRows() ? count : 0};
   }
   bool HasDenseRows() const { return col_stride == tile.channels.size(); }
   int64_t RowLength() const { return tile.cols.size() * tile.channels.size(); }

@@ -100,10 +100,12 @@ DYNPOOL_INLINE void WithLanes(int64_t width, Body body) {
   }
 }
 
+inline constexpr int kPackVectors = std::min<int>(kPackBytes / kVectorBytes, 4);
+
 // The same, and with the number of vectors in a pack: as many as make two cache lines, or one.
 template <typename Lane, typename Body>
 DYNPOOL_INLINE void WithPacks(int64_t width, Body body) {
-  constexpr int N = kLanes<Lane>, K = std::min<int>(kPackBytes / kVectorBytes, 4);
+  constexpr int N = kLanes<Lane>, K = kPackVectors;
   if (width >= N * K)
     return body(std::integral_constant<int, N>{}, std::integral_constant<int, K>{});
   WithLanes<Lane>(width, [&](auto lanes) { body(lanes, std::integral_constant<int, 1>{}); });

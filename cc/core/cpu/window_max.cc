@@ -63,11 +63,11 @@ void WindowMaxTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& w
     const auto input = Block<Codec>::Of(plan.input, source);
     const auto result = Block<Codec>::Of(plan.result, tile);
     if (plan.cols.axis.IsIdentity()) return DownColumns(down, result, input);
-    if (plan.has_flat_rows) {
+    if (plan.HasFlatRows()) {
       return MaxOfFlatRows(plan, result, input, workspace);
     }
     if (plan.rows.axis.IsIdentity()) {
-      return AlongRows(along, plan.use_strips, workspace, result, input);
+      return AlongRows(along, plan.UsesStrips(), workspace, result, input);
     }
     if (plan.has_small_windows && tile.channels.size() >= kLanes<typename Codec::Lane>) {
       return IsTwoByTwo(plan) ? SmallWindowMax<2>(plan, result, input)
@@ -75,7 +75,7 @@ void WindowMaxTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& w
     }
     const auto plane = Block<Codec>::InPlane(workspace.planes[0], between);
     DownColumns(down, plane, input);
-    AlongRows(along, plan.use_strips, workspace, result, plane);
+    AlongRows(along, plan.UsesStrips(), workspace, result, plane);
   });
 }
 

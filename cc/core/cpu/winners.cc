@@ -59,7 +59,7 @@ void ScatterTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& wor
       DownColumns(ScatterLine{plan.rows, workspace.line}, sums, ranks,
                   Values::Of(plan.values, outputs));
     };
-    if (plan.has_flat_rows) {
+    if (plan.HasFlatRows()) {
       const FlatWinners<T> winners(plan.cols, between.cols, tile.channels.size(),
                                    workspace.strips[0]);
       ForEachRow([&](int64_t, auto... lines) { winners.FindBest(lines...); }, ranks, rivals);
@@ -67,9 +67,9 @@ void ScatterTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& wor
       return ForEachRow([&](int64_t, auto... lines) { winners.Scatter(lines...); }, result, input,
                         sums);
     }
-    AlongRows(MaxLine{plan.cols, workspace.line}, plan.use_strips, workspace, ranks, rivals);
+    AlongRows(MaxLine{plan.cols, workspace.line}, plan.UsesStrips(), workspace, ranks, rivals);
     scatter_down();
-    AlongRows(ScatterLine{plan.cols, workspace.line}, plan.use_strips, workspace, result, input,
+    AlongRows(ScatterLine{plan.cols, workspace.line}, plan.UsesStrips(), workspace, result, input,
               sums);
   });
 }
@@ -83,9 +83,9 @@ void GatherTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& work
     const auto input = Block<Ranked<T>>::Of(plan.input, source);
     const auto ranks =
         Block<Plain<typename Ranked<T>::Lane>>::InPlane(workspace.planes[0], between);
-    AlongRows(MaxLine{plan.cols, workspace.line}, plan.use_strips, workspace, ranks, input);
+    AlongRows(MaxLine{plan.cols, workspace.line}, plan.UsesStrips(), workspace, ranks, input);
     const auto chosen = Block<Plain<RealFor<T>>>::InPlane(workspace.planes[1], between);
-    AlongRows(GatherLine{plan.cols, workspace.line}, plan.use_strips, workspace, chosen, input,
+    AlongRows(GatherLine{plan.cols, workspace.line}, plan.UsesStrips(), workspace, chosen, input,
               Values::Of(plan.values, source));
     DownColumns(GatherLine{plan.rows, workspace.line}, Values::Of(plan.result, tile), ranks,
                 chosen);

@@ -1,0 +1,26 @@
+// Fetches what a later step will read, while this one computes or writes.
+#pragma once
+
+#include "cc/core/cpu/vec.h"
+
+namespace tf_dynpool::DYNPOOL_ISA {
+
+// A place in some rows that may lie beyond their buffer, which is harmless to prefetch.
+struct Lookahead {
+  // Asks for kBytes of each row, and moves on by `step`.
+  template <int kBytes = 64>
+  DYNPOOL_INLINE void Advance() {
+    for (int64_t row = 0; row < rows; ++row) {
+#pragma GCC unroll 2
+      for (int byte = 0; byte < kBytes; byte += 64) {
+        __builtin_prefetch(reinterpret_cast<void*>(address + row * pitch + byte), 0, 2);
+      }
+    }
+    address += step;
+  }
+
+  uintptr_t address, pitch, step;
+  int64_t rows;
+};
+
+}  // namespace tf_dynpool::DYNPOOL_ISA
