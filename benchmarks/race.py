@@ -2,20 +2,15 @@
 
 import argparse
 import importlib.util
-import json
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+import chart
 from engines import ENGINES, OTHERS, OURS, STOCK
+from turns import Times, take_turns
 from workloads import PASSES, SWEEP, VARIANTS, WORKLOADS
-
-# Seconds by row, then by engine.
-Times = dict[str, dict[str, float]]
 
 # Without these, page faults on fresh outputs swamp the kernels of some engines.
 KEEP_FREED_MEMORY = {
@@ -27,27 +22,6 @@ KEEP_FREED_MEMORY = {
 LEVEL = 1.1
 
 
-def race(engines: list[str], workloads: list[str], rounds: int, environ: dict[str, str]) -> Times:
-    """Gives each engine its own process, since idle thread pools spin."""
-    times: Times = {}
-    script = Path(__file__).with_name("time_engine.py")
-    with tempfile.TemporaryDirectory() as folder:
-        for index, engine in enumerate(engines * rounds):
-            print(f"[{index + 1}/{len(engines) * rounds}] {engine}", file=sys.stderr)
-            done = subprocess.run(
-                [sys.executable, script, engine, folder, *workloads],
-                env={**os.environ, **environ, **ENGINES[engine].environ},
-                capture_output=True,
-                text=True,
-            )
-            if done.returncode != 0:
-                sys.exit(done.stderr)
-            for row, seconds in json.loads(done.stdout.splitlines()[-1]).items():
-                best = times.setdefault(row, {})
-                best[engine] = min(seconds, best.get(engine, seconds))
-    return times
-
-
 def print_table(times: Times, engines: list[str]) -> None:
     print("| ms | " + " | ".join(engines) + " |")
     print("| --- |" + " ---: |" * len(engines))
@@ -56,13 +30,16 @@ def print_table(times: Times, engines: list[str]) -> None:
         print(f"| {row} | " + " | ".join(cells) + " |")
 
 
-def print_verdict(times: Times, ours: str, peers: Iterable[str], label: str) -> None:
-    speedups = {
+def speedups_of(times: Times, ours: str, peers: Iterable[str]) -> dict[str, float]:
+    return {
         row: min(seconds[peer] for peer in peers if peer in seconds) / seconds[ours]
         for row, seconds in times.items()
         if ours in seconds and seconds.keys() & set(peers)
     }
-    if speedups:
+
+
+def print_verdict(times: Times, ours: str, peers: Iterable[str], label: str) -> None:
+    if speedups := speedups_of(times, ours, peers):
         behind = [f"{row} ({ratio:.2f}x)" for row, ratio in speedups.items() if ratio * LEVEL < 1]
         print(
             f"- `{ours}` against {label}: {statistics.geometric_mean(speedups.values()):.2f}x in "
@@ -94,7 +71,12 @@ def main() -> None:
         "--sweep", action="store_true", help="race over channels, windows, strides and scales"
     )
     parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
-    parser.add_argument("--rounds", type=int, default=2, help="turns that each engine gets")
+    parser.add_argument(
+        "--rounds", type=int, default=6, help="turns that each engine gets on a row"
+    )
+    parser.add_argument(
+        "--chart", type=Path, metavar="FILE", help="draw the result, as .svg or .png"
+    )
     parser.add_argument(
         "--default-malloc", action="store_true", help="leave malloc as users have it"
     )
@@ -109,14 +91,18 @@ def main() -> None:
     workloads = args.workloads or list(
         VARIANTS if args.variants else SWEEP if args.sweep else WORKLOADS
     )
-    times = race(engines, workloads, args.rounds, environ)
+    rows = [f"{workload} {name}" for workload in workloads for name in PASSES]
+    times = take_turns(engines, rows, args.rounds, 0.01 if args.sweep else 0.08, environ)
     print_table(times, engines)
     print()
     for ours in OURS:
         print_verdict(times, ours, STOCK, "stock TensorFlow's fastest mode")
         if OTHERS.keys() & set(engines):
             print_verdict(times, ours, [*STOCK, *OTHERS], "the fastest of all peers")
-    print_distance_from_floor(times, "ours")
+        print_distance_from_floor(times, ours)
+    if args.chart:
+        speedups = {e: speedups_of(times, e, [*STOCK, *OTHERS]) for e in OURS if e in engines}
+        chart.draw(speedups, LEVEL, args.chart)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""Times one engine in this process, and prints its seconds per row as JSON.
+"""Times one engine in this process. turns.py runs it as: time_engine.py ENGINE RESULT_FOLDER
 
-race.py runs it as: time_engine.py ENGINE RESULT_FOLDER WORKLOAD...
+It reads lines of `WORKLOAD PASS SECONDS`, and answers each with its fastest call, as JSON.
 """
 
+import functools
 import json
 import sys
 import time
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from engines import ENGINES, OTHERS, Job
-from workloads import PASSES, SWEEP, VARIANTS, WORKLOADS, Pool, make_data
+from workloads import SWEEP, VARIANTS, WORKLOADS, Pool, make_data
 
 PLAIN = WORKLOADS | SWEEP
 
@@ -42,9 +43,6 @@ def disagreement(job: Job, engine: str, name: str, stem: Path) -> str | None:
     results = zip(job.run(), tolerances(engine, name), strict=False)
     for index, (result, tolerance) in enumerate(results):
         actual, path = job.to_nhwc(result).astype(np.float32), Path(f"{stem}.{index}.npy")
-        if name in SWEEP:
-            # All of its results together would fill a disk.
-            actual = actual[:, ::37]
         if not path.exists():
             np.save(path, actual)
         expected = np.load(path)
@@ -59,15 +57,19 @@ def prepare(engine: str, name: str, train: bool) -> Job | None:
     return ENGINES[engine].prepare(PLAIN[name], train, *make_data(PLAIN[name]))
 
 
-def main(engine: str, folder: str, *names: str) -> None:
-    seconds = {}
-    for name in names:
-        for pass_name in PASSES:
-            if job := prepare(engine, name, pass_name == "train"):
-                if problem := disagreement(job, engine, name, Path(folder, f"{name} {pass_name}")):
-                    sys.exit(problem)
-                seconds[f"{name} {pass_name}"] = best_time(job, 0.02 if name in SWEEP else 0.4)
-    print(json.dumps(seconds))
+@functools.lru_cache(maxsize=1)
+def checked_job(engine: str, name: str, pass_name: str, folder: str) -> Job | None:
+    job = prepare(engine, name, pass_name == "train")
+    if job and (problem := disagreement(job, engine, name, Path(folder, f"{name} {pass_name}"))):
+        sys.exit(problem)
+    return job
+
+
+def main(engine: str, folder: str) -> None:
+    for line in sys.stdin:
+        name, pass_name, seconds = line.split()
+        job = checked_job(engine, name, pass_name, folder)
+        print(json.dumps(job and best_time(job, float(seconds))), flush=True)
 
 
 if __name__ == "__main__":
