@@ -17,8 +17,8 @@ constexpr int64_t kLongestDoubling = 256;
 WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
   const int64_t common = std::gcd(axis.stride, axis.dilation);
   WindowTable table = {
-      axis,          windows, std::min(axis.dilation, std::max<int64_t>(axis.input, 1)),
-      axis.Period(), 0,       false};
+      axis,  windows, std::min(axis.dilation, std::max<int64_t>(axis.input, 1)), axis.Period(), 0,
+      false, false};
   for (int64_t phase = 0; phase < table.period; ++phase) {
     int64_t pivot = 0;
     for (int64_t output = phase; output < axis.output; output += table.period) {
@@ -32,6 +32,8 @@ WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
   }
   // A scan costs about as much as two reads per input and five per output.
   table.slides = (table.taps - 4) / 2 > axis.stride / common;
+  table.reads_fours =
+      axis.stride == 1 && axis.dilation == 1 && !axis.is_adaptive && axis.ksize >= 4;
   return table;
 }
 
@@ -145,7 +147,9 @@ class WindowMaxJob final : public PoolJob {
   MinimumTile Prepare() override {
     plan_.row_pass =
         SuitsFlatRows() ? RowPass::kFlat : StripsOrPixels(plan_.result, kStripPixelBytes);
-    return {plan_.rows.slides ? OutputsPerOverlap(plan_.rows, 2) : 1,
+    return {plan_.rows.slides        ? OutputsPerOverlap(plan_.rows, 2)
+            : plan_.rows.reads_fours ? 4
+                                     : 1,
             OutputsPerOverlap(plan_.cols, 4)};
   }
 };

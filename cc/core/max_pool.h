@@ -34,6 +34,8 @@ struct WindowTable {
   int64_t taps;
   // Whether scans from a pivot beat reading each window in full.
   bool slides;
+  // Or else, whether windows are a step apart and long enough for any four to share an input.
+  bool reads_fours;
 
   // What the windows of `outputs` span, padding included.
   Range SpanOf(Range outputs) const {

@@ -72,6 +72,9 @@ int64_t RowsServedBy(int64_t input_rows, int64_t height, Reach reach) {
   return rows;
 }
 
+// Along rows of floats, this many share each look at a table, unless their pixels are wider.
+inline constexpr int kSharingRows = 4, kMostSharingChannels = 64;
+
 // Tiles of a resize overlap by a row or two, which this many rows make up for.
 inline int64_t RowsPerTile(bool use_strips, int64_t lane_bytes) {
   return use_strips ? kMaxVectorBytes / lane_bytes : 8;

@@ -20,7 +20,10 @@ class WeightedSumJob final : public TiledJob {
     const Images &input = plan_.input, &result = plan_.result;
     if (result.Bytes() == 0) return {};
     const int64_t rows_per_tile = RowsPerTile(plan_.use_strips, SizeOf(plan_.real));
-    Layout layout = ArithmeticLayout(input, result, plan_.use_strips ? rows_per_tile : 1);
+    Layout layout = ArithmeticLayout(input, result,
+                                     plan_.use_strips                         ? rows_per_tile
+                                     : input.channels <= kMostSharingChannels ? kSharingRows
+                                                                              : 1);
     // Neighbouring tiles repeat the first pass where their inputs overlap.
     if (plan_.along_rows_first) {
       const int64_t overlap = InputsOf(plan_.rows, result.height, 1);
@@ -64,15 +67,17 @@ class WeightedSumJob final : public TiledJob {
 
 TapTable TapStorage::Finish(int64_t inputs, int64_t step, int64_t weight_step) {
   int64_t end = 0, lowest = inputs, common_count = outputs_ > 0 ? taps_[0].count : 0;
+  int32_t most_taps = 0;
   for (int64_t output = 0; output < outputs_; ++output) {
     Taps &forwards = taps_[output], &backwards = taps_[outputs_ - 1 - output];
     if (forwards.count > 0) end = std::max(end, forwards.first + (forwards.count - 1) * step + 1);
     if (backwards.count > 0) lowest = std::min<int64_t>(lowest, backwards.first);
     if (forwards.count != common_count) common_count = 0;
+    most_taps = std::max(most_taps, forwards.count);
     forwards.end = static_cast<int32_t>(end);
     backwards.lowest = static_cast<int32_t>(lowest);
   }
-  return {taps_, weights_, step, weight_step, common_count};
+  return {taps_, weights_, step, weight_step, common_count, most_taps};
 }
 
 Status WeightedSum(const TapTable& rows, const TapTable& cols, DType real, const Images& input,

@@ -30,6 +30,7 @@ struct TapTable {
   int64_t step, weight_step;
   // The number of taps that every output has, or 0 if that varies.
   int64_t common_count;
+  int64_t most_taps;
 };
 
 // A table in the making, and the memory that holds it.

@@ -75,12 +75,10 @@ void LerpRows(const BilinearPlan& plan, const LerpLine<Real>& along, const Works
 #endif
   if constexpr (std::is_same_v<Real, float>) {
     const int64_t channels = in.col_stride;
-    if (!plan.use_strips && channels > 1 && channels <= kLanes<float>) {
+    if (!plan.use_strips && channels > 1 && channels <= kMostSharingChannels) {
       rest.begin = FirstAtEnd(along, out.tile.cols, in.tile.cols);
-      WithLanes<float>(2 * channels - 1, [&](auto lanes) {
-        if constexpr (lanes > 1) {
-          LerpPixels<lanes>(along.lerps, rest.begin - out.tile.cols.begin, out, in);
-        }
+      WithPixelVectors<2>(channels, [&](auto lanes, auto width) {
+        LerpPixels<lanes>(along.lerps, rest.begin - out.tile.cols.begin, width, out, in);
       });
     }
   }

@@ -183,7 +183,11 @@ struct WithoutNaN : Plain<T> {
   template <int N>
   DYNPOOL_INLINE static Vec<T, N> Load(const T* source) {
     const Vec<T, N> lanes = LoadUnaligned<Vec<T, N>>(source);
-    const Vec<T, N> lowest = Splat<T, N>(kLowest<T>);
+    Vec<T, N> lowest = Splat<T, N>(kLowest<T>);
+#if defined(__AVX2__) && !defined(DYNPOOL_VECTOR_BYTES)
+    // With a constant in sight, GCC compares and blends where one maximum would do.
+    if constexpr (N == kLanes<T>) asm("" : "+v"(lowest));
+#endif
     return lanes > lowest ? lanes : lowest;
   }
 };

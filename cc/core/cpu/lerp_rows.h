@@ -1,37 +1,15 @@
-// Bilinear resizing along rows of narrow pixels. Several rows share each look at the table.
+// Bilinear resizing along rows of narrow pixels, several rows at a time.
 #pragma once
 
-#include "cc/core/cpu/passes.h"
+#include "cc/core/cpu/row_groups.h"
 #include "cc/core/quads.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
 
-inline constexpr int kSharingRows = 4;
-
-// Calls `body(targets, sources)` with the starts of kSharingRows rows. The last may repeat.
-template <typename In, typename Body>
-DYNPOOL_INLINE void ForEachGroupOfRows(const Block<Plain<float>>& out, const Block<In>& in,
-                                       Body body) {
-  const int64_t height = out.tile.rows.size();
-  for (int64_t image = 0; image < out.tile.images.size(); ++image) {
-    for (int64_t row = 0; row < height; row += kSharingRows) {
-      std::array<float*, kSharingRows> targets;
-      std::array<const typename In::Stored*, kSharingRows> sources;
-#pragma GCC unroll 4
-      for (int i = 0; i < kSharingRows; ++i) {
-        targets[i] = out.Row(image, std::min(row + i, height - 1));
-        sources[i] = in.Row(image, std::min(row + i, height - 1));
-      }
-      body(targets, sources);
-    }
-  }
-}
-
-// For pixels of at most N channels. The surplus lanes reach into the next pixel, so the first
-// `count` columns neither are nor read the last.
-template <int N, typename In>
+// The first `count` columns neither are nor read the last.
+template <int N, typename Width, typename In>
 [[gnu::noinline, gnu::flatten]] void LerpPixels(const Lerp<float>* lerps, int64_t count,
-                                                const Block<Plain<float>>& out,
+                                                Width width, const Block<Plain<float>>& out,
                                                 const Block<In>& in) {
   const int64_t channels = in.col_stride, origin = in.tile.cols.begin;
   lerps += out.tile.cols.begin;
@@ -40,11 +18,14 @@ template <int N, typename In>
       const int64_t low = (lerps[col].low - origin) * channels,
                     high = (lerps[col].high - origin) * channels;
       const auto weight = Splat<float, N>(lerps[col].weight);
+      for (int64_t next = 0; next < width; next += N) {
+        const int64_t offset = std::min<int64_t>(next, width - N);
 #pragma GCC unroll 4
-      for (int i = 0; i < kSharingRows; ++i) {
-        const auto a = In::template Load<N>(sources[i] + low),
-                   b = In::template Load<N>(sources[i] + high);
-        StoreUnaligned(targets[i] + col * channels, a + (b - a) * weight);
+        for (int i = 0; i < kSharingRows; ++i) {
+          const auto a = In::template Load<N>(sources[i] + low + offset),
+                     b = In::template Load<N>(sources[i] + high + offset);
+          StoreUnaligned(targets[i] + col * channels + offset, a + (b - a) * weight);
+        }
       }
     }
   });

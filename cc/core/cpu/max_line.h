@@ -12,6 +12,8 @@ struct MaxLine {
     using Lane = typename In::Lane;
     if (table.slides) {
       WithPacks<Lane>(width, [&](auto lanes, auto parts) { Scan<lanes, parts>(width, out, in); });
+    } else if (table.reads_fours && width >= kLanes<Lane>) {
+      ReadFours<kLanes<Lane>>(width, out, in);
     } else {
       WithLanes<Lane>(width, [&](auto lanes) { ReadWindows<lanes>(width, out, in); });
     }
@@ -30,6 +32,47 @@ struct MaxLine {
           [=](int64_t position, const Item& max) {
             out.template StorePack<N, K>(position, offset, max);
           });
+    }
+  }
+
+  // Four neighbouring windows share all their inputs but three at either end. Where the border
+  // cuts those off, its own input stands in for them.
+  template <int N, typename Out, typename In>
+  [[gnu::noinline, gnu::flatten]] void ReadFours(int64_t width, Line<Out> out, Line<In> in) const {
+    const auto last_of = [](const Window& window) { return window.first + window.Taps() - 1; };
+    for (int64_t position = out.positions.begin; position < out.positions.end;) {
+      const Window* const four = table.windows + position;
+      if (position + 4 > out.positions.end || four[0].Taps() == 0 || four[3].Taps() == 0) {
+        ReadWindows<N>(width, out.Part({position, position + 1}), in);
+        ++position;
+        continue;
+      }
+      std::array<const typename In::Stored*, 4> firsts, lasts;
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        firsts[i] = in.At(four[i].first);
+        lasts[i] = in.At(last_of(four[i]));
+      }
+      for (int64_t next = 0; next < width; next += N) {
+        const int64_t offset = std::min(next, width - N);
+        auto max = In::template Load<N>(firsts[3] + offset);
+        for (const auto* shared = firsts[3]; shared < lasts[0];) {
+          shared += in.pitch;
+          max = Winner(max, Challenger<In>::template Load<N>(shared + offset));
+        }
+        Vec<typename In::Lane, N> later[4];
+#pragma GCC unroll 3
+        for (int i = 1; i < 4; ++i) later[i] = Challenger<In>::template Load<N>(lasts[i] + offset);
+#pragma GCC unroll 4
+        for (int i = 3; i >= 0; --i) {
+          if (i < 3) max = Winner(In::template Load<N>(firsts[i] + offset), max);
+          auto whole = max;
+#pragma GCC unroll 3
+          for (int j = 1; j <= i; ++j) whole = Winner(whole, later[j]);
+          out.template Store<N>(position + i, offset, whole);
+        }
+      }
+      position += 4;
     }
   }
 

@@ -1,5 +1,6 @@
 // Sums of weighted taps, one axis at a time. Each output gathers its own
 // inputs, so threads never add to the same element.
+#include "cc/core/cpu/sum_rows.h"
 #include "cc/core/cpu/tile_kernels.h"
 #include "cc/core/cpu/weighted_line.h"
 
@@ -95,6 +96,52 @@ struct SumLine {
   TapTable table;
 };
 
+// Fetches the input of the tile below, over `steps` steps, while a second pass leaves memory idle.
+Lookahead NextInput(const WeightedSumPlan& plan, const Tile& tile, int64_t steps) {
+  if (plan.along_rows_first || tile.cols.size() < plan.result.width || tile.images.size() > 1 ||
+      tile.rows.end == plan.result.height) {
+    return {};
+  }
+  const Images& input = plan.input;
+  const int64_t first = plan.rows.InputsOf(tile.rows).end;
+  const int64_t end =
+      plan.rows
+          .InputsOf({tile.rows.end, std::min(tile.rows.end + tile.rows.size(), plan.result.height)})
+          .end;
+  const int64_t size = SizeOf(input.dtype);
+  const int64_t step = CeilDiv(std::max<int64_t>(end - first, 0) * input.row_stride * size, steps);
+  return {reinterpret_cast<uintptr_t>(input.data) +
+              (tile.images.begin * input.image_stride + first * input.row_stride) * size,
+          64, static_cast<uintptr_t>(step), step > 1024 ? 0 : CeilDiv(step, 64)};
+}
+
+template <typename Real, typename Out, typename In>
+void SumRows(const WeightedSumPlan& plan, const Workspace& workspace, const Block<Out>& out,
+             const Block<In>& in) {
+  const SumLine<Real> along{plan.cols};
+  const Tile& tile = out.tile;
+  const int64_t channels = in.col_stride;
+  Range rest = tile.cols;
+  if constexpr (std::is_same_v<Out, Plain<float>> && std::is_same_v<In, Out>) {
+    const auto over_groups_of = [&](int64_t rows) {
+      return NextInput(plan, tile, CeilDiv(tile.rows.size(), rows) * tile.cols.size());
+    };
+    if (plan.cols.most_taps <= kLongestRun && plan.use_strips) {
+      Lookahead ahead = over_groups_of(kLanes<float>);
+      const auto sum = [&](int64_t, auto... lines) {
+        SumStrip(plan.cols, channels, lines..., ahead);
+      };
+      return AlongStrips(sum, workspace, std::index_sequence<0>{}, out, in);
+    }
+    if (plan.cols.most_taps <= kLongestRun && channels >= 4 && channels <= kMostSharingChannels) {
+      rest.begin = FirstAtEnd(along, tile.cols, in.tile.cols);
+      Lookahead ahead = over_groups_of(kSharingRows);
+      SumPixels(plan.cols, out.Columns({tile.cols.begin, rest.begin}), in, ahead);
+    }
+  }
+  AlongRows(along, plan.use_strips, workspace, out.Columns(rest), in);
+}
+
 // Both passes at once, which never leaves memory idle. It rounds as the pass down columns
 // and then the one along rows do.
 template <int kCols>
@@ -153,8 +200,7 @@ void WeightedSumTile(const WeightedSumPlan& plan, const Tile& tile, const Worksp
         workspace.planes[0],
         plan.along_rows_first ? tile.WithRows(source.rows) : tile.WithCols(source.cols));
     const auto pass = [&](bool along_rows, const auto& out, const auto& in) {
-      along_rows ? AlongRows(along, plan.use_strips, workspace, out, in)
-                 : DownColumns(down, out, in);
+      along_rows ? SumRows<Real>(plan, workspace, out, in) : DownColumns(down, out, in);
     };
     VisitDType(plan.input.dtype, [&](auto zero) {
       using Input = Block<AsReal<decltype(zero), Real>>;
