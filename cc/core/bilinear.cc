@@ -14,7 +14,7 @@ class BilinearJob final : public TiledJob {
 
   Status Execute(const Options& options, Host& host) {
     const Images &input = plan_.input, &result = plan_.result;
-    Scratch lerp_scratch(host), row_scratch(host), quad_scratch(host);
+    Scratch lerp_scratch(host), row_scratch(host);
     int32_t* sampled_rows;
     DYNPOOL_RETURN_IF_ERROR(lerp_scratch.Borrow(result.height + result.width, &rows_));
     DYNPOOL_RETURN_IF_ERROR(
@@ -23,7 +23,9 @@ class BilinearJob final : public TiledJob {
     Fill({options, input.height, result.height}, result.height, rows_);
     Fill({options, input.width, result.width}, result.width, cols_);
     if constexpr (std::is_same_v<Real, float>) {
-      DYNPOOL_RETURN_IF_ERROR(TabulateQuads(cols_, input, result, quad_scratch, &plan_.quads));
+      bool is_done = false;
+      DYNPOOL_RETURN_IF_ERROR(TryToEnlarge(rows_, cols_, input, result, host, &is_done));
+      if (is_done) return {};
     }
     SkipUnsampledRows(sampled_rows);
     plan_.rows = rows_;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cc/core/images.h"
-#include "cc/core/quads.h"
 #include "cc/core/sampling.h"
 
 namespace tf_dynpool {
@@ -15,8 +14,6 @@ struct BilinearPlan {
   // `rows` counts only the input rows that are sampled, and this lists them.
   const int32_t* sampled_rows;
   bool use_strips;
-  // `cols` once more, or null.
-  const Quads* quads = nullptr;
 };
 
 template <typename Real>

@@ -3,6 +3,7 @@
 
 #include "cc/core/bilinear.h"
 #include "cc/core/convert.h"
+#include "cc/core/enlarge.h"
 #include "cc/core/max_pool.h"
 #include "cc/core/nearest.h"
 #include "cc/core/tiling.h"
@@ -25,6 +26,8 @@ struct CpuKernels {
   TileKernel<NearestPlan>* nearest;
   TileKernel<BilinearPlan>* bilinear;
   TileKernel<WeightedSumPlan>* weighted_sum;
+  // Null for an instruction set that lacks the shuffle.
+  TileKernel<EnlargePlan>* enlarge;
 };
 
 // The best kernels that this CPU runs and TF_DYNPOOL_CPU allows.

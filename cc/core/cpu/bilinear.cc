@@ -68,11 +68,6 @@ template <typename Real, typename In>
 void LerpRows(const BilinearPlan& plan, const LerpLine<Real>& along, const Workspace& workspace,
               const Block<Plain<Real>>& out, const Block<In>& in) {
   Range rest = out.tile.cols;
-#if defined(__AVX2__)
-  if constexpr (std::is_same_v<In, Plain<float>>) {
-    if (plan.quads && rest.size() == plan.result.width) return LerpQuads(plan.quads, out, in);
-  }
-#endif
   if constexpr (std::is_same_v<Real, float>) {
     const int64_t channels = in.col_stride;
     if (!plan.use_strips && channels > 1 && channels <= kMostSharingChannels) {

@@ -9,16 +9,23 @@
 
 namespace tf_dynpool::DYNPOOL_ISA {
 
-extern const CpuKernels kKernels = {DYNPOOL_NAME_OF(DYNPOOL_ISA),
-                                    WindowMaxTile,
-                                    ScatterTile,
-                                    DirectScatterTile,
-                                    ShortScatterTile,
-                                    GatherTile,
-                                    ArgmaxTile,
-                                    ConvertTile,
-                                    NearestTile,
-                                    BilinearTile,
-                                    WeightedSumTile};
+extern const CpuKernels kKernels = {
+    DYNPOOL_NAME_OF(DYNPOOL_ISA),
+    WindowMaxTile,
+    ScatterTile,
+    DirectScatterTile,
+    ShortScatterTile,
+    GatherTile,
+    ArgmaxTile,
+    ConvertTile,
+    NearestTile,
+    BilinearTile,
+    WeightedSumTile,
+#if defined(__AVX2__)
+    EnlargeTile,
+#else
+    nullptr,
+#endif
+};
 
 }  // namespace tf_dynpool::DYNPOOL_ISA

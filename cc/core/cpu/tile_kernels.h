@@ -15,5 +15,6 @@ TileKernel<ConvertPlan> ConvertTile;
 TileKernel<NearestPlan> NearestTile;
 TileKernel<BilinearPlan> BilinearTile;
 TileKernel<WeightedSumPlan> WeightedSumTile;
+TileKernel<EnlargePlan> EnlargeTile;
 
 }  // namespace tf_dynpool::DYNPOOL_ISA

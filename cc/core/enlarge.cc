@@ -1,0 +1,82 @@
+#include "cc/core/enlarge.h"
+
+#include "cc/core/cpu_kernels.h"
+#include "cc/core/tiling.h"
+
+namespace tf_dynpool {
+namespace {
+
+constexpr int kLanes = LineShuffles::kLanes, kElements = LineShuffles::kElements;
+
+// Turns a vector's positions in a row of `length` into lanes. False if they lie too far apart.
+bool FindLanes(int32_t* positions, int64_t length, int32_t* start) {
+  *start = static_cast<int32_t>(length - kLanes);
+  for (int i = 0; i < kLanes; ++i) *start = std::min(*start, positions[i]);
+  int32_t lanes = 0;
+  for (int i = 0; i < kLanes; ++i) lanes |= positions[i] -= *start;
+  return lanes < kLanes;
+}
+
+bool Tabulate(const Lerp<float>* lerps, const Images& input, int64_t length, LineShuffles* line) {
+  const auto channels = static_cast<int32_t>(input.channels);
+  for (int64_t next = 0; next < length; next += kElements, ++line) {
+    const auto first = static_cast<int32_t>(std::min(next, length - kElements));
+    int32_t col = first / channels, channel = first % channels;
+    for (int i = 0; i < kElements; ++i) {
+      line->low_lanes[i] = lerps[col].low * channels + channel;
+      line->high_lanes[i] = lerps[col].high * channels + channel;
+      line->weights[i] = lerps[col].weight;
+      if (++channel == channels) channel = 0, ++col;
+    }
+    for (int i = 0; i < LineShuffles::kVectors; ++i) {
+      if (!FindLanes(line->low_lanes + i * kLanes, input.width * channels, line->low_starts + i) ||
+          !FindLanes(line->high_lanes + i * kLanes, input.width * channels,
+                     line->high_starts + i)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+class EnlargeJob final : public TiledJob {
+ public:
+  explicit EnlargeJob(const EnlargePlan& plan) : plan_(plan) {}
+
+  BufferBytes BytesFor(const TileSize& size) const override {
+    return {{}, {}, RoundUp(size.cols * size.channels, kElements) * int64_t{sizeof(float)}};
+  }
+
+  void RunTile(const Tile& tile, const Workspace& workspace) const override {
+    ActiveCpuKernels().enlarge(plan_, tile, workspace);
+  }
+
+ private:
+  EnlargePlan plan_;
+};
+
+}  // namespace
+
+Status TryToEnlarge(const Lerp<float>* rows, const Lerp<float>* cols, const Images& input,
+                    const Images& result, Host& host, bool* is_done) {
+  const int64_t length = result.width * result.channels;
+  // The table of a long row would leave the cache, and a few rows do not repay it.
+  if (ActiveCpuKernels().enlarge == nullptr || input.dtype != DType::kFloat32 ||
+      result.dtype != DType::kFloat32 || input.channels >= kLanes || input.width > result.width ||
+      input.height > 2 * result.height || input.width * input.channels < kLanes ||
+      length < kElements || length > 1 << 16 || input.count * input.height < 16) {
+    return {};
+  }
+  Scratch scratch(host);
+  LineShuffles* table;
+  DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(CeilDiv(length, kElements), &table));
+  if (!Tabulate(cols, input, length, table)) return {};
+  *is_done = true;
+  // Each tile widens one row that its neighbour does too.
+  TiledJob::Layout layout =
+      ArithmeticLayout(input, result, CeilDiv(24 * result.height, input.height));
+  layout.min_cols = result.width;
+  return EnlargeJob({input, result, rows, table}).Run(layout, host);
+}
+
+}  // namespace tf_dynpool
