@@ -44,7 +44,7 @@ class EnlargeJob final : public TiledJob {
   explicit EnlargeJob(const EnlargePlan& plan) : plan_(plan) {}
 
   BufferBytes BytesFor(const TileSize& size) const override {
-    return {{}, {}, RoundUp(size.cols * size.channels, kElements) * int64_t{sizeof(float)}};
+    return {{}, {}, 2 * RoundUp(size.cols * size.channels, kElements) * int64_t{sizeof(float)}};
   }
 
   void RunTile(const Tile& tile, const Workspace& workspace) const override {

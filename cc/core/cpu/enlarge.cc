@@ -1,4 +1,4 @@
-// Both passes of a bilinear enlargement at once, so that the arithmetic hides behind the writing.
+// Bilinear enlargement of float32 rows, taken as runs of numbers.
 #include "cc/core/cpu/passes.h"
 #include "cc/core/cpu/tile_kernels.h"
 
@@ -35,7 +35,6 @@ DYNPOOL_INLINE Floats Widen(const float* row, const LineShuffles& line) {
 }
 
 // `above` holds the widened row before the band, and then its last.
-template <bool kStream>
 [[gnu::noinline, gnu::flatten]] void Sweep(const EnlargePlan& plan, Band band, Floats* above) {
   const int64_t length = plan.result.width * plan.result.channels, pitch = plan.result.row_stride;
   const int64_t next_band = Band::kRows * plan.input.row_stride;
@@ -56,8 +55,7 @@ template <bool kStream>
       for (; count > 0; --count, ++lerp, target += pitch) {
         const float weight = lerp->weight;
         Floats::ForEach([&](int i) DYNPOOL_INLINE_LAMBDA {
-          const Vec<float, N> blend = a[i] + (b[i] - a[i]) * weight;
-          kStream ? _mm256_stream_ps(target + i * N, blend) : StoreUnaligned(target + i * N, blend);
+          StoreUnaligned(target + i * N, a[i] + (b[i] - a[i]) * weight);
         });
       }
     };
@@ -69,32 +67,68 @@ template <bool kStream>
   }
 }
 
+// Both passes at once, so that the arithmetic hides behind the writing.
+void EnlargeInBands(const EnlargePlan& plan, const float* image, Line<Plain<float>> out,
+                    Floats* scratch) {
+  int64_t output = out.positions.begin, row = plan.rows[output].low;
+  const auto take = [&](int64_t low, int64_t high) {
+    const int64_t first = output;
+    while (output < out.positions.end && plan.rows[output].low == low &&
+           plan.rows[output].high == high) {
+      ++output;
+    }
+    return static_cast<int32_t>(output - first);
+  };
+  while (output < out.positions.end) {
+    Band band = {{}, {}, {}, plan.rows + output, out.At(output)};
+    for (int i = 0; i < Band::kRows; ++i, ++row) {
+      band.inputs[i] = image + std::min(row, plan.input.height - 1) * plan.input.row_stride;
+      band.between[i] = take(row - 1, row);
+      band.on[i] = take(row, row);
+    }
+    Sweep(plan, band, scratch);
+  }
+}
+
+// For results that go past the cache, which is fast only for one row at a time.
+[[gnu::noinline, gnu::flatten]] void EnlargeRowByRow(const EnlargePlan& plan, const float* image,
+                                                     Line<Plain<float>> out, float* scratch) {
+  constexpr int kWide = kLanes<float>;
+  const int64_t length = plan.result.width * plan.result.channels, pitch = plan.input.row_stride;
+  const auto widened = [=](int64_t row) {
+    return scratch + row % 2 * RoundUp(length, LineShuffles::kElements);
+  };
+  int64_t row = plan.rows[out.positions.begin].low;
+  for (int64_t output = out.positions.begin; output < out.positions.end; ++output) {
+    const Lerp<float> lerp = plan.rows[output];
+    for (; row <= lerp.high; ++row) {
+      const float* const source = image + row * pitch;
+      const LineShuffles* line = plan.cols;
+      for (int64_t next = 0; next < length; next += LineShuffles::kElements, ++line) {
+        __builtin_prefetch(source + 2 * pitch + line->low_starts[0], 0, 2);
+        float* const target = widened(row) + std::min(next, length - LineShuffles::kElements);
+        const Floats wide = Widen(source, *line);
+        Floats::ForEach([&](int i) { StoreUnaligned(target + i * N, wide[i]); });
+      }
+    }
+    const float *const low = widened(lerp.low), *const high = widened(lerp.high);
+    out.Fill<kWide>(output, length, [=](int64_t offset) {
+      const auto a = LoadUnaligned<Vec<float, kWide>>(low + offset);
+      return a + (LoadUnaligned<Vec<float, kWide>>(high + offset) - a) * lerp.weight;
+    });
+  }
+}
+
 }  // namespace
 
 void EnlargeTile(const EnlargePlan& plan, const Tile& tile, const Workspace& workspace) {
   const auto input = Block<Plain<float>>::Of(plan.input, tile.WithRows({0, plan.input.height}));
   const auto result = Block<Plain<float>>::Of(plan.result, tile);
-  const bool stream = result.stream && reinterpret_cast<uintptr_t>(plan.result.data) % 64 == 0 &&
-                      (result.RowLength() | result.row_stride) % LineShuffles::kElements == 0;
   for (int64_t image = 0; image < tile.images.size(); ++image) {
-    int64_t output = tile.rows.begin, row = plan.rows[output].low;
-    const auto take = [&](int64_t low, int64_t high) {
-      const int64_t first = output;
-      while (output < tile.rows.end && plan.rows[output].low == low &&
-             plan.rows[output].high == high) {
-        ++output;
-      }
-      return static_cast<int32_t>(output - first);
-    };
-    while (output < tile.rows.end) {
-      Band band = {{}, {}, {}, plan.rows + output, result.Row(image, output - tile.rows.begin)};
-      for (int i = 0; i < Band::kRows; ++i, ++row) {
-        band.inputs[i] = input.Row(image, std::min(row, plan.input.height - 1));
-        band.between[i] = take(row - 1, row);
-        band.on[i] = take(row, row);
-      }
-      (stream ? Sweep<true> : Sweep<false>)(plan, band, static_cast<Floats*>(workspace.line));
-    }
+    const auto out = result.Down(image, 0);
+    out.stream
+        ? EnlargeRowByRow(plan, input.Row(image, 0), out, static_cast<float*>(workspace.line))
+        : EnlargeInBands(plan, input.Row(image, 0), out, static_cast<Floats*>(workspace.line));
   }
 }
 
