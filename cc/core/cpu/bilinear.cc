@@ -46,7 +46,7 @@ struct LerpLine {
       }
       return;
     }
-    Lookahead ahead = {lookahead.address, 0, lookahead.step, 1};
+    Lookahead ahead = lookahead.OneRow();
     for (int64_t position = begin; position < end; ++position) {
       const Lerp<Real> lerp = table[position];
       if (ahead.step == 0) {

@@ -33,9 +33,10 @@ class FlatWinners {
   }
 
   // Doubles the windows up to their size. Then values go back through the same steps, each time
-  // to the half that won.
+  // to the half that won. Those steps fetch the next call's rows, one each.
   [[gnu::noinline, gnu::flatten]] void Scatter(Line<AsReal<T, Real>> out, Line<Ranked<T>> input,
-                                               Line<Plain<Real>> values) const {
+                                               Line<Plain<Real>> values,
+                                               const std::array<Lookahead, 3>& next_rows) const {
     Read(input);
     Rank* ranks = ranks_;
     int64_t reach = 1;
@@ -44,8 +45,14 @@ class FlatWinners {
     }
     std::memcpy(sums_, values.data, outputs_ * sizeof(Real));
     FillWith(sums_ + outputs_, sums_ + pitch_, Real{0});
-    for (int64_t shift = ksize_ - reach; reach > 0; shift = reach /= 2, ranks -= pitch_) {
-      Halve(ranks, sums_, shift * channels_, length_ - (reach - 1) * channels_);
+    const Range real = {OffsetOf(input.positions.begin), OffsetOf(input.positions.end)};
+    size_t step = 0;
+    for (int64_t shift = ksize_ - reach; reach > 0; shift = reach /= 2, ranks -= pitch_, ++step) {
+      // A half that lies wholly in the padding gets nothing.
+      const int64_t rest = (reach - 1) * channels_;
+      Halve(ranks, sums_, shift * channels_,
+            {std::max<int64_t>(real.begin - rest, 0), std::min(real.end, length_ - rest)},
+            next_rows[std::min(step, next_rows.size() - 1)].OneRow());
     }
     Copy<AsReal<T, Real>, Plain<Real>>(out.data, sums_ + OffsetOf(out.positions.begin),
                                        out.positions.size());
@@ -82,10 +89,11 @@ class FlatWinners {
   }
 
   // In place, and so backwards. Beyond the windows, the sums are zero and the ranks do not matter.
-  static void Halve(const Rank* halves, Real* sums, int64_t gap, int64_t length) {
+  static void Halve(const Rank* halves, Real* sums, int64_t gap, Range starts, Lookahead ahead) {
     using Sums = Vec<Real, N>;
 #pragma GCC unroll 2
-    for (int64_t i = RoundUp(length, N) - N; i >= 0; i -= N) {
+    for (int64_t i = RoundUp(starts.end, N) - N; i > starts.begin - N; i -= N) {
+      ahead.Advance();
       const Vec<Rank, N> here = Ranks(halves + i);
       const Sums as_first = LoadUnaligned<Sums>(sums + i),
                  as_second = LoadUnaligned<Sums>(sums + i - gap);

@@ -19,6 +19,9 @@ struct Lookahead {
     address += step;
   }
 
+  // Spares a tight loop the count of rows.
+  DYNPOOL_INLINE Lookahead OneRow() const { return {address, 0, step, 1}; }
+
   uintptr_t address, pitch, step;
   int64_t rows;
 };

@@ -64,8 +64,15 @@ void ScatterTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& wor
                                    workspace.strips[0]);
       ForEachRow([&](int64_t, auto... lines) { winners.FindBest(lines...); }, ranks, rivals);
       scatter_down();
-      return ForEachRow([&](int64_t, auto... lines) { winners.Scatter(lines...); }, result, input,
-                        sums);
+      const auto scatter_along = [&](int64_t, auto out, auto in, auto values) {
+        const auto next_row = [](const auto& block, const auto* row) {
+          return block.RowsBelow(row, 1, 1, kLanes<RealFor<T>> * sizeof(*row));
+        };
+        winners.Scatter(
+            out, in, values,
+            {next_row(input, in.data), next_row(sums, values.data), next_row(result, out.data)});
+      };
+      return ForEachRow(scatter_along, result, input, sums);
     }
     AlongRows(MaxLine{plan.cols, workspace.line}, plan.UsesStrips(), workspace, ranks, rivals);
     scatter_down();
