@@ -88,7 +88,7 @@ class ArgumentTest(parameterized.TestCase):
             held.assign(size)
             for data in (x, x[0], tf.cast(x, tf.float64)):
                 expected = stock(data, size, 1, "VALID")
-                for window in (ksize, held, [held], np.array(ksize)):
+                for window in (ksize, held, [held], np.array(ksize), size, tf.constant(size)):
                     np.testing.assert_allclose(
                         pool(data, window, 1, "VALID"), expected, atol=1e-6, strict=True
                     )
@@ -99,6 +99,18 @@ class ArgumentTest(parameterized.TestCase):
         pool(x, 2, 1, "VALID", ceil_mode=1)
         with self.assertRaisesRegex(TypeError, "ceil_mode"):
             pool(x, 2, 1, "VALID", ceil_mode=1.0)
+
+    @parameterized.product(name=("max_pool2d", "avg_pool2d"), ceil_mode=(False, True))
+    def test_plain_eager_calls_give_the_tape_their_attributes(self, name, ceil_mode):
+        x = tf.random.stateless_normal([2, 3, 6, 5], [0, 0])
+
+        def derivatives(**options):
+            with tf.GradientTape() as tape, tf.autodiff.ForwardAccumulator(x, x * x) as forward:
+                tape.watch(x)
+                y = getattr(dp, name)(x, 3, 2, "VALID", "NCHW", ceil_mode=ceil_mode, **options)
+            return y, tape.gradient(y, x, y), forward.jvp(y)
+
+        tf.nest.map_structure(assert_identical, derivatives(), derivatives(dilations=1))
 
     def test_v1_graph(self):
         with tf.Graph().as_default(), tf.compat.v1.Session() as session:

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_dynpool import _arguments, _invoke, _repeats
+from tf_dynpool import _arguments, _invoke, _shortcut
 from tf_dynpool._arguments import IntegersLike
 from tf_dynpool._op_table import OPS
 from tf_dynpool._windows import Windows
@@ -121,9 +121,10 @@ def _pool(
     count_include_pad: bool,
     size_bound: IntegersLike,
 ) -> tf.Tensor:
-    op, given = OPS["AvgPoolDynamic"], (spatial_rank, size_bound, count_include_pad, *windows)
-    if (result := _repeats.call(op, input, given)) is not None:
-        return result
+    if size_bound is None:
+        result = _shortcut.pool("AvgPoolDynamic", spatial_rank, input, windows, count_include_pad)
+        if result is not None:
+            return result
     with _invoke.name_scope(name, f"AvgPool{spatial_rank or 'N'}d", input) as scope:
         input = _arguments.float_tensor("input", input)
         rank = spatial_rank or _arguments.spatial_rank(
@@ -132,5 +133,4 @@ def _pool(
         geometry, attrs = windows.read(rank, size_bound)
         attrs["spatial_rank"] = rank
         attrs["count_include_pad"] = _arguments.flag("count_include_pad", count_include_pad)
-        _repeats.remember(op, input, given, geometry, attrs)
-        return _invoke.call(op, input, geometry, attrs, scope)
+        return _invoke.call(OPS["AvgPoolDynamic"], input, geometry, attrs, scope)

@@ -30,7 +30,7 @@ def to_tensor(value: Any) -> tf.Tensor:
     if isinstance(value, tf.Tensor):
         return value
     if _is_constant(value):
-        return _eager_constant(value) if tf.executing_eagerly() else _constant(value)
+        return eager_constant(value) if tf.executing_eagerly() else _constant(value)
     # Shape inference sees through a stack, but not through every cast.
     is_narrow = all(
         leaf.dtype == tf.int32 if isinstance(leaf, tf.Tensor) else leaf < 2**31
@@ -53,7 +53,7 @@ def _constant(value: Any) -> tf.Tensor:
 
 # Converting a list takes about as long as pooling a small image.
 @functools.lru_cache(maxsize=1024, typed=True)
-def _eager_constant(value: Any) -> tf.Tensor:
+def eager_constant(value: Any) -> tf.Tensor:
     with tf.device("CPU:0"):
         return _constant(value)
 
@@ -103,11 +103,6 @@ def call(
         raise
     except ValueError as error:
         raise _explain(error, geometry) from None
-
-
-def eager_arguments(geometry: Mapping[str, Any], attrs: Mapping[str, Any]) -> dict[str, Any]:
-    """What `call` gives an op with a `size_bound` beside its data, outside any graph."""
-    return {**_convert(geometry, to_tensor), **attrs, "xla_constants": []}
 
 
 def infer_shape(

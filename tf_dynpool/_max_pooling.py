@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_dynpool import _arguments, _invoke, _repeats
+from tf_dynpool import _arguments, _invoke, _shortcut
 from tf_dynpool._arguments import IntegersLike
 from tf_dynpool._op_table import ARGMAX, OPS
 from tf_dynpool._windows import Windows
@@ -176,14 +176,14 @@ def _pool(
     name: str | None,
     size_bound: IntegersLike,
 ) -> tf.Tensor:
-    op, given = OPS["MaxPoolDynamic"], (spatial_rank, size_bound, *windows)
-    if (result := _repeats.call(op, input, given)) is not None:
-        return result
+    if size_bound is None:
+        result = _shortcut.pool("MaxPoolDynamic", spatial_rank, input, windows)
+        if result is not None:
+            return result
     with _invoke.name_scope(name, f"MaxPool{spatial_rank or 'N'}d", input) as scope:
         input = _arguments.real_tensor("input", input)
         rank = spatial_rank or _arguments.spatial_rank(
             "input", input.shape.rank, windows.data_format
         )
         geometry, attrs = windows.read_for_max(rank, size_bound)
-        _repeats.remember(op, input, given, geometry, attrs)
-        return _invoke.call(op, input, geometry, attrs, scope)
+        return _invoke.call(OPS["MaxPoolDynamic"], input, geometry, attrs, scope)

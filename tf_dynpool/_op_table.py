@@ -1,6 +1,8 @@
 """Which inputs and attributes each op has, for the code that treats all ops alike."""
 
+import contextlib
 import functools
+import inspect
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,6 +34,12 @@ class Op:
         )
         return function
 
+    @functools.cached_property
+    def defaults(self) -> dict[str, Any]:
+        """Of the attributes that have one."""
+        parameters = inspect.signature(self._function).parameters.values()
+        return {p.name: p.default for p in parameters if p.default is not p.empty}
+
     def shared_arguments(
         self, inputs: Sequence[tf.Tensor], get_attr: Callable[[str], Any]
     ) -> dict[str, Any]:
@@ -40,7 +48,11 @@ class Op:
         arguments: dict[str, Any] = {name: rest.pop(0) for name in self.geometry if name != "scale"}
         if "scale" in self.geometry:
             arguments["scale"] = rest[: get_attr("scale_parts")]
-        return arguments | {name: get_attr(name) for name in self.attrs}
+        for name in self.attrs:
+            # A tape records only the attributes that an eager call has set.
+            with contextlib.suppress(KeyError):
+                arguments[name] = get_attr(name)
+        return arguments
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ class Generator {
     }
     if (Chance(4)) {
       // Like a photograph, for which there are paths of their own.
-      shape[options_->ChannelAxis(rank)] = Between(1, 3);
+      shape[options_->ChannelAxis(rank)] = Between(1, Chance(4) ? 8 : 3);
       for (int i = 0; i < spatial_rank; ++i)
         shape[options_->FirstSpatialAxis(rank) + i] = Between(8, 40);
     }
