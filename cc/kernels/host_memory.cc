@@ -1,9 +1,12 @@
 #include "cc/kernels/host_memory.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <limits>
 #include <string>
@@ -52,6 +55,18 @@ int64_t HostMemoryBytes(const char* root) {
     if (getrlimit(resource, &limit) == 0) least = std::min<uint64_t>(least, limit.rlim_cur);
   }
   return static_cast<int64_t>(least);
+}
+
+void PreferHugePages(void* memory, int64_t bytes) {
+  constexpr int64_t kHugePage = 2 << 20;
+  static const bool is_forbidden = [] {
+    const char* const setting = std::getenv("TF_DYNPOOL_HUGE_PAGES");
+    return setting != nullptr && std::strcmp(setting, "0") == 0;
+  }();
+  if (bytes < 2 * kHugePage || is_forbidden) return;
+  // Only pages that lie wholly inside, so that the process does not grow. It is only a hint.
+  const int64_t lead = -reinterpret_cast<uintptr_t>(memory) % kHugePage;
+  madvise(static_cast<char*>(memory) + lead, (bytes - lead) / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
 }  // namespace tf_dynpool

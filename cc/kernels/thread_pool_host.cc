@@ -49,6 +49,14 @@ class TaskQueue {
 
 }  // namespace
 
+ThreadPoolHost::ThreadPoolHost(int num_threads, Schedule schedule, const Operand& result)
+    : num_threads_(std::max(num_threads, 1)),
+      schedule_(std::move(schedule)),
+      bytes_in_use_(result.capacity.Product(0, result.capacity.rank()) * SizeOf(result.dtype)) {
+  const int64_t written = result.shape.Product(0, result.shape.rank()) * SizeOf(result.dtype);
+  if (written >= bytes_in_use_ / 2) PreferHugePages(result.data, bytes_in_use_);
+}
+
 void ThreadPoolHost::ParallelFor(int workers, int64_t count, Tasks& tasks) {
   if (workers == 1) {
     for (int64_t task = 0; task < count; ++task) tasks.Run(0, task);
@@ -65,7 +73,9 @@ void ThreadPoolHost::ParallelFor(int workers, int64_t count, Tasks& tasks) {
 void* ThreadPoolHost::Allocate(int64_t bytes) {
   if (bytes >= kBytesWorthChecking && bytes > HostMemoryBytes() - bytes_in_use_) return nullptr;
   void* const memory = std::aligned_alloc(kMaxVectorBytes, RoundUp(bytes, kMaxVectorBytes));
-  if (memory != nullptr) bytes_in_use_ += bytes;
+  if (memory == nullptr) return nullptr;
+  bytes_in_use_ += bytes;
+  PreferHugePages(memory, bytes);
   return memory;
 }
 

@@ -15,10 +15,7 @@ class ThreadPoolHost final : public Host {
   using Schedule = std::function<void(std::function<void()>)>;
 
   // `result` counts towards the memory in use: as yet untouched, it does not for the system.
-  ThreadPoolHost(int num_threads, Schedule schedule, const Operand& result)
-      : num_threads_(std::max(num_threads, 1)),
-        schedule_(std::move(schedule)),
-        bytes_in_use_(result.capacity.Product(0, result.capacity.rank()) * SizeOf(result.dtype)) {}
+  ThreadPoolHost(int num_threads, Schedule schedule, const Operand& result);
 
   int NumThreads() const override { return num_threads_; }
   void ParallelFor(int workers, int64_t count, Tasks& tasks) override;
