@@ -10,7 +10,14 @@ template <typename Real>
 class BilinearJob final : public TiledJob {
  public:
   BilinearJob(const Images& input, const Images& result, DType real)
-      : plan_{input, result, real, nullptr, nullptr, nullptr, UseStrips(input, result)} {}
+      : plan_{input,
+              result,
+              real,
+              nullptr,
+              nullptr,
+              nullptr,
+              UseStrips(input, result),
+              ReadsCorners(input, result)} {}
 
   Status Execute(const Options& options, Host& host) {
     const Images &input = plan_.input, &result = plan_.result;
@@ -38,6 +45,7 @@ class BilinearJob final : public TiledJob {
   }
 
   BufferBytes BytesFor(const TileSize& size) const override {
+    if (plan_.reads_corners) return {};
     const int64_t rows = LongestReach(plan_.result.height, size.rows,
                                       [&](Range range) { return InputsOf(rows_, range); });
     BufferBytes bytes = {{PlaneBytes({size.images, rows, size.cols, size.channels}, sizeof(Real))}};
@@ -58,6 +66,14 @@ class BilinearJob final : public TiledJob {
   // would transpose even the columns that a strong reduction skips.
   static bool UseStrips(const Images& input, const Images& result) {
     return PrefersStrips(input, sizeof(Real), 2 * sizeof(Real)) && input.width <= 3 * result.width;
+  }
+
+  // Only pixels of whole packs can be written past the cache one by one.
+  static bool ReadsCorners(const Images& input, const Images& result) {
+    const int64_t pixel_bytes = input.channels * sizeof(float);
+    return input.dtype == DType::kFloat32 && result.dtype == DType::kFloat32 &&
+           pixel_bytes >= kPackBytes && result.height <= 4 * input.height &&
+           (!result.outgrows_cache || pixel_bytes % kPackBytes == 0);
   }
 
   static void Fill(const SamplingAxis<Real>& axis, int64_t outputs, Lerp<Real>* lerps) {

@@ -14,6 +14,8 @@ struct BilinearPlan {
   // `rows` counts only the input rows that are sampled, and this lists them.
   const int32_t* sampled_rows;
   bool use_strips;
+  // Whether one pass reads all four inputs of each element.
+  bool reads_corners;
 };
 
 template <typename Real>

@@ -1,4 +1,5 @@
 // Bilinear resizing: along the rows first, since that is how stock rounds.
+#include "cc/core/cpu/lerp_corners.h"
 #include "cc/core/cpu/lerp_rows.h"
 #include "cc/core/cpu/tile_kernels.h"
 #include "cc/core/cpu/weighted_line.h"
@@ -91,6 +92,7 @@ void VisitResult(DType dtype, Visitor visit) {
 }  // namespace
 
 void BilinearTile(const BilinearPlan& plan, const Tile& tile, const Workspace& workspace) {
+  if (plan.reads_corners) return LerpCorners(plan, tile);
   VisitReal(plan.real, [&](auto real) {
     using Real = decltype(real);
     LerpLine<Real> down{static_cast<const Lerp<Real>*>(plan.rows)};

@@ -9,16 +9,6 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
 
-// Asks for what a later window of the row will read. Several rows that advance
-// in bursts are more than the hardware's prefetcher keeps up with.
-template <int kSide, typename Tap>
-DYNPOOL_INLINE void PrefetchLaterWindow(Tap tap, int64_t offset) {
-#pragma GCC unroll 6
-  for (int i = 0; i < 2 * kSide; ++i) {
-    __builtin_prefetch(reinterpret_cast<const char*>(tap(i / 2, i % 2) + offset) + 1024);
-  }
-}
-
 template <typename T, int N>
 class DirectScatter {
  public:
@@ -92,7 +82,7 @@ class DirectScatter {
         plan_, input_, image, row, winners.positions, [=](int64_t col, auto pixel) {
           const Place corner = PlaceOf(top, windows[col].first);
           ForEachVector<N>(channels, [&](int64_t offset) {
-            PrefetchLaterWindow<kSide>(pixel, offset);
+            PrefetchLaterWindow<kSide>(pixel, offset, 1024);
             const auto tap = [&](int y, int x) {
               return Codec::template Load<N>(pixel(y, x) + offset);
             };

@@ -5,17 +5,21 @@
 
 namespace tf_dynpool::DYNPOOL_ISA {
 
-// A place in some rows that may lie beyond their buffer, which is harmless to prefetch.
+// `address` may lie beyond its buffer, which is harmless.
+template <int kBytes = 64>
+DYNPOOL_INLINE void Prefetch(uintptr_t address) {
+#pragma GCC unroll 2
+  for (int byte = 0; byte < kBytes; byte += 64) {
+    __builtin_prefetch(reinterpret_cast<void*>(address + byte), 0, 2);
+  }
+}
+
+// A place in some rows.
 struct Lookahead {
   // Asks for kBytes of each row, and moves on by `step`.
   template <int kBytes = 64>
   DYNPOOL_INLINE void Advance() {
-    for (int64_t row = 0; row < rows; ++row) {
-#pragma GCC unroll 2
-      for (int byte = 0; byte < kBytes; byte += 64) {
-        __builtin_prefetch(reinterpret_cast<void*>(address + row * pitch + byte), 0, 2);
-      }
-    }
+    for (int64_t row = 0; row < rows; ++row) Prefetch<kBytes>(address + row * pitch);
     address += step;
   }
 

@@ -31,9 +31,9 @@ void NearestTile(const NearestPlan& plan, const Tile& tile, const Workspace&) {
   using Pixels = Block<Plain<uint8_t>>;
   const Pixels input = Pixels::Of(plan.input, tile.WithCols({0, plan.input.width}), plan.rows);
   Pixels result = Pixels::Of(plan.result, tile);
-  result.stream &= tile.channels.size() % kMaxVectorBytes == 0;
+  result.outgrows_cache &= tile.channels.size() % kMaxVectorBytes == 0;
   // A row that went past the cache is slower to read back than to pick again.
-  const bool copies_rows = result.HasDenseRows() && !result.stream;
+  const bool copies_rows = result.HasDenseRows() && !result.outgrows_cache;
   for (int64_t image = 0; image < tile.images.size(); ++image) {
     for (int64_t row = 0; row < tile.rows.size(); ++row) {
       if (copies_rows && row > 0 && input.Row(image, row) == input.Row(image, row - 1)) {

@@ -106,10 +106,10 @@ struct Block {
     return data + image * image_stride + (row_index ? row_index[row] : row) * row_stride;
   }
   Line<Codec> Along(int64_t image, int64_t row) const {
-    return {Row(image, row), col_stride, tile.cols, stream};
+    return {Row(image, row), col_stride, tile.cols, outgrows_cache};
   }
   Line<Codec> Down(int64_t image, int64_t col) const {
-    return {data + image * image_stride + col * col_stride, row_stride, tile.rows, stream};
+    return {data + image * image_stride + col * col_stride, row_stride, tile.rows, outgrows_cache};
   }
   // For `count` rows, from `distance` below `row` on.
   Lookahead RowsBelow(const Stored* row, int64_t distance, int64_t count, uintptr_t step) const {
@@ -124,7 +124,7 @@ struct Block {
   Tile tile;
   int64_t image_stride, row_stride, col_stride;
   const int32_t* row_index;
-  bool stream;
+  bool outgrows_cache;
 };
 
 template <typename Kernel, typename Out, typename... In>

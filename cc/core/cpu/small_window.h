@@ -30,6 +30,16 @@ DYNPOOL_INLINE void ForEachSmallWindow(const MaxPoolPlan& plan, const Block<Code
   }
 }
 
+// Asks for what a later window of the row will read. Several rows that advance
+// in bursts are more than the hardware's prefetcher keeps up with.
+template <int kSide, typename Tap>
+DYNPOOL_INLINE void PrefetchLaterWindow(Tap tap, int64_t offset, int64_t bytes_ahead) {
+#pragma GCC unroll 6
+  for (int i = 0; i < 2 * kSide; ++i) {
+    __builtin_prefetch(reinterpret_cast<const char*>(tap(i / 2, i % 2) + offset) + bytes_ahead);
+  }
+}
+
 inline bool IsTwoByTwo(const MaxPoolPlan& plan) {
   return std::max(plan.rows.taps, plan.cols.taps) <= 2;
 }

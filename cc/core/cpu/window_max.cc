@@ -14,11 +14,13 @@ template <int kSide, typename Codec>
                                                     const Block<Codec>& input) {
   constexpr int N = kLanes<typename Codec::Lane>;
   const Tile tile = result.tile;
+  const bool prefetches = input.outgrows_cache;
   for (int64_t image = 0; image < tile.images.size(); ++image) {
     for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {
       const auto out = result.Along(image, row - tile.rows.begin);
       ForEachSmallWindow<kSide>(plan, input, image, row, tile.cols, [=](int64_t col, auto tap) {
         out.template Fill<N>(col, tile.channels.size(), [&](int64_t offset) {
+          if (prefetches) PrefetchLaterWindow<kSide>(tap, offset, 4096);
           auto max = Codec::template Load<N>(tap(0, 0) + offset);
 #pragma GCC unroll 8
           for (int i = 1; i < kSide * kSide; ++i) {
