@@ -12,17 +12,11 @@ template <int N, typename Width, typename In>
                                                 Width width, const Block<Plain<float>>& out,
                                                 const Block<In>& in) {
   const int64_t channels = in.col_stride, origin = in.tile.cols.begin;
-  const int64_t next_group = in.outgrows_cache * kSharingRows * in.row_stride * sizeof(*in.data);
   lerps += out.tile.cols.begin;
   ForEachGroupOfRows(out, in, [=](auto targets, auto sources) {
     for (int64_t col = 0; col < count; ++col) {
       const int64_t low = (lerps[col].low - origin) * channels,
                     high = (lerps[col].high - origin) * channels;
-      if (next_group != 0) {
-#pragma GCC unroll 4
-        for (auto* source : sources)
-          Prefetch(reinterpret_cast<uintptr_t>(source + low) + next_group);
-      }
       const auto weight = Splat<float, N>(lerps[col].weight);
       for (int64_t next = 0; next < width; next += N) {
         const int64_t offset = std::min<int64_t>(next, width - N);
