@@ -14,6 +14,9 @@ constexpr int64_t kStripPixelBytes = 16;
 // Four passes of doubling.h. Beyond that, scans keep the cost from growing.
 constexpr int64_t kLongestDoubling = 256;
 
+// `scatter_short` cannot cut pixels, and keeps some rows of them.
+constexpr int64_t kMostShortChannels = 2048;
+
 WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
   const int64_t common = std::gcd(axis.stride, axis.dilation);
   WindowTable table = {
@@ -51,20 +54,21 @@ class PoolJob : public TiledJob {
     plan_.rows = MakeWindowTable(rows, windows);
     plan_.cols = MakeWindowTable(cols, windows + rows.output);
     plan_.has_small_windows = IsSmall(rows) && IsSmall(cols);
-    const auto [min_rows, min_cols] = Prepare();
+    const auto [min_rows, min_cols, needs_whole_pixels] = Prepare();
     const int64_t traffic = plan_.input.Bytes() + plan_.values.Bytes() + plan_.result.Bytes();
     // A strip takes a vector's worth of rows, so tiles hold a whole number of strips.
     const int64_t strip_rows = plan_.UsesStrips() ? kMaxVectorBytes / lane_bytes_ : 1;
     // Rows of fewer elements would leave vectors partly empty.
     const int64_t cols_to_fill = std::max<int64_t>(64 / plan_.input.channels, 8);
     return Run({plan_.result, traffic, RoundUp(min_rows, strip_rows),
-                std::max(min_cols, cols_to_fill), /*flush_subnormals=*/false},
+                std::max(min_cols, cols_to_fill), /*flush_subnormals=*/false, needs_whole_pixels},
                host);
   }
 
  protected:
   struct MinimumTile {
     int64_t rows, cols;
+    bool has_whole_pixels = false;
   };
 
   PoolJob(const Images& input, const Images& values, const Images& result, int64_t lane_bytes)
@@ -197,7 +201,7 @@ class ScatterJob final : public PoolJob {
     const int64_t overlap = Overlap(plan_.rows), min_cols = 8 * Overlap(plan_.cols);
     const int64_t stride = std::min(plan_.rows.axis.stride, plan_.input.height);
     if (method_ == Method::kShort) {
-      return {RoundUp(16 * std::max<int64_t>(overlap, 1), stride), min_cols};
+      return {RoundUp(16 * std::max<int64_t>(overlap, 1), stride), min_cols, true};
     }
     if (method_ == Method::kScans) {
       plan_.row_pass =
@@ -224,7 +228,7 @@ class ScatterJob final : public PoolJob {
       return Method::kDirect;
     }
     // Each row of windows costs a step per input column and tap.
-    if (ksize <= 3 * std::min(rows.stride, rows.input) + 4 &&
+    if (channels <= kMostShortChannels && ksize <= 3 * std::min(rows.stride, rows.input) + 4 &&
         ksize <= ShortScatterLayout::kLongestWindow && cols.ksize <= 2 * cols.input + 1) {
       return Method::kShort;
     }

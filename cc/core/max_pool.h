@@ -88,18 +88,17 @@ inline constexpr int64_t kDirectScatterChannels = 4;
 
 // The rows of scratch that `scatter_short` takes for a tile.
 struct ShortScatterLayout {
-  static constexpr int64_t kLongestWindow = 1 << 13, kMostOpenRows = 7;
+  static constexpr int64_t kLongestWindow = 1 << 13;
 
   ShortScatterLayout(const MaxPoolPlan& plan, int64_t cols, int64_t pixel_bytes)
-      : open_rows(CeilDiv(plan.rows.axis.ksize, plan.rows.axis.stride)),
+      : carried_rows(std::max<int64_t>(plan.rows.axis.ksize - plan.rows.axis.stride, 0)),
         margin_bytes(RoundUp((plan.cols.axis.ksize - 1) * pixel_bytes, kMaxVectorBytes)),
         row_bytes(PlaneRowBytes(
             RoundUp(2 * margin_bytes + cols * pixel_bytes + kPackBytes, kMaxVectorBytes))) {}
 
-  int64_t Bytes() const { return (4 + 2 * open_rows) * row_bytes; }
+  int64_t Bytes() const { return (4 + carried_rows) * row_bytes; }
 
-  // The most rows of windows over one input.
-  int64_t open_rows;
+  int64_t carried_rows;
   int64_t margin_bytes, row_bytes;
 };
 

@@ -102,7 +102,8 @@ TileSize ChooseTileSize(const TiledJob& job, const TiledJob::Layout& layout, int
     size.cols = CeilDiv(size.cols, 2);
   }
   // Slices of pixels lie a power of two apart as a rule, and so use the cache badly.
-  while (size.channels >= 2 * kMinChannels && is_too_large(8 * thresholds.cache)) {
+  while (!layout.needs_whole_pixels && size.channels >= 2 * kMinChannels &&
+         is_too_large(8 * thresholds.cache)) {
     size.channels = RoundUp(CeilDiv(size.channels, 2), kMinChannels / 4);
   }
   // Repeating some work beats leaving a thread idle.

@@ -92,6 +92,7 @@ class TiledJob {
     int64_t min_rows, min_cols;
     // Subnormals count as zero, as in stock TensorFlow's arithmetic.
     bool flush_subnormals;
+    bool needs_whole_pixels = false;
   };
 
   Status Run(const Layout& layout, Host& host) const;

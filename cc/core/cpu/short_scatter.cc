@@ -1,89 +1,14 @@
 // The max-pool gradient for windows that overlap too little to repay scans.
 //
 // For one row of windows at a time, each column finds its winning row, and each window its winning
-// column, where its value goes. Each input row then adds up what the rows of windows over it hold
-// for it. Every step takes a row as one run of numbers, whatever the channels and the stride.
+// column. A window's value goes to that column, and from there to that row. The steps take a row as
+// one run of numbers, whatever the channels and the stride, so tiles have whole pixels.
 #include "cc/core/cpu/passes.h"
-#include "cc/core/cpu/slide.h"
 #include "cc/core/cpu/tile_kernels.h"
+#include "cc/core/cpu/window_row.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
-
-// Among equal maxima the lowest key wins. From the top, a key holds these flags, the tap down
-// the window, and the tap along it.
-constexpr int kTapBits = 14, kTapMask = (1 << kTapBits) - 1;
-constexpr int kOnlyNaN = 1 << 2 * kTapBits, kPadding = 2 * kOnlyNaN;
-static_assert(ShortScatterLayout::kLongestWindow <= kTapMask);
-
-// The steps along a row of windows. They take whole packs, and so run over into the margins.
-template <typename Real>
-struct WindowRow {
-  using Key = IntegerFor<Real>;
-  static constexpr int N = kLanes<Real>, K = kPackVectors;
-  using Reals = Pack<Vec<Real, N>, K>;
-
-  // Picks a tap for a window at each of `starts`, whether or not the stride puts one there.
-  [[gnu::noinline, gnu::flatten]] static void Choose(WindowRow row, Range starts, Lookahead ahead) {
-    using Bits = Vec<std::make_unsigned_t<Key>, N>;
-    for (int64_t at = starts.begin; at < starts.end; at += N * K) {
-      ahead.Advance<K * kVectorBytes>();
-      const int64_t end = at + row.ksize * row.channels;
-      Reals max = Load(row.maxima + at);
-      for (int64_t from = at + row.channels; from < end; from += row.channels) {
-        max = Winner(max, Load(row.maxima + from));
-      }
-      auto lowest = Pack<Bits, K>::Of([](int) { return ~Bits{}; });
-      Bits tap{};
-      for (int64_t from = at; from < end; from += row.channels, tap += 1) {
-        const Reals rivals = Load(row.maxima + from);
-        Reals::ForEach([&](int i) DYNPOOL_INLINE_LAMBDA {
-          const Bits key = LoadUnaligned<Bits>(row.keys + from + i * N) | tap |
-                           BitCast<Bits>(rivals[i] != max[i]);
-          lowest[i] = key < lowest[i] ? key : lowest[i];
-        });
-      }
-      Reals::ForEach(
-          [&](int i) { StoreUnaligned(row.choices + at + i * N, lowest[i] & kTapMask); });
-    }
-  }
-
-  // Writes what each column has won, and the input row that it is meant for.
-  [[gnu::noinline, gnu::flatten]] static void Collect(WindowRow row, int64_t length, Key top,
-                                                      Real* sums, Key* targets, Lookahead ahead) {
-    using Keys = Vec<Key, N>;
-    for (int64_t at = 0; at < length; at += N * K) {
-      ahead.Advance<K * kVectorBytes>();
-      Reals sum = Reals::Of([](int) { return Vec<Real, N>{}; });
-      Keys tap{};
-      for (int64_t from = at; from > at - row.ksize * row.channels;
-           from -= row.channels, tap += 1) {
-        const Reals values = Load(row.values + from);
-        Reals::ForEach([&](int i) DYNPOOL_INLINE_LAMBDA {
-          sum[i] +=
-              LoadUnaligned<Keys>(row.choices + from + i * N) == tap ? values[i] : Vec<Real, N>{};
-        });
-      }
-      Reals::ForEach([&](int i) DYNPOOL_INLINE_LAMBDA {
-        const Keys key = LoadUnaligned<Keys>(row.keys + at + i * N);
-        StoreUnaligned(sums + at + i * N, sum[i]);
-        StoreUnaligned(targets + at + i * N, (key >> kTapBits & kTapMask) + top);
-      });
-    }
-  }
-
-  DYNPOOL_INLINE static Reals Load(const Real* source) {
-    return Reals::Of([=](int i) { return LoadUnaligned<Vec<Real, N>>(source + i * N); });
-  }
-
-  int64_t ksize, channels;
-  // Of each column, counted from the tile's first.
-  Real* maxima;
-  Key* keys;
-  // Of each window, at the column where it starts. All other values are zero.
-  Key* choices;
-  Real* values;
-};
 
 template <typename T>
 class ShortScatter {
@@ -107,71 +32,53 @@ class ShortScatter {
     };
     row_ = {plan.cols.axis.ksize,    channels,         next_row(kLowest<Real>),
             next_row(Key{kPadding}), next_row(Key{0}), next_row(Real{0})};
-    slots_ = layout.open_rows;
-    for (int64_t slot = 0; slot < slots_; ++slot) sums_[slot] = scratch + 2 * slot * pitch_;
+    carried_ = scratch;
+    overlap_ = layout.carried_rows;
   }
 
-  void Run(int64_t image) {
+  void Run(int64_t image) const {
     const PoolAxis& axis = plan_.rows.axis;
     const Range rows = result_.tile.rows, outputs = values_.tile.rows;
-    const int64_t end = values_.tile.cols.size() == 0 ? outputs.begin : outputs.end;
-    // The rows of windows over `row`. Their sums lead `sums_`.
-    Range open = {outputs.begin, outputs.begin};
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      if (open.size() > 0 && axis.StartOf(open.begin) + axis.ksize <= row) {
-        for (int64_t slot = 1; slot < slots_; ++slot) std::swap(sums_[slot - 1], sums_[slot]);
-        ++open.begin;
+    FillWith(carried_, carried_ + overlap_ * pitch_, Real{0});
+    // Rows of windows that do not exist still finish the rows that they would start on.
+    int64_t output = std::min(outputs.begin, (rows.begin + axis.pad_before) / axis.stride);
+    for (; axis.StartOf(output) < rows.end; ++output) {
+      const int64_t start = axis.StartOf(output);
+      const bool exists =
+          output >= outputs.begin && output < outputs.end && values_.tile.cols.size() > 0;
+      const Lookahead ahead = exists ? Choose(image, output) : Lookahead{};
+      Deliver(image, start, exists ? row_.ksize : 0, ahead);
+      for (int64_t row = std::max(start + axis.ksize, rows.begin);
+           row < std::min(start + axis.stride, rows.end); ++row) {
+        std::memset(result_.Row(image, row - rows.begin), 0, result_.RowLength() * sizeof(T));
       }
-      for (; open.end < end && axis.StartOf(open.end) <= row; ++open.end) {
-        Open(image, open.end, sums_[open.size()]);
-      }
-      const auto out = result_.Along(image, row - rows.begin);
-      ForEachRun(result_, [&](auto lanes, auto parts, int64_t col, int64_t width) {
-        SumDown<lanes, parts>(row, open.size(), out, col, width);
-      });
     }
   }
 
  private:
   int64_t OffsetOf(int64_t col) const { return (col - result_.tile.cols.begin) * row_.channels; }
 
-  // A row is one run, unless the tile has only some of the channels.
-  template <typename Body>
-  DYNPOOL_INLINE static void ForEachRun(const Block<Codec>& block, Body body) {
-    const int64_t first = block.tile.cols.begin;
-    const int64_t pixels = block.HasDenseRows() ? block.tile.cols.size() : 1;
-    const int64_t width = pixels * block.tile.channels.size();
-    WithPacks<Real>(width, [&](auto lanes, auto parts) {
-      for (int64_t col = first; col < block.tile.cols.end; col += pixels) {
-        body(lanes, parts, col, width);
-      }
-    });
-  }
-
-  void Open(int64_t image, int64_t output, Real* sums) const {
+  // Returns the input rows that the next row of windows adds.
+  Lookahead Choose(int64_t image, int64_t output) const {
     const PoolAxis &rows = plan_.rows.axis, &cols = plan_.cols.axis;
     const Window window = plan_.rows.windows[output];
     const auto top = input_.Along(image, window.first - input_.tile.rows.begin);
-    ForEachRun(input_, [&](auto lanes, auto parts, int64_t col, int64_t width) {
-      FindRows<lanes, parts>(top, window.Taps(), col, width);
-    });
+    WithPacks<Real>(input_.RowLength(),
+                    [&](auto lanes, auto parts) { FindRows<lanes, parts>(top, window.Taps()); });
     const auto values = values_.Along(image, output - values_.tile.rows.begin);
     Spread(values);
 
-    constexpr uint32_t kStep = kLanes<Real> * kPackVectors * sizeof(T);
+    constexpr int64_t kStep = kLanes<Real> * kPackVectors * sizeof(T);
     const int64_t new_rows = std::min(rows.stride, rows.ksize);
-    const auto [first, end] = values.positions;
-    WindowRow<Real>::Choose(
-        row_, {OffsetOf(cols.StartOf(first)), OffsetOf(cols.StartOf(end - 1) + 1)},
-        values_.RowsBelow(values.data, 1, 1, kStep / static_cast<uint32_t>(cols.stride)));
-    WindowRow<Real>::Collect(
-        row_, result_.RowLength(), window.first, sums, reinterpret_cast<Key*>(sums + pitch_),
-        input_.RowsBelow(top.data, window.Taps() + rows.stride - new_rows, new_rows, kStep));
+    WindowRow<Real>::Choose(row_, OffsetOf(cols.StartOf(values.positions.begin)),
+                            values.positions.size(), cols.stride * row_.channels,
+                            values_.RowsBelow(values.data, 1, 1, sizeof(T)));
+    return input_.RowsBelow(top.data, window.Taps() + rows.stride - new_rows, new_rows, kStep);
   }
 
   template <int N, int K>
-  [[gnu::noinline, gnu::flatten]] void FindRows(Line<Codec> top, int64_t taps, int64_t col,
-                                                int64_t width) const {
+  [[gnu::noinline, gnu::flatten]] void FindRows(Line<Codec> top, int64_t taps) const {
+    const int64_t col = top.positions.begin, width = input_.RowLength();
     using Reals = Pack<Vec<Real, N>, K>;
     Real* const maxima = row_.maxima + OffsetOf(col);
     Key* const keys = row_.keys + OffsetOf(col);
@@ -199,7 +106,7 @@ class ShortScatter {
   [[gnu::noinline, gnu::flatten]] void Spread(Line<Codec> values) const {
     const PoolAxis& axis = plan_.cols.axis;
     const auto [begin, end] = values.positions;
-    const int64_t pixels = axis.stride == 1 && values_.HasDenseRows() ? end - begin : 1;
+    const int64_t pixels = axis.stride == 1 ? end - begin : 1;
     const int64_t width = pixels * row_.channels, step = axis.stride * row_.channels;
     WithLanes<Real>(width, [&, begin = begin, end = end](auto lanes) {
       constexpr int N = lanes;
@@ -212,32 +119,55 @@ class ShortScatter {
     });
   }
 
-  template <int N, int K>
-  [[gnu::noinline, gnu::flatten]] void SumDown(int64_t row, int64_t open_rows, Line<Codec> out,
-                                               int64_t col, int64_t width) const {
-    using Reals = Pack<Vec<Real, N>, K>;
-    const int64_t first = OffsetOf(col), pitch = pitch_;
-    const auto here = Splat<Key, N>(static_cast<Key>(row));
-    FillPacks<Codec, N, K>(out.At(col), width, out.stream, [&](int64_t at) DYNPOOL_INLINE_LAMBDA {
-      Reals sum = Reals::Of([](int) { return Vec<Real, N>{}; });
-      for (int64_t slot = 0; slot < open_rows; ++slot) {
-        const Real* const sums = sums_[slot] + first + at;
-        Reals::ForEach([&](int i) DYNPOOL_INLINE_LAMBDA {
-          const auto target = LoadUnaligned<Vec<Key, N>>(sums + pitch + i * N);
-          const auto value = LoadUnaligned<Vec<Real, N>>(sums + i * N);
-          sum[i] += target == here ? value : Vec<Real, N>{};
-        });
+  // Adds what each column has won to its winning row. The first `stride` rows are then complete,
+  // and the others are carried over to the next row of windows.
+  [[gnu::noinline, gnu::flatten]] void Deliver(int64_t image, int64_t start, int64_t taps_along,
+                                               Lookahead ahead) const {
+    using Reals = typename WindowRow<Real>::Reals;
+    constexpr int N = kLanes<Real>, K = kPackVectors;
+    const WindowRow<Real> row = row_;
+    const int64_t ksize = plan_.rows.axis.ksize, stride = plan_.rows.axis.stride,
+                  overlap = overlap_, pitch = pitch_;
+    const int64_t length = result_.RowLength(), row_stride = result_.row_stride;
+    const Range in_tile = {result_.tile.rows.begin - start, result_.tile.rows.end - start};
+    T* const result = result_.Row(image, 0);
+    Real* const carried = carried_;
+    for (int64_t at = 0; at < length; at += N * K) {
+      ahead.Advance<K * kVectorBytes>();
+      const Reals won = row.Collect(at, taps_along);
+      const auto winners = Pack<Vec<Key, N>, K>::Of([&](int i) {
+        return LoadUnaligned<Vec<Key, N>>(row.keys + at + i * N) >> kTapBits & kTapMask;
+      });
+      // Keys count from the first row that is not padding.
+      auto here = Splat<Key, N>(static_cast<Key>(std::min<int64_t>(start, 0)));
+      for (int64_t tap = 0; tap < ksize; ++tap, here += 1) {
+        Reals sum = Reals::Of([&](int i) { return winners[i] == here ? won[i] : Vec<Real, N>{}; });
+        if (tap < overlap) {
+          const Reals before = row.Load(carried + tap * pitch + at);
+          Reals::ForEach([&](int i) { sum[i] += before[i]; });
+        }
+        if (tap >= stride) {
+          Reals::ForEach([&](int i) {
+            StoreUnaligned(carried + (tap - stride) * pitch + at + i * N, sum[i]);
+          });
+        } else if (tap >= in_tile.begin && tap < in_tile.end) {
+          T* const target = result + (tap - in_tile.begin) * row_stride + at;
+          T last[N * K];
+          T* const whole = at + N * K <= length ? target : last;
+          Reals::ForEach([&](int i) { Codec::template Store<N>(whole + i * N, sum[i]); });
+          if (__builtin_expect(whole == last, 0))
+            std::memcpy(target, last, (length - at) * sizeof(T));
+        }
       }
-      return sum;
-    });
+    }
   }
 
   const MaxPoolPlan& plan_;
   Block<Codec> input_, values_, result_;
   WindowRow<Real> row_;
-  int64_t pitch_, slots_;
-  // For each open row of windows, a row of sums. The row of their targets follows it.
-  std::array<Real*, ShortScatterLayout::kMostOpenRows> sums_;
+  int64_t pitch_, overlap_;
+  // Sums for the `overlap_` rows that the next row of windows starts with.
+  Real* carried_;
 };
 
 }  // namespace
