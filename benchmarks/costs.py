@@ -1,96 +1,80 @@
 """Prints what a longer window costs, what a second core gains, and what a tiny call takes."""
 
-import json
-import os
-import subprocess
-import sys
-from collections.abc import Callable
-from typing import Any
+import contextlib
+import functools
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
 
-from engines import ENGINES, Job
+from engines import Job
 from race import KEEP_FREED_MEMORY
 from time_engine import best_time
-from workloads import PASSES, Pool, Resize, Shape, Workload, make_data
+from turns import Runner
+from workloads import PASSES, SINGLE_IMAGES, WINDOW_SHAPES
 
-ROUNDS = 3
-WINDOW_SHAPES: tuple[Shape, ...] = ((4, 512, 512, 1), (2, 512, 512, 3), (2, 256, 256, 32))
-# Batches of one that fit the last-level cache, or take many steps per byte.
-SINGLE_IMAGES: dict[str, Workload] = {
-    "max 31, grey": Pool((1, 1536, 1536, 1), 31, 1, "SAME"),
-    "max 15, RGB": Pool((1, 1024, 1024, 3), 15, 1, "SAME"),
-    "max 7, 32 channels": Pool((1, 256, 256, 32), 7, 1, "SAME"),
-    "bilinear up, RGB": Resize((1, 720, 720, 3), (1080, 1080)),
-}
+ROUNDS, TURN = 10, 0.05
 
 
-def take_turns(jobs: list[Job]) -> list[float]:
-    rounds = [[best_time(job, 0.15) for job in jobs] for _ in range(ROUNDS)]
-    return [min(times) for times in zip(*rounds, strict=True)]
+@contextlib.contextmanager
+def ours(**environ: str) -> Iterator[Runner]:
+    with tempfile.TemporaryDirectory() as folder:
+        runner = Runner("ours", Path(folder), KEEP_FREED_MEMORY | environ)
+        with runner.process:
+            yield runner
 
 
-def our_times(*workloads: Workload) -> list[float]:
-    """For each workload, each pass."""
-    prepare = ENGINES["ours"].prepare
-    jobs = [prepare(w, name == "train", *make_data(w)) for w in workloads for name in PASSES]
-    return take_turns([job for job in jobs if job])
+def side_by_side(*entries: tuple[Runner, str]) -> list[float]:
+    rounds = [[runner.time(row, TURN) for runner, row in entries] for _ in range(ROUNDS)]
+    return [min(filter(None, times)) for times in zip(*rounds, strict=True)]
 
 
-def print_ratios(title: str, rows: dict[str, list[float]]) -> None:
-    print(f"| {title} | fwd | train |\n| --- | ---: | ---: |")
-    for name, (fwd, train, base_fwd, base_train) in rows.items():
-        print(f"| {name} | {fwd / base_fwd:.2f} | {train / base_train:.2f} |")
-    print()
+def print_window_costs() -> None:
+    print("| time of window 101 over 11 | fwd | train |\n| --- | ---: | ---: |")
+    with ours() as first, ours() as second:
+        for name in WINDOW_SHAPES:
+            pairs = (
+                side_by_side((first, f"{name}-101 {p}"), (second, f"{name}-11 {p}")) for p in PASSES
+            )
+            print(f"| {name} | " + " | ".join(f"{a / b:.2f}" for a, b in pairs) + " |")
 
 
-def tiny_calls() -> dict[str, list[float]]:
+def print_second_core_gains() -> None:
+    print("| gain from a second core | fwd | less the call | train | less the call |")
+    print("| --- |" + " ---: |" * 4)
+    # Else the gradient would run beside the forward pass, on the second core.
+    in_sequence = functools.partial(ours, TF_NUM_INTEROP_THREADS="1")
+    with (
+        in_sequence(TF_NUM_INTRAOP_THREADS="1") as one,
+        in_sequence(TF_NUM_INTRAOP_THREADS="2") as two,
+    ):
+        calls = {p: side_by_side((two, f"tiny {p}"))[0] for p in PASSES}
+        for name in SINGLE_IMAGES:
+            gains = []
+            for p in PASSES:
+                slow, fast = side_by_side((one, f"{name} {p}"), (two, f"{name} {p}"))
+                gains += [slow / fast, (slow - calls[p]) / (fast - calls[p])]
+            print(f"| {name} | " + " | ".join(f"{gain:.2f}" for gain in gains) + " |")
+
+
+def print_tiny_calls() -> None:
     import tensorflow as tf
 
     import tf_dynpool as dp
 
     x = tf.ones([1, 8, 8, 3])
-
-    def race(ours: Callable[..., Any], stock: Callable[..., Any], *arguments: Any) -> list[float]:
-        return take_turns([Job(lambda: ours(x, *arguments)), Job(lambda: stock(x, *arguments))])
-
-    return {
-        "max_pool2d": race(dp.max_pool2d, tf.nn.max_pool2d, 2, 2, "SAME"),
-        "avg_pool2d": race(dp.avg_pool2d, tf.nn.avg_pool2d, 2, 2, "SAME"),
-        "resize": race(dp.resize, tf.image.resize, [12, 12]),
-    }
-
-
-def measure(part: str) -> dict[str, list[float]]:
-    if part == "tiny":
-        return tiny_calls()
-    if part == "images":
-        return {name: our_times(workload) for name, workload in SINGLE_IMAGES.items()}
-    return {
-        f"{shape[-1]} channels": our_times(*(Pool(shape, k, 1, "SAME") for k in (101, 11)))
-        for shape in WINDOW_SHAPES
-    }
-
-
-def in_a_process(part: str, **environ: str) -> dict[str, list[float]]:
-    printed = subprocess.check_output(
-        [sys.executable, __file__, part],
-        env=os.environ | KEEP_FREED_MEMORY | environ,
-        stderr=subprocess.DEVNULL,
-    )
-    return dict(json.loads(printed.splitlines()[-1]))
-
-
-def main() -> None:
-    print_ratios("time of window 101 over 11", in_a_process("windows"))
-    # Else the gradient would run beside the forward pass, on the second core.
-    one, two = (
-        in_a_process("images", TF_NUM_INTRAOP_THREADS=count, TF_NUM_INTEROP_THREADS="1")
-        for count in "12"
-    )
-    print_ratios("gain from a second core", {name: one[name] + two[name] for name in one})
     print("| eager call on 1x8x8x3, µs | ours | stock |\n| --- | ---: | ---: |")
-    for name, (ours, stock) in in_a_process("tiny").items():
-        print(f"| {name} | {1e6 * ours:.0f} | {1e6 * stock:.0f} |")
+    for name, module, arguments in (
+        ("max_pool2d", tf.nn, (2, 2, "SAME")),
+        ("avg_pool2d", tf.nn, (2, 2, "SAME")),
+        ("resize", tf.image, ([12, 12],)),
+    ):
+        jobs = [Job(functools.partial(getattr(m, name), x, *arguments)) for m in (dp, module)]
+        rounds = [[best_time(job, TURN) for job in jobs] for _ in range(ROUNDS)]
+        cells = (f"{1e6 * min(times):.0f}" for times in zip(*rounds, strict=True))
+        print(f"| {name} | " + " | ".join(cells) + " |")
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(sys.argv[1]))) if sys.argv[1:] else main()
+    for print_table in (print_window_costs, print_second_core_gains, print_tiny_calls):
+        print_table()
+        print()

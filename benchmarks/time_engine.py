@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 from engines import ENGINES, OTHERS, Job
-from workloads import SWEEP, VARIANTS, WORKLOADS, Pool, make_data
+from workloads import COSTS, SWEEP, VARIANTS, WORKLOADS, Pool, make_data
 
-PLAIN = WORKLOADS | SWEEP
+PLAIN = WORKLOADS | SWEEP | COSTS
 
 
 def best_time(job: Job, seconds: float = 0.4) -> float:

@@ -94,6 +94,24 @@ def _sweep() -> Iterator[tuple[str, Workload]]:
 
 SWEEP = dict(_sweep())
 
+WINDOW_SHAPES: dict[str, Shape] = {
+    "grey": (4, 512, 512, 1),
+    "rgb": (2, 512, 512, 3),
+    "32-channels": (2, 256, 256, 32),
+}
+# Batches of one that fit the last-level cache, or take many steps per byte.
+SINGLE_IMAGES: dict[str, Workload] = {
+    "grey-max-31": Pool((1, 1536, 1536, 1), 31, 1, "SAME"),
+    "rgb-max-15": Pool((1, 1024, 1024, 3), 15, 1, "SAME"),
+    "32-channels-max-7": Pool((1, 256, 256, 32), 7, 1, "SAME"),
+    "rgb-bilinear-up": Resize((1, 720, 720, 3), (1080, 1080)),
+}
+COSTS: dict[str, Workload] = {
+    **{f"{n}-{k}": Pool(s, k, 1, "SAME") for n, s in WINDOW_SHAPES.items() for k in (11, 101)},
+    **SINGLE_IMAGES,
+    "tiny": Pool((1, 8, 8, 3), 2, 1, "SAME"),
+}
+
 
 def _window(strides: int, padding: str, **more: str) -> dict[str, Any]:
     return {"strides": strides, "padding": padding, **more}

@@ -66,17 +66,22 @@ def pytest_collection_modifyitems(config, items):
 def place_our_ops(request):
     import support
 
+    from tf_dynpool import _shortcut
     from tf_dynpool._op_table import Op
 
-    device, call = request.cls.device, Op.__call__
+    device = request.cls.device
 
-    def call_on_device(*args, **kwargs):
-        with tf.device(device):
-            return call(*args, **kwargs)
+    def placed(call):
+        def call_on_device(*args, **kwargs):
+            with tf.device(device):
+                return call(*args, **kwargs)
+
+        return call if device == "CPU:0" else call_on_device
 
     with (
         tf.device("CPU:0"),
         mock.patch.object(support, "device", device),
-        mock.patch.object(Op, "__call__", call if device == "CPU:0" else call_on_device),
+        mock.patch.object(Op, "__call__", placed(Op.__call__)),
+        mock.patch.object(_shortcut, "pool", placed(_shortcut.pool)),
     ):
         yield

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -36,9 +37,18 @@ class ProgramTest(parameterized.TestCase):
         printed = run_script("benchmarks/multiscale.py", "--sizes", "2")
         self.assertRegex(printed, r"(?s)\| ours-xla \| [\d.]+ \|.*as fast over 4 steps.*would")
 
+    @pytest.mark.long
+    def test_benchmark_of_costs_prints_its_tables(self):
+        printed = run_script("benchmarks/costs.py")
+        self.assertRegex(
+            printed, r"(?s)\| rgb \| [\d.]+ .*\| rgb-max-15 \| [\d.]+ .*\| resize \| \d"
+        )
+
     def test_benchmark_prints_its_table(self):
         options = "--workloads yolo-spp-5 grey-upscale avg-3 --engines ours tf-onednn --rounds 1"
-        printed = run_script("benchmarks/race.py", *options.split())
+        with tempfile.NamedTemporaryFile("r", suffix=".svg") as chart:
+            printed = run_script("benchmarks/race.py", *options.split(), "--chart", chart.name)
+            self.assertIn("grey-upscale train", chart.read())
         self.assertRegex(printed, r"\| grey-upscale train \| [\d.]+ \| [\d.]+ \|")
         self.assertIn("geometric mean of 6 rows", printed)
 
