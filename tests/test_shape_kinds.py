@@ -1,0 +1,69 @@
+"""Each kind of shape that has a CPU kernel of its own, in the cache and beyond it."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from absl.testing import parameterized
+from support import assert_identical
+
+import tf_dynpool as dp
+
+pytestmark = pytest.mark.cpu_only
+
+CHANNELS = (1, 2, 3, 4, 5, 7, 8, 9, 16, 20, 32, 33, 64, 100, 260)
+
+
+def small_integers(shape, seed):
+    """Windows of them have ties, and their sums are exact in any order."""
+    return tf.constant(np.random.default_rng(seed).integers(-9, 10, shape).astype(np.float32))
+
+
+def with_gradient(function, x, *arguments):
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = function(x, *arguments)
+    return y, tape.gradient(y, x, small_integers(y.shape, 1))
+
+
+class ShapeKindTest(parameterized.TestCase):
+    def check_resize(self, shape, size):
+        x = tf.random.stateless_normal(shape, [0, 0])
+        (y, gradient), (stock_y, stock_gradient) = (
+            with_gradient(resize, x, size) for resize in (dp.resize, tf.image.resize)
+        )
+        assert_identical(y, stock_y)
+        np.testing.assert_allclose(gradient, stock_gradient, atol=1e-3)
+
+    def check_max_pool(self, shape, *windows):
+        x = small_integers(shape, 0)
+        ours, stock = (
+            with_gradient(pool, x, *windows) for pool in (dp.max_pool2d, tf.nn.max_pool2d)
+        )
+        tf.nest.map_structure(assert_identical, ours, stock)
+
+    @parameterized.parameters(*CHANNELS)
+    def test_resize(self, channels):
+        for size in ((7, 9), (19, 31), (15, 50), (54, 46), (81, 69), (130, 101)):
+            self.check_resize((2, 27, 23, channels), size)
+
+    @parameterized.parameters(*CHANNELS)
+    def test_max_pool(self, channels):
+        for ksize, stride in (
+            (2, 1),
+            (2, 3),
+            (3, 2),
+            (4, 1),
+            (5, 3),
+            (7, 1),
+            (9, 9),
+            (10, 2),
+            (11, 1),
+        ):
+            for padding in ("SAME", "VALID"):
+                self.check_max_pool((2, 37, 29, channels), ksize, stride, padding)
+
+    @parameterized.parameters(3, 32, 40)
+    def test_beyond_the_cache(self, channels):
+        side = round((7e6 / channels) ** 0.5)
+        self.check_resize((1, side // 2, side // 3, channels), (side, side + 1))
+        self.check_max_pool((1, side, side, channels), 3, 2, "SAME")
