@@ -16,7 +16,7 @@ pytestmark = pytest.mark.cpu_only
 RUNS = {
     "address": (("sweep 0 1", 16_000), ("random 0 1000", 1000), ("geometry 0 20000", 20_000)),
     "thread": (("sweep 100000 10", 1400), ("random 1000 300", 300)),
-    "optimized": (("sweep 200000 1", 16_000), ("random 2000 5000", 5000)),
+    "optimized": (("sweep 200000 1", 16_000), ("random 2000 20000", 20_000)),
 }
 OPTIONS = {"ASAN_OPTIONS": "handle_sigill=1", "TSAN_OPTIONS": "halt_on_error=1"}
 

@@ -13,6 +13,8 @@ namespace tf_dynpool {
 namespace {
 
 constexpr int64_t kMinChannels = 64;
+// Kernels that were chosen for wide pixels count on at least this many channels in any tile.
+constexpr int64_t kChannelGroup = 16;
 // Enough to even out a worker that starts late.
 constexpr int64_t kTasksPerWorker = 8;
 
@@ -68,13 +70,22 @@ class Grid {
       index /= parts;
       return Range{begin, std::min(begin + step, extent)};
     };
-    const Range channels = next(images_.channels, size_.channels);
+    const Range channels = WidenLastSlice(next(images_.channels, size_.channels));
     const Range cols = next(images_.width, size_.cols);
     const Range rows = next(images_.height, size_.rows);
     return {next(images_.count, size_.images), rows, cols, channels};
   }
 
  private:
+  // Moves the last cut back, if it would leave less than kChannelGroup.
+  Range WidenLastSlice(Range slice) const {
+    const auto moved = [&](int64_t cut) {
+      const int64_t rest = images_.channels - cut;
+      return cut > 0 && rest > 0 && rest < kChannelGroup ? cut - kChannelGroup : cut;
+    };
+    return {moved(slice.begin), moved(slice.end)};
+  }
+
   Images images_;
   TileSize size_;
 };
@@ -104,7 +115,7 @@ TileSize ChooseTileSize(const TiledJob& job, const TiledJob::Layout& layout, int
   // Slices of pixels lie a power of two apart as a rule, and so use the cache badly.
   while (!layout.needs_whole_pixels && size.channels >= 2 * kMinChannels &&
          is_too_large(8 * thresholds.cache)) {
-    size.channels = RoundUp(CeilDiv(size.channels, 2), kMinChannels / 4);
+    size.channels = RoundUp(CeilDiv(size.channels, 2), kChannelGroup);
   }
   // Repeating some work beats leaving a thread idle.
   while (count() < workers && size.rows > std::max<int64_t>(layout.min_rows / 2, 1)) {

@@ -105,6 +105,12 @@ class Generator {
       for (int i = 0; i < spatial_rank; ++i)
         shape[options_->FirstSpatialAxis(rank) + i] = Between(8, 40);
     }
+    if (Chance(12)) {
+      // Tiles cut wide pixels at multiples of 16 channels, and must not leave less than a vector.
+      for (int axis = 0; axis < rank; ++axis) shape[axis] = 1;
+      shape[options_->ChannelAxis(rank)] = 7 * 64 + Between(1, Chance(2) ? 8 : 17);
+      shape[options_->FirstSpatialAxis(rank) + spatial_rank - 1] = Between(4, 16);
+    }
     if (Chance(40)) shape[Between(0, rank - 1)] = 0;
     return shape;
   }
