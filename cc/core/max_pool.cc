@@ -19,9 +19,8 @@ constexpr int64_t kMostShortChannels = 2048;
 
 WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
   const int64_t common = std::gcd(axis.stride, axis.dilation);
-  WindowTable table = {
-      axis,  windows, std::min(axis.dilation, std::max<int64_t>(axis.input, 1)), axis.Period(), 0,
-      false, false};
+  const int64_t step = std::min(axis.dilation, std::max<int64_t>(axis.input, 1));
+  WindowTable table = {axis, windows, step, axis.Period(), 0, false, false};
   for (int64_t phase = 0; phase < table.period; ++phase) {
     int64_t pivot = 0;
     for (int64_t output = phase; output < axis.output; output += table.period) {
