@@ -48,17 +48,8 @@ class ShapeKindTest(parameterized.TestCase):
 
     @parameterized.parameters(*CHANNELS)
     def test_max_pool(self, channels):
-        for ksize, stride in (
-            (2, 1),
-            (2, 3),
-            (3, 2),
-            (4, 1),
-            (5, 3),
-            (7, 1),
-            (9, 9),
-            (10, 2),
-            (11, 1),
-        ):
+        small = (2, 1), (2, 2), (2, 3), (3, 1), (3, 2), (3, 3), ((1, 3), (1, 2)), ((2, 1), (2, 1))
+        for ksize, stride in (*small, (4, 1), (5, 3), (7, 1), (9, 9), (10, 2), (11, 1)):
             for padding in ("SAME", "VALID"):
                 self.check_max_pool((2, 37, 29, channels), ksize, stride, padding)
 
@@ -66,4 +57,5 @@ class ShapeKindTest(parameterized.TestCase):
     def test_beyond_the_cache(self, channels):
         side = round((7e6 / channels) ** 0.5)
         self.check_resize((1, side // 2, side // 3, channels), (side, side + 1))
-        self.check_max_pool((1, side, side, channels), 3, 2, "SAME")
+        for ksize in (2, 3):
+            self.check_max_pool((1, side, side, channels), ksize, 2, "SAME")

@@ -18,7 +18,7 @@ struct CpuKernels {
   const char* instruction_set;
   TileKernel<MaxPoolPlan>* window_max;
   TileKernel<MaxPoolPlan>* scatter_to_winners;
-  TileKernel<MaxPoolPlan>* scatter_directly;
+  TileKernel<MaxPoolPlan>* scatter_small;
   TileKernel<MaxPoolPlan>* scatter_short;
   TileKernel<MaxPoolPlan>* gather_from_winners;
   TileKernel<MaxPoolPlan>* index_winners;

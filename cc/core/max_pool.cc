@@ -17,6 +17,9 @@ constexpr int64_t kLongestDoubling = 256;
 // `scatter_short` cannot cut pixels, and keeps some rows of them.
 constexpr int64_t kMostShortChannels = 2048;
 
+// The gradients without scans multiply strides by sizes, which must not overflow.
+constexpr int64_t kLongestStride = 1 << 16;
+
 WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
   const int64_t common = std::gcd(axis.stride, axis.dilation);
   const int64_t step = std::min(axis.dilation, std::max<int64_t>(axis.input, 1));
@@ -166,11 +169,11 @@ class ScatterJob final : public PoolJob {
     if (method_ == Method::kShort) {
       return {{}, {}, ShortScatterLayout(plan_, size.cols, size.channels * lane_bytes_).Bytes()};
     }
-    const int64_t cols = OutputsOver(plan_.cols, size.cols);
-    if (method_ == Method::kDirect) {
-      const int64_t rows = OutputsOver(plan_.rows, size.rows);
-      return {{PlaneBytes({size.images, rows, cols, size.channels}, lane_bytes_)}};
+    if (method_ == Method::kSmall) {
+      const SmallScatterLayout layout(plan_, size.cols, size.channels * lane_bytes_);
+      return {{layout.stage_bytes}, {}, layout.ring_bytes};
     }
+    const int64_t cols = OutputsOver(plan_.cols, size.cols);
     const int64_t rival_rows = RivalsOf(plan_.rows, size.rows);
     const int64_t rival_cols = RivalsOf(plan_.cols, size.cols);
     const TileSize maxima = {size.images, rival_rows, cols, size.channels};
@@ -185,14 +188,14 @@ class ScatterJob final : public PoolJob {
   void RunTile(const Tile& tile, const Workspace& workspace) const override {
     const CpuKernels& kernels = ActiveCpuKernels();
     switch (method_) {
-      case Method::kDirect: return kernels.scatter_directly(plan_, tile, workspace);
+      case Method::kSmall: return kernels.scatter_small(plan_, tile, workspace);
       case Method::kShort: return kernels.scatter_short(plan_, tile, workspace);
       case Method::kScans: return kernels.scatter_to_winners(plan_, tile, workspace);
     }
   }
 
  private:
-  enum class Method { kDirect, kShort, kScans };
+  enum class Method { kSmall, kShort, kScans };
 
   MinimumTile Prepare() override {
     method_ = ChooseMethod();
@@ -206,7 +209,7 @@ class ScatterJob final : public PoolJob {
       plan_.row_pass =
           SuitsFlatRows() ? RowPass::kFlat : StripsOrPixels(plan_.result, 2 * kStripPixelBytes);
     }
-    return {RoundUp(std::max<int64_t>((method_ == Method::kDirect ? 32 : 8) * overlap, 1), stride),
+    return {RoundUp(std::max<int64_t>((method_ == Method::kSmall ? 32 : 8) * overlap, 1), stride),
             min_cols};
   }
 
@@ -214,24 +217,24 @@ class ScatterJob final : public PoolJob {
   Method ChooseMethod() const {
     const PoolAxis &rows = plan_.rows.axis, &cols = plan_.cols.axis;
     if (rows.is_adaptive || cols.is_adaptive || std::max(rows.dilation, cols.dilation) > 1 ||
-        std::max({rows.ksize, rows.stride, cols.ksize, cols.stride}) > kDirectScatterWindow) {
+        std::max(rows.stride, cols.stride) > kLongestStride) {
       return Method::kScans;
     }
     const int64_t channels = plan_.input.channels, ksize = std::max(rows.ksize, cols.ksize);
-    const bool can_be_direct =
-        channels >= kDirectScatterChannels &&
-        CeilDiv(rows.ksize, rows.stride) * CeilDiv(cols.ksize, cols.stride) <= 4;
-    // Such a pool is bound by memory, and the direct method moves the least.
-    if (can_be_direct && plan_.has_small_windows && channels >= 32 &&
-        rows.ksize * cols.ksize < 4 * rows.stride * cols.stride) {
-      return Method::kDirect;
+    // Each window costs a step per tap, and more at a border, where overlapping ones are cut.
+    if (plan_.has_small_windows && channels >= kSmallScatterChannels) {
+      const int64_t across = CeilDiv(cols.ksize, cols.stride);
+      const bool is_wide = cols.output >= 8 && cols.output * channels >= 256;
+      if (across * CeilDiv(rows.ksize, rows.stride) <= 4 && (across == 1 || is_wide)) {
+        return Method::kSmall;
+      }
     }
     // Each row of windows costs a step per input column and tap.
     if (channels <= kMostShortChannels && ksize <= 3 * std::min(rows.stride, rows.input) + 4 &&
         ksize <= ShortScatterLayout::kLongestWindow && cols.ksize <= 2 * cols.input + 1) {
       return Method::kShort;
     }
-    return can_be_direct ? Method::kDirect : Method::kScans;
+    return Method::kScans;
   }
 
   // A row for each doubling of the window, one for the sums, and a margin at each end.

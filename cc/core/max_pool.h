@@ -80,11 +80,29 @@ struct MaxPoolPlan {
 };
 
 inline constexpr int64_t kSmallWindow = 3;
-// `scatter_directly` needs each input in at most four windows, ksize and
-// strides of at most this,
-inline constexpr int64_t kDirectScatterWindow = 1 << 16;
-// and at least this many channels.
-inline constexpr int64_t kDirectScatterChannels = 4;
+// The fewest that `scatter_small` takes.
+inline constexpr int64_t kSmallScatterChannels = 8;
+
+// The scratch that `scatter_small` takes for a tile, whose pixels have `sum_bytes` as sums.
+struct SmallScatterLayout {
+  // Of each row that goes past the cache.
+  static constexpr int64_t kStagedBytes = 1 << 10;
+
+  SmallScatterLayout(const MaxPoolPlan& plan, int64_t cols, int64_t sum_bytes)
+      : pixel_bytes(RoundUp(sum_bytes, kMaxVectorBytes)) {
+    const PoolAxis &down = plan.rows.axis, &along = plan.cols.axis;
+    if (down.ksize > down.stride || along.ksize > along.stride) {
+      ring_bytes = kSmallWindow * cols * pixel_bytes;
+    } else if (plan.result.outgrows_cache && SizeOf(plan.result.dtype) >= 4 &&
+               pixel_bytes == sum_bytes && along.stride == along.ksize) {
+      staged_windows = CeilDiv(kStagedBytes, along.stride * pixel_bytes);
+      stage_bytes = kSmallWindow * staged_windows * along.stride * pixel_bytes;
+    }
+  }
+
+  int64_t pixel_bytes, ring_bytes = 0;
+  int64_t staged_windows = 0, stage_bytes = 0;
+};
 
 // The rows of scratch that `scatter_short` takes for a tile.
 struct ShortScatterLayout {
@@ -92,13 +110,14 @@ struct ShortScatterLayout {
 
   ShortScatterLayout(const MaxPoolPlan& plan, int64_t cols, int64_t pixel_bytes)
       : carried_rows(std::max<int64_t>(plan.rows.axis.ksize - plan.rows.axis.stride, 0)),
+        finished_rows(plan.rows.axis.ksize - carried_rows),
         margin_bytes(RoundUp((plan.cols.axis.ksize - 1) * pixel_bytes, kMaxVectorBytes)),
         row_bytes(PlaneRowBytes(
             RoundUp(2 * margin_bytes + cols * pixel_bytes + kPackBytes, kMaxVectorBytes))) {}
 
-  int64_t Bytes() const { return (4 + carried_rows) * row_bytes; }
+  int64_t Bytes() const { return (4 + carried_rows) * row_bytes + finished_rows * kPackBytes; }
 
-  int64_t carried_rows;
+  int64_t carried_rows, finished_rows;
   int64_t margin_bytes, row_bytes;
 };
 

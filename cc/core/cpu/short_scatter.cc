@@ -33,6 +33,7 @@ class ShortScatter {
     row_ = {plan.cols.axis.ksize,    channels,         next_row(kLowest<Real>),
             next_row(Key{kPadding}), next_row(Key{0}), next_row(Real{0})};
     carried_ = scratch;
+    last_packs_ = reinterpret_cast<T*>(carried_ + layout.carried_rows * pitch_);
     overlap_ = layout.carried_rows;
   }
 
@@ -47,7 +48,7 @@ class ShortScatter {
       const bool exists =
           output >= outputs.begin && output < outputs.end && values_.tile.cols.size() > 0;
       const Lookahead ahead = exists ? Choose(image, output) : Lookahead{};
-      Deliver(image, start, exists ? row_.ksize : 0, ahead);
+      Deliver(image, start, exists, ahead);
       for (int64_t row = std::max(start + axis.ksize, rows.begin);
            row < std::min(start + axis.stride, rows.end); ++row) {
         std::memset(result_.Row(image, row - rows.begin), 0, result_.RowLength() * sizeof(T));
@@ -56,6 +57,17 @@ class ShortScatter {
   }
 
  private:
+  static constexpr int64_t kPackLength = kLanes<Real> * kPackVectors;
+
+  // The commonest windows of the commonest type repay unrolled loops. Others get a count of 0.
+  template <typename Body>
+  DYNPOOL_INLINE static void WithTaps(int64_t taps, Body body) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (taps == 2 || taps == 3) return WithCount<2, 3>(taps, body);
+    }
+    body(std::integral_constant<int, 0>{});
+  }
+
   int64_t OffsetOf(int64_t col) const { return (col - result_.tile.cols.begin) * row_.channels; }
 
   // Returns the input rows that the next row of windows adds.
@@ -63,20 +75,28 @@ class ShortScatter {
     const PoolAxis &rows = plan_.rows.axis, &cols = plan_.cols.axis;
     const Window window = plan_.rows.windows[output];
     const auto top = input_.Along(image, window.first - input_.tile.rows.begin);
-    WithPacks<Real>(input_.RowLength(),
-                    [&](auto lanes, auto parts) { FindRows<lanes, parts>(top, window.Taps()); });
+    WithPacks<Real>(input_.RowLength(), [&](auto lanes, auto parts) {
+      if constexpr (parts == 1) {
+        FindRows<lanes, parts, 0>(top, window.Taps());
+      } else {
+        WithTaps(window.Taps(),
+                 [&](auto taps) { FindRows<lanes, parts, taps>(top, window.Taps()); });
+      }
+    });
     const auto values = values_.Along(image, output - values_.tile.rows.begin);
     Spread(values);
 
-    constexpr int64_t kStep = kLanes<Real> * kPackVectors * sizeof(T);
     const int64_t new_rows = std::min(rows.stride, rows.ksize);
-    WindowRow<Real>::Choose(row_, OffsetOf(cols.StartOf(values.positions.begin)),
-                            values.positions.size(), cols.stride * row_.channels,
-                            values_.RowsBelow(values.data, 1, 1, sizeof(T)));
-    return input_.RowsBelow(top.data, window.Taps() + rows.stride - new_rows, new_rows, kStep);
+    WithTaps(cols.ksize, [&](auto taps) {
+      WindowRow<Real>::template Choose<taps>(row_, OffsetOf(cols.StartOf(values.positions.begin)),
+                                             values.positions.size(), cols.stride * row_.channels,
+                                             values_.RowsBelow(values.data, 1, 1, sizeof(T)));
+    });
+    return input_.RowsBelow(top.data, window.Taps() + rows.stride - new_rows, new_rows,
+                            kPackLength * sizeof(T));
   }
 
-  template <int N, int K>
+  template <int N, int K, int kTaps>
   [[gnu::noinline, gnu::flatten]] void FindRows(Line<Codec> top, int64_t taps) const {
     const int64_t col = top.positions.begin, width = input_.RowLength();
     using Reals = Pack<Vec<Real, N>, K>;
@@ -87,15 +107,17 @@ class ShortScatter {
       const int64_t at = std::min(next, width - N * K);
       Reals max = Reals::Of([](int) { return Splat<Real, N>(kLowest<Real>); });
       auto key = Pack<Vec<Key, N>, K>::Of([](int) { return Splat<Key, N>(kOnlyNaN); });
-      auto here = Splat<Key, N>(static_cast<Key>((taps - 1) << kTapBits));
+      const int64_t last = (kTaps > 0 ? kTaps : taps) - 1;
+      auto here = Splat<Key, N>(static_cast<Key>(last << kTapBits));
       // Upwards, so that the first of equals stays, and -inf beats NaN.
-      for (int64_t tap = taps - 1; tap >= 0; --tap, here -= 1 << kTapBits) {
+      ForTaps<kTaps>(taps, [&](int64_t tap) DYNPOOL_INLINE_LAMBDA {
         Reals::ForEach([&](int i) DYNPOOL_INLINE_LAMBDA {
-          const auto rival = top.template Load<N>(col, tap * row_stride + at + i * N);
+          const auto rival = top.template Load<N>(col, (last - tap) * row_stride + at + i * N);
           key[i] = rival >= max[i] ? here : key[i];
           max[i] = Winner(max[i], rival);
         });
-      }
+        here -= 1 << kTapBits;
+      });
       Reals::ForEach([&](int i) DYNPOOL_INLINE_LAMBDA {
         StoreUnaligned(maxima + at + i * N, max[i]);
         StoreUnaligned(keys + at + i * N, key[i]);
@@ -121,27 +143,49 @@ class ShortScatter {
 
   // Adds what each column has won to its winning row. The first `stride` rows are then complete,
   // and the others are carried over to the next row of windows.
-  [[gnu::noinline, gnu::flatten]] void Deliver(int64_t image, int64_t start, int64_t taps_along,
-                                               Lookahead ahead) const {
+  void Deliver(int64_t image, int64_t start, bool has_windows, Lookahead ahead) const {
+    const PoolAxis& axis = plan_.rows.axis;
+    const Range rows = result_.tile.rows;
+    const int64_t length = result_.RowLength(), whole = length / kPackLength * kPackLength;
+    const Range finished = {std::max<int64_t>(rows.begin - start, 0),
+                            std::min({rows.end - start, axis.ksize, axis.stride})};
+    T* const first = result_.Row(image, start + finished.begin - rows.begin);
+    const int64_t taps_along = has_windows ? row_.ksize : 0;
+    WithTaps(taps_along == axis.ksize ? taps_along : 0, [&](auto taps) {
+      DeliverPacks<taps>({0, whole}, start, taps_along, finished, first, result_.row_stride, ahead);
+      if (whole == length) return;
+      DeliverPacks<taps>({whole, length}, start, taps_along, finished, last_packs_, kPackLength,
+                         {});
+    });
+    for (int64_t row = 0; row < finished.end - finished.begin && whole < length; ++row) {
+      std::memcpy(first + row * result_.row_stride + whole, last_packs_ + row * kPackLength,
+                  (length - whole) * sizeof(T));
+    }
+  }
+
+  // The taps down that are `finished` go to `target`, and to the rows below it.
+  template <int kTaps>
+  [[gnu::noinline, gnu::flatten]] void DeliverPacks(Range elements, int64_t start,
+                                                    int64_t taps_along, Range finished, T* target,
+                                                    int64_t row_stride, Lookahead ahead) const {
     using Reals = typename WindowRow<Real>::Reals;
     constexpr int N = kLanes<Real>, K = kPackVectors;
     const WindowRow<Real> row = row_;
     const int64_t ksize = plan_.rows.axis.ksize, stride = plan_.rows.axis.stride,
                   overlap = overlap_, pitch = pitch_;
-    const int64_t length = result_.RowLength(), row_stride = result_.row_stride;
-    const Range in_tile = {result_.tile.rows.begin - start, result_.tile.rows.end - start};
-    T* const result = result_.Row(image, 0);
     Real* const carried = carried_;
-    for (int64_t at = 0; at < length; at += N * K) {
+    // Keys count from the first row that is not padding.
+    const auto top = Splat<Key, N>(static_cast<Key>(std::min<int64_t>(start, 0) * (1 << kTapBits)));
+    for (int64_t at = elements.begin; at < elements.end; at += N * K, target += N * K) {
       ahead.Advance<K * kVectorBytes>();
-      const Reals won = row.Collect(at, taps_along);
+      const Reals won = row.template Collect<kTaps>(at, taps_along);
       const auto winners = Pack<Vec<Key, N>, K>::Of([&](int i) {
-        return LoadUnaligned<Vec<Key, N>>(row.keys + at + i * N) >> kTapBits & kTapMask;
+        return LoadUnaligned<Vec<Key, N>>(row.keys + at + i * N) & kTapMask << kTapBits;
       });
-      // Keys count from the first row that is not padding.
-      auto here = Splat<Key, N>(static_cast<Key>(std::min<int64_t>(start, 0)));
-      for (int64_t tap = 0; tap < ksize; ++tap, here += 1) {
+      auto here = top;
+      ForTaps<kTaps>(ksize, [&](int64_t tap) DYNPOOL_INLINE_LAMBDA {
         Reals sum = Reals::Of([&](int i) { return winners[i] == here ? won[i] : Vec<Real, N>{}; });
+        here += 1 << kTapBits;
         if (tap < overlap) {
           const Reals before = row.Load(carried + tap * pitch + at);
           Reals::ForEach([&](int i) { sum[i] += before[i]; });
@@ -150,15 +194,11 @@ class ShortScatter {
           Reals::ForEach([&](int i) {
             StoreUnaligned(carried + (tap - stride) * pitch + at + i * N, sum[i]);
           });
-        } else if (tap >= in_tile.begin && tap < in_tile.end) {
-          T* const target = result + (tap - in_tile.begin) * row_stride + at;
-          T last[N * K];
-          T* const whole = at + N * K <= length ? target : last;
-          Reals::ForEach([&](int i) { Codec::template Store<N>(whole + i * N, sum[i]); });
-          if (__builtin_expect(whole == last, 0))
-            std::memcpy(target, last, (length - at) * sizeof(T));
+        } else if (tap >= finished.begin && tap < finished.end) {
+          T* const result = target + (tap - finished.begin) * row_stride;
+          Reals::ForEach([&](int i) { Codec::template Store<N>(result + i * N, sum[i]); });
         }
-      }
+      });
     }
   }
 
@@ -168,6 +208,8 @@ class ShortScatter {
   int64_t pitch_, overlap_;
   // Sums for the `overlap_` rows that the next row of windows starts with.
   Real* carried_;
+  // The end of each finished row, which a whole pack would overrun.
+  T* last_packs_;
 };
 
 }  // namespace

@@ -1,47 +1,75 @@
-// Reads windows of up to 3 x 3 directly, where two passes do not pay.
+// The maxima of windows of up to 3 x 3, read directly, where two passes do not pay.
 #pragma once
 
 #include "cc/core/cpu/passes.h"
-#include "cc/core/max_pool.h"
+#include "cc/core/cpu/slide.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
 
-// Calls `visit(col, tap)` for each of the `outputs` in one row of windows, where
-// `tap(y, x)` points to a pixel of that window. One that is smaller than kSide,
-// or cut short by the border, repeats its last taps, which cannot win twice.
-template <int kSide, typename Codec, typename Visitor>
-DYNPOOL_INLINE void ForEachSmallWindow(const MaxPoolPlan& plan, const Block<Codec>& input,
-                                       int64_t image, int64_t row, Range outputs, Visitor visit) {
-  const auto position = [](const Window& window, int index) {
-    return window.first + std::min(index, window.Taps() - 1);
-  };
-  const typename Codec::Stored* rows[kSide];
-#pragma GCC unroll 3
-  for (int y = 0; y < kSide; ++y) {
-    rows[y] = input.Row(image, position(plan.rows.windows[row], y) - input.tile.rows.begin);
+// A window that is smaller than kSide, or cut short by the border, repeats its last taps.
+template <int kSide, typename Codec>
+class SmallWindowMax {
+ public:
+  static void Run(const MaxPoolPlan& plan, const Block<Codec>& result, const Block<Codec>& input) {
+    const Tile& tile = result.tile;
+    const PoolAxis& axis = plan.cols.axis;
+    const int64_t whole_end =
+        std::min((axis.input + axis.pad_before - axis.ksize) / axis.stride + 1, tile.cols.end);
+    for (int64_t image = 0; image < tile.images.size(); ++image) {
+      for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {
+        const auto out = result.Along(image, row - tile.rows.begin);
+        for (int64_t col = tile.cols.begin; col < tile.cols.end;) {
+          const Window down = plan.rows.windows[row], along = plan.cols.windows[col];
+          const bool is_whole = along.Taps() == axis.ksize && !axis.is_adaptive;
+          const Range cols = {col, is_whole ? whole_end : col + 1};
+          const auto line = input.Along(image, down.first - input.tile.rows.begin);
+          const int64_t step = cols.size() > 1 ? axis.stride * line.pitch : 0;
+          RunAlike(out.Part(cols), tile.channels.size(), line.At(along.first), step,
+                   OffsetsOf(down, input.row_stride), OffsetsOf(along, line.pitch), line.stream);
+          col = cols.end;
+        }
+      }
+    }
   }
-  const Window* const windows = plan.cols.windows;
-  const int64_t first_col = input.tile.cols.begin, col_stride = input.col_stride;
-  for (int64_t col = outputs.begin; col < outputs.end; ++col) {
-    int64_t cols[kSide];
-#pragma GCC unroll 3
-    for (int x = 0; x < kSide; ++x) cols[x] = (position(windows[col], x) - first_col) * col_stride;
-    visit(col, [&](int y, int x) { return rows[y] + cols[x]; });
-  }
-}
 
-// Asks for what a later window of the row will read. Several rows that advance
-// in bursts are more than the hardware's prefetcher keeps up with.
-template <int kSide, typename Tap>
-DYNPOOL_INLINE void PrefetchLaterWindow(Tap tap, int64_t offset, int64_t bytes_ahead) {
+ private:
+  using Stored = typename Codec::Stored;
+  using Offsets = std::array<int64_t, kSide>;
+  static constexpr int N = kLanes<typename Codec::Lane>;
+
+  static Offsets OffsetsOf(Window window, int64_t pitch) {
+    Offsets offsets;
+    for (int tap = 0; tap < kSide; ++tap) offsets[tap] = std::min(tap, window.Taps() - 1) * pitch;
+    return offsets;
+  }
+
+  // For windows that lie `step` apart. It compares in the order of the two passes, so that a zero
+  // gets the same sign.
+  [[gnu::noinline, gnu::flatten]] static void RunAlike(Line<Codec> out, int64_t channels,
+                                                       const Stored* corner, int64_t step,
+                                                       Offsets rows, Offsets cols,
+                                                       bool prefetches) {
+    for (int64_t col = out.positions.begin; col < out.positions.end; ++col, corner += step) {
+      out.template Fill<N>(col, channels, [&](int64_t offset) {
+        const auto tap = [&](int y, int x) {
+          return corner + offset + (y ? rows[y] : 0) + (x ? cols[x] : 0);
+        };
+        // Several rows that advance in bursts are more than the hardware's prefetcher keeps up
+        // with.
 #pragma GCC unroll 6
-  for (int i = 0; i < 2 * kSide; ++i) {
-    __builtin_prefetch(reinterpret_cast<const char*>(tap(i / 2, i % 2) + offset) + bytes_ahead);
+        for (int i = 0; i < 2 * kSide; ++i) {
+          if (prefetches)
+            __builtin_prefetch(reinterpret_cast<const char*>(tap(i / 2, i % 2)) + 4096);
+        }
+        auto max = Codec::template Load<N>(tap(0, 0));
+#pragma GCC unroll 8
+        for (int i = 1; i < kSide * kSide; ++i) {
+          max = Winner(max, Challenger<Codec>::template Load<N>(tap(i % kSide, i / kSide)));
+        }
+        return max;
+      });
+    }
   }
-}
-
-inline bool IsTwoByTwo(const MaxPoolPlan& plan) {
-  return std::max(plan.rows.taps, plan.cols.taps) <= 2;
-}
+};
 
 }  // namespace tf_dynpool::DYNPOOL_ISA

@@ -13,7 +13,7 @@ extern const CpuKernels kKernels = {
     DYNPOOL_NAME_OF(DYNPOOL_ISA),
     WindowMaxTile,
     ScatterTile,
-    DirectScatterTile,
+    SmallScatterTile,
     ShortScatterTile,
     GatherTile,
     ArgmaxTile,

@@ -7,7 +7,7 @@ namespace tf_dynpool::DYNPOOL_ISA {
 
 TileKernel<MaxPoolPlan> WindowMaxTile;
 TileKernel<MaxPoolPlan> ScatterTile;
-TileKernel<MaxPoolPlan> DirectScatterTile;
+TileKernel<MaxPoolPlan> SmallScatterTile;
 TileKernel<MaxPoolPlan> ShortScatterTile;
 TileKernel<MaxPoolPlan> GatherTile;
 TileKernel<MaxPoolPlan> ArgmaxTile;

@@ -7,33 +7,6 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
 
-// Compares in the order of the two passes, so that a zero gets the same sign.
-template <int kSide, typename Codec>
-[[gnu::noinline, gnu::flatten]] void SmallWindowMax(const MaxPoolPlan& plan,
-                                                    const Block<Codec>& result,
-                                                    const Block<Codec>& input) {
-  constexpr int N = kLanes<typename Codec::Lane>;
-  const Tile tile = result.tile;
-  const bool prefetches = input.outgrows_cache;
-  for (int64_t image = 0; image < tile.images.size(); ++image) {
-    for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {
-      const auto out = result.Along(image, row - tile.rows.begin);
-      ForEachSmallWindow<kSide>(plan, input, image, row, tile.cols, [=](int64_t col, auto tap) {
-        out.template Fill<N>(col, tile.channels.size(), [&](int64_t offset) {
-          if (prefetches) PrefetchLaterWindow<kSide>(tap, offset, 4096);
-          auto max = Codec::template Load<N>(tap(0, 0) + offset);
-#pragma GCC unroll 8
-          for (int i = 1; i < kSide * kSide; ++i) {
-            max = Winner(max,
-                         Challenger<Codec>::template Load<N>(tap(i % kSide, i / kSide) + offset));
-          }
-          return max;
-        });
-      });
-    }
-  }
-}
-
 template <typename Codec>
 void MaxOfFlatRows(const MaxPoolPlan& plan, const Block<Codec>& result, const Block<Codec>& input,
                    const Workspace& workspace) {
@@ -72,8 +45,9 @@ void WindowMaxTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& w
       return AlongRows(along, plan.UsesStrips(), workspace, result, input);
     }
     if (plan.has_small_windows && tile.channels.size() >= kLanes<typename Codec::Lane>) {
-      return IsTwoByTwo(plan) ? SmallWindowMax<2>(plan, result, input)
-                              : SmallWindowMax<3>(plan, result, input);
+      return std::max(plan.rows.taps, plan.cols.taps) <= 2
+                 ? SmallWindowMax<2, Codec>::Run(plan, result, input)
+                 : SmallWindowMax<3, Codec>::Run(plan, result, input);
     }
     const auto plane = Block<Codec>::InPlane(workspace.planes[0], between);
     DownColumns(down, plane, input);
