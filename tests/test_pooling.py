@@ -246,6 +246,16 @@ class EdgeTest(parameterized.TestCase):
         pool = in_mode(mode, lambda x: vjp(lambda x: dp.max_pool2d(x, 3, 1, "SAME"), x, None))
         self.assertEqual([result.shape for result in pool(tf.zeros(shape))], [shape, shape])
 
+    @parameterized.product(mode=ALL_MODES, sides=((5, 0), (0, 5), (0, 0)), channels=(1, 3, 40))
+    def test_empty_input_with_padding(self, mode, sides, channels):
+        x, padding = tf.zeros([2, *sides, channels]), [[0, 0], [1, 1], [1, 1], [0, 0]]
+        shape = [2, sides[0] + 1, sides[1] + 1, channels]
+        for pool, value in ((dp.max_pool2d, -INF), (dp.avg_pool2d, 0.0)):
+            run = in_mode(mode, lambda x, pool=pool: vjp(lambda x: pool(x, 2, 1, padding), x, None))
+            y, gradient = run(x)
+            assert_identical(y, tf.fill(shape, value))
+            self.assertEqual(gradient.shape, x.shape)
+
     @parameterized.product(mode=ALL_MODES, ksize=(15, 2**31 - 1, 2**63 - 1))
     def test_huge_window(self, mode, ksize):
         pool = in_mode(mode, lambda x: vjp(lambda x: dp.max_pool2d(x, ksize, 1, "SAME"), x, None))

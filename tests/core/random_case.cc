@@ -112,6 +112,10 @@ class Generator {
       shape[options_->FirstSpatialAxis(rank) + spatial_rank - 1] = Between(4, 16);
     }
     if (Chance(40)) shape[Between(0, rank - 1)] = 0;
+    if (options_->padding == Padding::kExplicit && Chance(6)) {
+      // Windows of nothing but padding.
+      shape[options_->FirstSpatialAxis(rank) + Between(0, spatial_rank - 1)] = 0;
+    }
     return shape;
   }
 
@@ -138,6 +142,8 @@ class Generator {
     const int rank = input.rank(), first = options_->FirstSpatialAxis(rank);
     std::vector<int64_t> ksize(rank, 1), strides(rank, 1), dilations(rank, 1), pads(2 * rank);
     const int64_t longest = Chance(2) ? 3 : Chance(2) ? 12 : Chance(2) ? 100 : 3000;
+    // Such windows are common, and have loops of their own.
+    const bool is_square = Chance(3);
     const bool is_dilated = Chance(4), pools_channels = Chance(8), has_extremes = Chance(6);
     const auto draw = [&](int64_t high) {
       return Chance(has_extremes ? 2 : 100) ? choices_.Extreme() : Between(1, high);
@@ -145,6 +151,7 @@ class Generator {
     for (int axis = first; !pools_channels && axis < first + options_->SpatialRank(); ++axis) {
       ksize[axis] = draw(longest);
       strides[axis] = Chance(4) ? ksize[axis] : draw(Chance(6) ? 20 : 3);
+      if (is_square) ksize[axis] = ksize[first], strides[axis] = strides[first];
       if (is_dilated) dilations[axis] = draw(9);
       const int64_t widest = std::clamp<int64_t>(ksize[axis], 1, 10) - 1;
       for (int side : {0, 1}) {

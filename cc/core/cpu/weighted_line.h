@@ -15,7 +15,7 @@ void VisitReal(DType real, Visitor visit) {
 template <typename Kernel>
 int64_t FirstAtEnd(const Kernel& kernel, Range outputs, Range inputs) {
   int64_t first = outputs.end - 1;
-  while (first > outputs.begin && kernel.InputsOf({first - 1, first}).end == inputs.end) --first;
+  while (first > outputs.begin && kernel.InputsOf({first - 1, first}).end >= inputs.end) --first;
   return first;
 }
 
@@ -25,6 +25,8 @@ int64_t FirstAtEnd(const Kernel& kernel, Range outputs, Range inputs) {
 template <typename Kernel, typename Out, typename In>
 void ComputeLine(const Kernel& kernel, int64_t width, Line<Out> out, Line<In> in) {
   using Lane = typename In::Lane;
+  // Padding can make windows where the input has no columns.
+  if (width == 0) return;
   const auto compute = [&](int64_t elements, Range positions) {
     WithLanes<Lane>(elements, [&](auto lanes) {
       kernel.template Compute<lanes>(elements, out.Part(positions), in);
