@@ -219,9 +219,19 @@ class SmallScatter {
   T* stage_;
 };
 
+// Moves a cut between tiles back to where a window starts. Padding would otherwise put it inside
+// one, which both tiles then take in their slow loop.
+int64_t CutAtWindow(const PoolAxis& axis, int64_t cut) {
+  if (cut == axis.input) return cut;
+  return std::max<int64_t>(cut - (cut + axis.pad_before) % axis.stride, 0);
+}
+
 }  // namespace
 
-void SmallScatterTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& workspace) {
+void SmallScatterTile(const MaxPoolPlan& plan, const Tile& planned, const Workspace& workspace) {
+  const Tile tile = planned.WithRows({CutAtWindow(plan.rows.axis, planned.rows.begin),
+                                      CutAtWindow(plan.rows.axis, planned.rows.end)});
+  if (tile.rows.size() == 0) return;
   VisitFloat(plan.input.dtype, [&](auto zero) {
     using T = decltype(zero);
     WithLanes<RealFor<T>>(tile.channels.size(), [&](auto lanes) {
