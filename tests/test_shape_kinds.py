@@ -22,7 +22,8 @@ def with_gradient(function, x, *arguments):
     with tf.GradientTape() as tape:
         tape.watch(x)
         y = function(x, *arguments)
-    return y, tape.gradient(y, x, small_integers(y.shape, 1))
+    # Negated for its negative zeros, which a sum from zero makes positive.
+    return y, tape.gradient(y, x, -small_integers(y.shape, 1))
 
 
 class ShapeKindTest(parameterized.TestCase):

@@ -222,7 +222,8 @@ class ScatterJob final : public PoolJob {
     }
     const int64_t channels = plan_.input.channels, ksize = std::max(rows.ksize, cols.ksize);
     // Each window costs a step per tap, and more at a border, where overlapping ones are cut.
-    if (plan_.has_small_windows && channels >= kSmallScatterChannels) {
+    if (plan_.has_small_windows && channels >= (plan_.WindowsOverlap() ? kOverlappingScatterChannels
+                                                                       : kSmallScatterChannels)) {
       const int64_t across = CeilDiv(cols.ksize, cols.stride);
       const bool is_wide = cols.output >= 8 && cols.output * channels >= 256;
       if (across * CeilDiv(rows.ksize, rows.stride) <= 4 && (across == 1 || is_wide)) {

@@ -77,11 +77,14 @@ struct MaxPoolPlan {
 
   bool UsesStrips() const { return row_pass == RowPass::kStrips; }
   bool HasFlatRows() const { return row_pass == RowPass::kFlat; }
+  bool WindowsOverlap() const {
+    return rows.axis.Span() > rows.axis.stride || cols.axis.Span() > cols.axis.stride;
+  }
 };
 
 inline constexpr int64_t kSmallWindow = 3;
-// The fewest that `scatter_small` takes.
-inline constexpr int64_t kSmallScatterChannels = 8;
+// The fewest that `scatter_small` takes, and the fewest if windows overlap.
+inline constexpr int64_t kSmallScatterChannels = 4, kOverlappingScatterChannels = 8;
 
 // The scratch that `scatter_small` takes for a tile, whose pixels have `sum_bytes` as sums.
 struct SmallScatterLayout {
@@ -90,8 +93,8 @@ struct SmallScatterLayout {
 
   SmallScatterLayout(const MaxPoolPlan& plan, int64_t cols, int64_t sum_bytes)
       : pixel_bytes(RoundUp(sum_bytes, kMaxVectorBytes)) {
-    const PoolAxis &down = plan.rows.axis, &along = plan.cols.axis;
-    if (down.ksize > down.stride || along.ksize > along.stride) {
+    const PoolAxis& along = plan.cols.axis;
+    if (plan.WindowsOverlap()) {
       ring_bytes = kSmallWindow * cols * pixel_bytes;
     } else if (plan.result.outgrows_cache && SizeOf(plan.result.dtype) >= 4 &&
                pixel_bytes == sum_bytes && along.stride == along.ksize) {

@@ -186,7 +186,7 @@ struct WithoutNaN : Plain<T> {
     Vec<T, N> lowest = Splat<T, N>(kLowest<T>);
 #if defined(__AVX2__) && !defined(DYNPOOL_VECTOR_BYTES)
     // With a constant in sight, GCC compares and blends where one maximum would do.
-    if constexpr (N == kLanes<T>) asm("" : "+v"(lowest));
+    if constexpr (sizeof lowest >= 16) asm("" : "+v"(lowest));
 #endif
     return lanes > lowest ? lanes : lowest;
   }

@@ -137,12 +137,17 @@ class SmallScatter {
   }
 
   void Scatter(const Windows& windows, const Rows& inputs, const Rows& results) const {
-    if (!(ScatterIfWhole<2, 2>(windows, inputs, results) ||
-          ScatterIfWhole<3, 2>(windows, inputs, results) ||
-          ScatterIfWhole<3, 3>(windows, inputs, results) ||
-          ScatterIfWhole<2, 1>(windows, inputs, results))) {
-      ScatterWith([&] { return windows.roles; }, windows, inputs, results);
+    if (ScatterIfWhole<2, 2>(windows, inputs, results) ||
+        ScatterIfWhole<3, 3>(windows, inputs, results)) {
+      return;
     }
+    if constexpr (N >= std::min<int>(kOverlappingScatterChannels, kLanes<Real>)) {
+      if (ScatterIfWhole<3, 2>(windows, inputs, results) ||
+          ScatterIfWhole<2, 1>(windows, inputs, results)) {
+        return;
+      }
+    }
+    ScatterWith([&] { return windows.roles; }, windows, inputs, results);
   }
 
   // The common windows get loops without a branch: squares, and with a stride of 2, lines too.
@@ -191,7 +196,10 @@ class SmallScatter {
           max = Winner(max, shares[tap]);
         });
         Bits rest{};
-        if (roles.real != 0) rest = BitCast<Bits>(Codec::template Load<N>(values + value + offset));
+        if (roles.real != 0) {
+          // Stock adds each value to zero, so -0 arrives as 0.
+          rest = BitCast<Bits>(Codec::template Load<N>(values + value + offset) + Real{0});
+        }
         ForEachTap(roles.real, [&](int tap, int, int) DYNPOOL_INLINE_LAMBDA {
           const Bits share = rest & (shares[tap] == max);
           shares[tap] = BitCast<Reals>(share);

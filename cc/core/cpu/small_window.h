@@ -7,7 +7,7 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 
 // A window that is smaller than kSide, or cut short by the border, repeats its last taps.
-template <int kSide, typename Codec>
+template <int kSide, typename Codec, int N>
 class SmallWindowMax {
  public:
   static void Run(const MaxPoolPlan& plan, const Block<Codec>& result, const Block<Codec>& input) {
@@ -35,7 +35,6 @@ class SmallWindowMax {
  private:
   using Stored = typename Codec::Stored;
   using Offsets = std::array<int64_t, kSide>;
-  static constexpr int N = kLanes<typename Codec::Lane>;
 
   static Offsets OffsetsOf(Window window, int64_t pitch) {
     Offsets offsets;

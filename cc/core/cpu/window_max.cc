@@ -27,6 +27,27 @@ void MaxOfFlatRows(const MaxPoolPlan& plan, const Block<Codec>& result, const Bl
   ForEachRow(pool_row, result, plane);
 }
 
+constexpr size_t kNarrowestOnePassBytes = 16;
+
+// Two passes share the work of overlapping windows, and fill their vectors with any pixels.
+bool SuitsOnePass(const MaxPoolPlan& plan, size_t pixel_bytes) {
+  const size_t narrowest = (plan.WindowsOverlap() ? 2 : 1) * kNarrowestOnePassBytes;
+  return plan.has_small_windows && pixel_bytes >= std::min<size_t>(narrowest, kVectorBytes);
+}
+
+template <typename Codec>
+void MaxOfSmallWindows(const MaxPoolPlan& plan, const Block<Codec>& result,
+                       const Block<Codec>& input) {
+  using Lane = typename Codec::Lane;
+  WithLanes<Lane>(result.tile.channels.size(), [&](auto lanes) {
+    if constexpr (lanes * sizeof(Lane) >= kNarrowestOnePassBytes) {
+      std::max(plan.rows.taps, plan.cols.taps) <= 2
+          ? SmallWindowMax<2, Codec, lanes>::Run(plan, result, input)
+          : SmallWindowMax<3, Codec, lanes>::Run(plan, result, input);
+    }
+  });
+}
+
 }  // namespace
 
 void WindowMaxTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& workspace) {
@@ -44,10 +65,8 @@ void WindowMaxTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& w
     if (plan.rows.axis.IsIdentity()) {
       return AlongRows(along, plan.UsesStrips(), workspace, result, input);
     }
-    if (plan.has_small_windows && tile.channels.size() >= kLanes<typename Codec::Lane>) {
-      return std::max(plan.rows.taps, plan.cols.taps) <= 2
-                 ? SmallWindowMax<2, Codec>::Run(plan, result, input)
-                 : SmallWindowMax<3, Codec>::Run(plan, result, input);
+    if (SuitsOnePass(plan, tile.channels.size() * sizeof zero)) {
+      return MaxOfSmallWindows(plan, result, input);
     }
     const auto plane = Block<Codec>::InPlane(workspace.planes[0], between);
     DownColumns(down, plane, input);
