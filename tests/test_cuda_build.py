@@ -164,6 +164,11 @@ class SelfCheckTest(parameterized.TestCase):
         types = {node.type for node in traced.get_concrete_function().graph.get_operations()}
         self.assertContainsSubset([*OPS, OUTPUT_SHAPE.name], types)
 
+    def test_has_maxima_of_both_signs(self):
+        for dtype in ("float16", "float32"):
+            share = (_self_check._expected()[f"max_pool2d in {dtype}"].numpy() < 0).mean()
+            self.assertBetween(share, 0.25, 0.75)
+
     def test_reports_a_wrong_result(self):
         name = "avg_pool2d in float32, gradient"
         spoiled = _self_check._expected() | {name: _self_check._expected()[name] + 1e-3}

@@ -1,5 +1,6 @@
 """The CUDA kernels' own source and launches, on the host under sanitizers, against the CPU's."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -27,6 +28,17 @@ FAULTS = {
 def run(program):
     done = subprocess.run([program, "0", str(SEEDS)], capture_output=True, text=True, timeout=900)
     return done.returncode, done.stdout + done.stderr
+
+
+class SourceTest(parameterized.TestCase):
+    def test_no_array_has_two_dimensions(self):
+        """nvcc initializes them wrongly, which a run on the host cannot show. See Matrix."""
+        declaration = re.compile(r"(?:\w|>|\)) (?:\w+|\(&\w+\))\[[^]]+\]\[[^]]+\](?:[;,)]| = \{)")
+        self.assertRegex("Reducer reducers[kRows][kLanes];", declaration)
+        core = Path(__file__).parents[1] / "cc/core"
+        sources = [*core.glob("*.h"), *core.glob("cuda/*")]
+        self.assertIn(KERNEL.name, [source.name for source in sources])
+        self.assertEqual([s.name for s in sources if declaration.search(s.read_text())], [])
 
 
 class EmulatedTest(parameterized.TestCase):

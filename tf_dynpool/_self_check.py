@@ -51,7 +51,8 @@ def _run_all(images: list[tf.Tensor], n: tf.Tensor) -> dict[str, tf.Tensor]:
 def _results(device: str, compiled: bool) -> dict[str, tf.Tensor]:
     rng = np.random.default_rng(0)
     with tf.device(device):
-        images = [tf.constant(rng.random((2, 17, 13, depth)), dtype) for dtype, depth in _INPUTS]
+        # Mostly negative, so that a maximum which starts from zero shows.
+        images = [tf.constant(rng.uniform(-1, 0.1, (2, 17, 13, c)), dtype) for dtype, c in _INPUTS]
         run = tf.function(_run_all, jit_compile=True, autograph=False) if compiled else _run_all
         return dict(run(images, tf.constant(3, tf.int64)))
 

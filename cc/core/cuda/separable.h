@@ -14,6 +14,8 @@
 //   Reducer<is_long>           with AddRow(), Column(), AddColumn() and Result(), for one lane
 #pragma once
 
+#include <array>
+
 #include "cc/core/cuda/elements.h"
 #include "cc/core/cuda/grid.h"
 #include "cc/core/cuda/kernels.h"
@@ -29,6 +31,11 @@ struct Tap {
   // Whether the target has more than kLongestPlainSum sources on this axis.
   bool is_one_of_many;
 };
+
+// Never a built-in array of two dimensions: nvcc 12.9 and 13.0 apply default member initializers
+// to its first row alone, and fill the others with zeros.
+template <typename T, int kRows, int kCols>
+using Matrix = std::array<std::array<T, kCols>, kRows>;
 
 // Longer sums are compensated.
 inline constexpr int kLongestPlainSum = 32;
@@ -115,7 +122,7 @@ class SeparableTile {
   template <bool kIsLong>
   __device__ void Run() const {
     using Reducer = typename Op::template Reducer<kIsLong>;
-    Reducer reducers[kRows][kLanes];
+    Matrix<Reducer, kRows, kLanes> reducers;
     Target target;
     Cursor cursor;
     uint32_t begin = reach_.begin;
@@ -245,7 +252,7 @@ class SeparableTile {
           const uint32_t slot = Min(first + i * width, slots - 1);
           offsets[i] = slot * kLanes + (slot >> shape_.slot_shift) * shape_.gap;
         }
-        Reducer reducers[kSpread][kLanes];
+        Matrix<Reducer, kSpread, kLanes> reducers;
         Cursor cursor = start;
 #pragma unroll 1
         while (cursor.remaining >= kBatch) AddRows<kBatch>(cursor, corner, offsets, reducers);
@@ -266,11 +273,11 @@ class SeparableTile {
     }
   }
 
-  template <int kCount, typename Reducer, int kSpread>
+  template <int kCount, typename Reducers, int kSpread>
   __device__ void AddRows(Cursor& cursor, int64_t corner, const uint32_t (&offsets)[kSpread],
-                          Reducer (&reducers)[kSpread][kLanes]) const {
+                          Reducers& reducers) const {
     Tap<Weight> taps[kCount];
-    decltype(op_.RowAt(0)(0)) loaded[kCount][kSpread];
+    Matrix<decltype(op_.RowAt(0)(0)), kCount, kSpread> loaded;
     for (int tap = 0; tap < kCount; ++tap, cursor.Advance()) {
       taps[tap] = cursor.Current();
       const auto load = op_.RowAt(corner + cursor.position * shape_.source_row);
