@@ -11,6 +11,7 @@ import tf_dynpool as dp
 pytestmark = pytest.mark.cpu_only
 
 CHANNELS = (1, 2, 3, 4, 5, 7, 8, 9, 16, 20, 32, 33, 64, 100, 260)
+SMALL_WINDOWS = (2, 1), (2, 2), (2, 3), (3, 1), (3, 2), (3, 3), ((1, 3), (1, 2)), ((2, 1), (2, 1))
 
 
 def small_integers(shape, seed):
@@ -49,10 +50,21 @@ class ShapeKindTest(parameterized.TestCase):
 
     @parameterized.parameters(*CHANNELS)
     def test_max_pool(self, channels):
-        small = (2, 1), (2, 2), (2, 3), (3, 1), (3, 2), (3, 3), ((1, 3), (1, 2)), ((2, 1), (2, 1))
-        for ksize, stride in (*small, (4, 1), (5, 3), (7, 1), (9, 9), (10, 2), (11, 1)):
+        for ksize, stride in (*SMALL_WINDOWS, (4, 1), (5, 3), (7, 1), (9, 9), (10, 2), (11, 1)):
             for padding in ("SAME", "VALID"):
                 self.check_max_pool((2, 37, 29, channels), ksize, stride, padding)
+
+    @parameterized.parameters(*CHANNELS)
+    def test_avg_pool(self, channels):
+        x = small_integers((2, 37, 29, channels), 0)
+        for ksize, stride in (*SMALL_WINDOWS, (4, 2)):
+            for padding in ("SAME", "VALID"):
+                ours, stock = (
+                    with_gradient(pool, x, ksize, stride, padding)
+                    for pool in (dp.avg_pool2d, tf.nn.avg_pool2d)
+                )
+                for actual, expected in zip(ours, stock, strict=True):
+                    np.testing.assert_allclose(actual, expected, atol=1e-5)
 
     @parameterized.parameters(3, 32, 40)
     def test_beyond_the_cache(self, channels):

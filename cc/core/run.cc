@@ -140,7 +140,7 @@ Status Run(const Call& call, const Operand& result, Host& host) {
   if (result.shape.IsEmpty()) return {};
   const Tensors tensors = {call.operands[0], call.operands[call.operation.ValuesOperand()], result};
   if (call.operation.family != Family::kPool) {
-    const Operand& valid_size = call.Geometry()[1];
+    const Operand valid_size = call.Geometry()[1];
     return IsGiven(valid_size) ? RunEachCrop(call, valid_size, tensors, host)
                                : RunSized(call, tensors, host);
   }

@@ -28,9 +28,9 @@ struct TapTable {
   const void* weights;
   // The distances between the inputs of one output, and between their weights.
   int64_t step, weight_step;
-  // The number of taps that every output has, or 0 if that varies.
-  int64_t common_count;
-  int64_t most_taps;
+  int64_t fewest_taps, most_taps;
+  // How many outputs have another number of taps than the one before.
+  int64_t changes;
 };
 
 // A table in the making, and the memory that holds it.
@@ -75,7 +75,11 @@ struct WeightedSumPlan {
   // The pass along rows is the slower one, so it takes the side with fewer rows.
   bool along_rows_first;
   bool use_strips;
+  bool takes_one_pass;
 };
+
+// The fewest that one pass takes.
+inline constexpr int64_t kSmallSumChannels = 8;
 
 // Sums in the float type `real`. If that is float64, the result is a float.
 Status WeightedSum(const TapTable& rows, const TapTable& cols, DType real, const Images& input,

@@ -1,5 +1,6 @@
 // Sums of weighted taps, one axis at a time. Each output gathers its own
 // inputs, so threads never add to the same element.
+#include "cc/core/cpu/small_sum.h"
 #include "cc/core/cpu/sum_rows.h"
 #include "cc/core/cpu/tile_kernels.h"
 #include "cc/core/cpu/weighted_line.h"
@@ -142,56 +143,10 @@ void SumRows(const WeightedSumPlan& plan, const Workspace& workspace, const Bloc
   AlongRows(along, plan.use_strips, workspace, out.Columns(rest), in);
 }
 
-// Both passes at once, which never leaves memory idle. It rounds as the pass down columns
-// and then the one along rows do.
-template <int kCols>
-[[gnu::noinline, gnu::flatten]] void SumTwoRows(const WeightedSumPlan& plan, const Tile& tile) {
-  using Floats = Plain<float>;
-  constexpr int N = kLanes<float>;
-  const TapTable rows = plan.rows, cols = plan.cols;
-  const auto input = Block<Floats>::Of(
-      plan.input, tile.WithRows({0, plan.input.height}).WithCols({0, plan.input.width}));
-  const auto result = Block<Floats>::Of(plan.result, tile);
-  const auto run_of = [](const TapTable& table, int64_t output, const float* line, int64_t pitch) {
-    const Taps& taps = table.taps[output];
-    return Run<Floats, float>{line + taps.first * pitch, table.step * pitch,
-                              static_cast<const float*>(table.weights) + taps.offset,
-                              table.weight_step};
-  };
-  for (int64_t image = 0; image < tile.images.size(); ++image) {
-    for (int64_t row = tile.rows.begin; row < tile.rows.end; ++row) {
-      const float* const top = input.Row(image, 0);
-      const auto rows_run = run_of(rows, row, top, input.row_stride);
-      const auto down = rows_run.template Unrolled<N, 2>();
-      const auto out = result.Along(image, row - tile.rows.begin);
-      for (int64_t col = tile.cols.begin; col < tile.cols.end; ++col) {
-        const auto along = run_of(cols, col, top, input.col_stride);
-        const int64_t left = along.source - top;
-        const float first = along.weights[0], last = along.weights[(kCols - 1) * along.weight_step];
-        out.template Fill<N>(col, tile.channels.size(), [&](int64_t offset) {
-          // Two rows that advance together are too few to keep the hardware's prefetcher busy.
-          const float* const ahead = rows_run.source + left + offset + 512;
-#pragma GCC unroll 4
-          for (int i = 0; i < 2 * kCols; ++i) {
-            __builtin_prefetch(ahead + i % 2 * rows_run.pitch + i / 2 * along.pitch);
-          }
-          const auto sum = down(left + offset) * first;
-          return kCols == 1 ? sum : sum + down(left + along.pitch + offset) * last;
-        });
-      }
-    }
-  }
-}
-
 }  // namespace
 
 void WeightedSumTile(const WeightedSumPlan& plan, const Tile& tile, const Workspace& workspace) {
-  if (plan.input.dtype == DType::kFloat32 && plan.result.dtype == DType::kFloat32 &&
-      !plan.along_rows_first && tile.channels.size() >= kLanes<float> &&
-      plan.rows.common_count == 2) {
-    if (plan.cols.common_count == 1) return SumTwoRows<1>(plan, tile);
-    if (plan.cols.common_count == 2) return SumTwoRows<2>(plan, tile);
-  }
+  if (plan.takes_one_pass) return SmallSumTile(plan, tile);
   VisitReal(plan.real, [&](auto real) {
     using Real = decltype(real);
     const SumLine<Real> down{plan.rows}, along{plan.cols};
