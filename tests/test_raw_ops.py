@@ -73,7 +73,8 @@ class MemoryTest(parameterized.TestCase):
                         function(x).numpy()
                     except tf.errors.ResourceExhaustedError as error:
                         print(re.search("scratch|at most 6442450944", error.message)[0])
-            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2 << 20)
+            # getrusage would count the peak of the parent process too.
+            print(int(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]) < 2 << 20)
         """)
         self.assertEqual(
             printed.splitlines(), ["at most 6442450944"] * 3 + ["scratch"] * 3 + ["True"]
