@@ -117,9 +117,16 @@ TileSize ChooseTileSize(const TiledJob& job, const TiledJob::Layout& layout, int
          is_too_large(8 * thresholds.cache)) {
     size.channels = RoundUp(CeilDiv(size.channels, 2), kChannelGroup);
   }
-  // Repeating some work beats leaving a thread idle.
-  while (count() < workers && size.rows > std::max<int64_t>(layout.min_rows / 2, 1)) {
-    size.rows = CeilDiv(size.rows, 2);
+  // A few tiles should be equal, and as many for each thread. Repeating some work beats leaving
+  // one idle.
+  if (workers > 1 && count() < 4 * workers) {
+    int64_t bands = CeilDiv(result.height, size.rows);
+    const int64_t per_band = count() / bands;
+    while (bands * per_band % workers != 0 &&
+           result.height / (bands + 1) > layout.min_rows / (bands * per_band < workers ? 8 : 2)) {
+      ++bands;
+    }
+    size.rows = CeilDiv(result.height, bands);
   }
   // Small images share a tile, so that their rows fill a strip together.
   if (count() == result.count) {
