@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <iterator>
+#include <limits>
 
 namespace tf_dynpool {
 
@@ -46,6 +47,18 @@ const CpuKernels& Choose([[maybe_unused]] int cap) {
   return baseline::kKernels;
 }
 
+Thresholds ChooseThresholds() {
+  Thresholds thresholds;
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  // These write past the cache more slowly than into lines that they have asked for.
+  if (__builtin_cpu_is("skylake-avx512") || __builtin_cpu_is("cascadelake")) {
+    thresholds.streamed_result = std::numeric_limits<int64_t>::max();
+  }
+#endif
+  return thresholds;
+}
+
 }  // namespace
 
 const CpuKernels& ActiveCpuKernels() {
@@ -54,8 +67,8 @@ const CpuKernels& ActiveCpuKernels() {
 }
 
 const Thresholds& ActiveThresholds() {
-  static constexpr Thresholds kDefaults;
-  return kDefaults;
+  static const Thresholds thresholds = ChooseThresholds();
+  return thresholds;
 }
 
 Status CheckCpuSetting() {

@@ -35,6 +35,7 @@ class Doubling {
       Stored* const target = length < N ? row : result;
       WithCount<2, 3, 4>(CeilDiv(ksize, reach), [&](auto taps) {
         ForEachVector<N>(std::max<int64_t>(length, N), [&](int64_t i) {
+          PrefetchAhead<N>(target + i);
           Codec::template Store<N>(target + i,
                                    Largest<taps, decltype(codec)>(source + i, gap, last));
         });

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cc/core/cpu/codecs.h"
+#include "cc/core/cpu/lookahead.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -41,6 +42,7 @@ DYNPOOL_INLINE void FillPacks(typename Codec::Stored* target, int64_t width, boo
   using Lane = typename Codec::Lane;
   constexpr int kStep = N * K;
   const auto store = [&](int64_t offset) {
+    PrefetchAhead<kStep>(target + offset);
     const Pack<Vec<Lane, N>, K> pack = compute(offset);
     pack.ForEach([&](int i) { Codec::template Store<N>(target + offset + i * N, pack[i]); });
   };

@@ -14,6 +14,18 @@ DYNPOOL_INLINE void Prefetch(uintptr_t address) {
   }
 }
 
+// For a loop that goes through memory kCount elements at a time. Only with AVX-512, where one
+// instruction serves a whole vector, and whose Xeons wait long for each line that they write.
+template <int kCount, typename T>
+DYNPOOL_INLINE void PrefetchAhead(const T* here, int64_t bytes = 2048) {
+  if constexpr (kVectorBytes == 64 && kCount * sizeof(T) >= 32) {
+#pragma GCC unroll 2
+    for (size_t byte = 0; byte < kCount * sizeof(T); byte += 64) {
+      __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(here) + bytes + byte));
+    }
+  }
+}
+
 // A place in some rows.
 struct Lookahead {
   // Asks for kBytes of each row, and moves on by `step`.

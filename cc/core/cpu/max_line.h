@@ -69,6 +69,7 @@ struct MaxLine {
           auto whole = max;
 #pragma GCC unroll 3
           for (int j = 1; j <= i; ++j) whole = Winner(whole, later[j]);
+          PrefetchAhead<N>(out.At(position + i) + offset);
           out.template Store<N>(position + i, offset, whole);
         }
       }
@@ -95,6 +96,7 @@ struct MaxLine {
           for (int64_t tap = 1; tap < taps; ++tap) {
             max = Winner(max, Challenger<In>::template Load<N>(source + tap * gap + offset));
           }
+          PrefetchAhead<N>(target + offset);
           Out::template Store<N>(target + offset, max);
         });
       };

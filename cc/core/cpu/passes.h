@@ -49,8 +49,9 @@ struct Line {
   template <int kElements>
   DYNPOOL_INLINE void PrefetchBeside(int64_t position, int64_t offset) const {
     constexpr int kBytes = kElements * sizeof(*data);
+    // An unaligned pack already reaches into the first line of the next.
     const char* const ahead =
-        reinterpret_cast<const char*>(At(position) + offset) + std::max(kBytes, 128);
+        reinterpret_cast<const char*>(At(position) + offset) + std::max(kBytes, 128) + 63;
 #pragma GCC unroll 4
     for (int byte = 0; byte < kBytes; byte += 64) __builtin_prefetch(ahead + byte, 0, 2);
   }

@@ -196,6 +196,7 @@ class ShortScatter {
           });
         } else if (tap >= finished.begin && tap < finished.end) {
           T* const result = target + (tap - finished.begin) * row_stride;
+          PrefetchAhead<N * K>(result);
           Reals::ForEach([&](int i) { Codec::template Store<N>(result + i * N, sum[i]); });
         }
       });

@@ -193,10 +193,12 @@ class SmallScatter {
         Reals shares[kSmallWindow * kSmallWindow] = {}, max = Splat<Real, N>(kLowest<Real>);
         ForEachTap(roles.real, [&](int tap, int y, int x) DYNPOOL_INLINE_LAMBDA {
           shares[tap] = Codec::template Load<N>(inputs[y] + (at + x * pixel));
+          if (roles.untouched >> tap & 1) PrefetchAhead<N>(inputs[y] + (at + x * pixel));
           max = Winner(max, shares[tap]);
         });
         Bits rest{};
         if (roles.real != 0) {
+          PrefetchAhead<N>(values + value + offset);
           // Stock adds each value to zero, so -0 arrives as 0.
           rest = BitCast<Bits>(Codec::template Load<N>(values + value + offset) + Real{0});
         }
@@ -213,6 +215,7 @@ class SmallScatter {
           const int64_t sum = (col + x) * sum_pixel + next;
           if (!(roles.untouched >> tap & 1)) shares[tap] += LoadUnaligned<Reals>(sums[y] + sum);
           if (!(roles.finished >> tap & 1)) return StoreUnaligned(sums[y] + sum, shares[tap]);
+          PrefetchAhead<N>(results[y] + (at + x * pixel));
           Codec::template Store<N>(results[y] + (at + x * pixel), shares[tap]);
         });
       }

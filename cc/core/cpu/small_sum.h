@@ -70,6 +70,7 @@ class SmallSum {
             return Floats::Load<N>(source);
           });
         };
+        PrefetchAhead<N>(target + offset);
         StoreUnaligned(target + offset, Weigh(along, column));
       }
     }

@@ -47,7 +47,7 @@ class SmallWindowMax {
   [[gnu::noinline, gnu::flatten]] static void RunAlike(Line<Codec> out, int64_t channels,
                                                        const Stored* corner, int64_t step,
                                                        Offsets rows, Offsets cols,
-                                                       bool prefetches) {
+                                                       bool outgrows_cache) {
     for (int64_t col = out.positions.begin; col < out.positions.end; ++col, corner += step) {
       out.template Fill<N>(col, channels, [&](int64_t offset) {
         const auto tap = [&](int y, int x) {
@@ -57,8 +57,9 @@ class SmallWindowMax {
         // with.
 #pragma GCC unroll 6
         for (int i = 0; i < 2 * kSide; ++i) {
-          if (prefetches)
+          if (outgrows_cache || N * sizeof(Stored) == 64) {
             __builtin_prefetch(reinterpret_cast<const char*>(tap(i / 2, i % 2)) + 4096);
+          }
         }
         auto max = Codec::template Load<N>(tap(0, 0));
 #pragma GCC unroll 8

@@ -19,6 +19,7 @@ struct Run {
   DYNPOOL_INLINE Vec<Real, N> Sum(int64_t offset, int64_t taps) const {
     Vec<Real, N> sum = In::template Load<N>(source + offset) * weights[0];
     for (int64_t tap = 1; tap < taps; ++tap) {
+      PrefetchAhead<N>(source + tap * pitch + offset, 512);
       sum += In::template Load<N>(source + tap * pitch + offset) * weights[tap * weight_step];
     }
     return sum;
@@ -31,6 +32,7 @@ struct Run {
 #pragma GCC unroll 4
     for (int tap = 0; tap < kTaps; ++tap) held[tap] = weights[tap * weight_step];
     return [held, source = source, pitch = pitch](int64_t offset) {
+      PrefetchAhead<N>(source + (kTaps - 1) * pitch + offset);
       Vec<Real, N> sum = In::template Load<N>(source + offset) * held[0];
 #pragma GCC unroll 4
       for (int tap = 1; tap < kTaps; ++tap) {
