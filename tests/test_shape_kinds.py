@@ -10,7 +10,7 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
-CHANNELS = (1, 2, 3, 4, 5, 7, 8, 9, 16, 20, 32, 33, 64, 100, 260)
+CHANNELS = (1, 2, 3, 4, 5, 7, 8, 9, 13, 16, 20, 32, 33, 64, 100, 260)
 SMALL_WINDOWS = (2, 1), (2, 2), (2, 3), (3, 1), (3, 2), (3, 3), ((1, 3), (1, 2)), ((2, 1), (2, 1))
 
 

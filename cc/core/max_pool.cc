@@ -56,7 +56,7 @@ class PoolJob : public TiledJob {
     plan_.rows = MakeWindowTable(rows, windows);
     plan_.cols = MakeWindowTable(cols, windows + rows.output);
     plan_.has_small_windows = IsSmall(rows) && IsSmall(cols);
-    const auto [min_rows, min_cols, needs_whole_pixels] = Prepare();
+    const auto [min_rows, min_cols, needs_whole_pixels] = Prepare(host.NumThreads());
     const int64_t traffic = plan_.input.Bytes() + plan_.values.Bytes() + plan_.result.Bytes();
     // A strip takes a vector's worth of rows, so tiles hold a whole number of strips.
     const int64_t strip_rows = plan_.UsesStrips() ? kMaxVectorBytes / lane_bytes_ : 1;
@@ -79,7 +79,7 @@ class PoolJob : public TiledJob {
   ~PoolJob() = default;
 
   // Chooses the kernel's path once the tables are there.
-  virtual MinimumTile Prepare() = 0;
+  virtual MinimumTile Prepare(int threads) = 0;
 
   // How many inputs the windows of `tile_extent` outputs span at most.
   static int64_t InputsOf(const WindowTable& table, int64_t tile_extent) {
@@ -150,7 +150,7 @@ class WindowMaxJob final : public PoolJob {
   }
 
  private:
-  MinimumTile Prepare() override {
+  MinimumTile Prepare(int) override {
     plan_.row_pass =
         SuitsFlatRows() ? RowPass::kFlat : StripsOrPixels(plan_.result, kStripPixelBytes);
     return {plan_.rows.slides        ? OutputsPerOverlap(plan_.rows, 2)
@@ -197,7 +197,7 @@ class ScatterJob final : public PoolJob {
  private:
   enum class Method { kSmall, kShort, kScans };
 
-  MinimumTile Prepare() override {
+  MinimumTile Prepare(int threads) override {
     method_ = ChooseMethod();
     // Each tile finds the winners in its overlap again, so it should be a small part.
     const int64_t overlap = Overlap(plan_.rows), min_cols = 8 * Overlap(plan_.cols);
@@ -205,12 +205,15 @@ class ScatterJob final : public PoolJob {
     if (method_ == Method::kShort) {
       return {RoundUp(16 * std::max<int64_t>(overlap, 1), stride), min_cols, true};
     }
-    if (method_ == Method::kScans) {
-      plan_.row_pass =
-          SuitsFlatRows() ? RowPass::kFlat : StripsOrPixels(plan_.result, 2 * kStripPixelBytes);
+    if (method_ == Method::kSmall) {
+      // Height costs no scratch, and the windows on a cut take a slow loop.
+      const int64_t share = plan_.input.count * plan_.input.height / (2 * threads);
+      const int64_t rows = std::clamp(share, 16 * overlap, 128 * overlap);
+      return {RoundUp(std::max<int64_t>(rows, 1), stride), min_cols};
     }
-    return {RoundUp(std::max<int64_t>((method_ == Method::kSmall ? 32 : 8) * overlap, 1), stride),
-            min_cols};
+    plan_.row_pass =
+        SuitsFlatRows() ? RowPass::kFlat : StripsOrPixels(plan_.result, 2 * kStripPixelBytes);
+    return {RoundUp(std::max<int64_t>(8 * overlap, 1), stride), min_cols};
   }
 
   // The methods add in different orders, so only the geometry may pick one.
@@ -221,9 +224,13 @@ class ScatterJob final : public PoolJob {
       return Method::kScans;
     }
     const int64_t channels = plan_.input.channels, ksize = std::max(rows.ksize, cols.ksize);
+    // Overlapping windows take many steps, which do not pay on vectors that are much left empty.
+    const bool fills_vectors = plan_.WindowsOverlap()
+                                   ? channels == kOverlappingScatterChannels ||
+                                         2 * channels >= 3 * kOverlappingScatterChannels
+                                   : channels >= kSmallScatterChannels;
     // Each window costs a step per tap, and more at a border, where overlapping ones are cut.
-    if (plan_.has_small_windows && channels >= (plan_.WindowsOverlap() ? kOverlappingScatterChannels
-                                                                       : kSmallScatterChannels)) {
+    if (plan_.has_small_windows && fills_vectors) {
       const int64_t across = CeilDiv(cols.ksize, cols.stride);
       const bool is_wide = cols.output >= 8 && cols.output * channels >= 256;
       if (across * CeilDiv(rows.ksize, rows.stride) <= 4 && (across == 1 || is_wide)) {
@@ -277,7 +284,7 @@ class GatherJob : public PoolJob {
   }
 
  private:
-  MinimumTile Prepare() override {
+  MinimumTile Prepare(int) override {
     plan_.row_pass = StripsOrPixels(plan_.input, 2 * kStripPixelBytes);
     return {OutputsPerOverlap(plan_.rows, 4), OutputsPerOverlap(plan_.cols, 4)};
   }

@@ -190,12 +190,16 @@ class SmallScatter {
       // The last vector overlaps the one before, but has sums of its own.
       for (int64_t next = 0; next < channels; next += N) {
         const int64_t offset = std::min(next, channels - N), at = col * pixel + offset;
-        Reals shares[kSmallWindow * kSmallWindow] = {}, max = Splat<Real, N>(kLowest<Real>);
+        // A maximum for each row, since one long chain would keep the processor waiting.
+        const Reals lowest = Splat<Real, N>(kLowest<Real>);
+        Reals shares[kSmallWindow * kSmallWindow] = {}, maxima[] = {lowest, lowest, lowest};
         ForEachTap(roles.real, [&](int tap, int y, int x) DYNPOOL_INLINE_LAMBDA {
           shares[tap] = Codec::template Load<N>(inputs[y] + (at + x * pixel));
           if (roles.untouched >> tap & 1) PrefetchAhead<N>(inputs[y] + (at + x * pixel));
-          max = Winner(max, shares[tap]);
+          maxima[y] = Winner(maxima[y], shares[tap]);
         });
+        Reals max = Winner(maxima[0], maxima[1]);
+        if (roles.real >> 2 * kSmallWindow) max = Winner(max, maxima[2]);
         Bits rest{};
         if (roles.real != 0) {
           PrefetchAhead<N>(values + value + offset);
