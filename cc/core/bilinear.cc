@@ -57,8 +57,9 @@ class BilinearJob final : public TiledJob {
     return bytes;
   }
 
-  void RunTile(const Tile& tile, const Workspace& workspace) const override {
-    ActiveCpuKernels().bilinear(plan_, tile, workspace);
+  void RunTile(const CpuKernels& kernels, const Tile& tile,
+               const Workspace& workspace) const override {
+    kernels.bilinear(plan_, tile, workspace);
   }
 
  private:

@@ -14,8 +14,9 @@ class ConvertJob final : public TiledJob {
     return {{PlaneBytes(size, SizeOf(plan_.real))}};
   }
 
-  void RunTile(const Tile& tile, const Workspace& workspace) const override {
-    ActiveCpuKernels().convert(plan_, tile, workspace);
+  void RunTile(const CpuKernels& kernels, const Tile& tile,
+               const Workspace& workspace) const override {
+    kernels.convert(plan_, tile, workspace);
   }
 
  private:

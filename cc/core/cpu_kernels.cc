@@ -1,5 +1,6 @@
 #include "cc/core/cpu_kernels.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <iterator>
@@ -33,35 +34,16 @@ int ReadCap() {
   return level;
 }
 
-#if defined(__x86_64__)
 // A core slows down for a while after it has used AVX-512, which costs more than this much work.
-constexpr int64_t kBytesWorthAvx512 = 16 << 10;
-
-template <auto kEntry, typename Plan>
-void RunBySize(const Plan& plan, const Tile& tile, const Workspace& workspace) {
-  const bool is_tiny = plan.input.Bytes() + plan.result.Bytes() < kBytesWorthAvx512;
-  ((is_tiny ? avx2::kKernels : avx512::kKernels).*kEntry)(plan, tile, workspace);
-}
-
-template <auto... kEntries>
-CpuKernels Avx512UnlessTiny() {
-  CpuKernels kernels = avx512::kKernels;
-  ((kernels.*kEntries = RunBySize<kEntries>), ...);
-  return kernels;
-}
-#endif
+constexpr int64_t kTrafficWorthAvx512 = 16 << 10;
 
 // The features tested here are the flags in build_support/compiler.py.
-CpuKernels Choose([[maybe_unused]] int cap) {
+const CpuKernels& Choose([[maybe_unused]] int cap) {
 #if defined(__x86_64__)
   __builtin_cpu_init();
   if (cap >= 2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    using K = CpuKernels;
-    return Avx512UnlessTiny<&K::window_max, &K::scatter_to_winners, &K::scatter_small,
-                            &K::scatter_short, &K::gather_from_winners, &K::index_winners,
-                            &K::convert, &K::nearest, &K::bilinear, &K::weighted_sum,
-                            &K::enlarge>();
+    return avx512::kKernels;
   }
   // Every CPU with AVX2 has F16C, which not every compiler can ask about.
   if (cap >= 1 && __builtin_cpu_supports("avx2")) return avx2::kKernels;
@@ -83,9 +65,9 @@ Thresholds ChooseThresholds() {
 
 }  // namespace
 
-const CpuKernels& ActiveCpuKernels() {
-  static const CpuKernels kernels = Choose(ReadCap());
-  return kernels;
+const CpuKernels& ActiveCpuKernels(int64_t traffic) {
+  static const CpuKernels &best = Choose(ReadCap()), &narrow = Choose(std::min(ReadCap(), 1));
+  return traffic < kTrafficWorthAvx512 ? narrow : best;
 }
 
 const Thresholds& ActiveThresholds() {
@@ -105,7 +87,7 @@ Status CheckCpuSetting() {
 extern "C" {
 
 [[gnu::visibility("default")]] const char* tf_dynpool_instruction_set() {
-  return tf_dynpool::ActiveCpuKernels().instruction_set;
+  return tf_dynpool::ActiveCpuKernels(tf_dynpool::kTrafficWorthAvx512).instruction_set;
 }
 
 [[gnu::visibility("default")]] const char* tf_dynpool_setting_error() {

@@ -30,8 +30,9 @@ struct CpuKernels {
   TileKernel<EnlargePlan>* enlarge;
 };
 
-// The best kernels that this CPU runs and TF_DYNPOOL_CPU allows.
-const CpuKernels& ActiveCpuKernels();
+// The best kernels that this CPU runs and TF_DYNPOOL_CPU allows, for a job that reads and
+// writes `traffic` bytes.
+const CpuKernels& ActiveCpuKernels(int64_t traffic);
 
 // Fails if TF_DYNPOOL_CPU names no instruction set.
 Status CheckCpuSetting();

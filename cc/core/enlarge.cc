@@ -47,8 +47,9 @@ class EnlargeJob final : public TiledJob {
     return {{}, {}, 2 * RoundUp(size.cols * size.channels, kElements) * int64_t{sizeof(float)}};
   }
 
-  void RunTile(const Tile& tile, const Workspace& workspace) const override {
-    ActiveCpuKernels().enlarge(plan_, tile, workspace);
+  void RunTile(const CpuKernels& kernels, const Tile& tile,
+               const Workspace& workspace) const override {
+    kernels.enlarge(plan_, tile, workspace);
   }
 
  private:
@@ -61,10 +62,11 @@ Status TryToEnlarge(const Lerp<float>* rows, const Lerp<float>* cols, const Imag
                     const Images& result, Host& host, bool* is_done) {
   const int64_t length = result.width * result.channels;
   // The table of a long row would leave the cache, and a few rows do not repay it.
-  if (ActiveCpuKernels().enlarge == nullptr || input.dtype != DType::kFloat32 ||
-      result.dtype != DType::kFloat32 || input.channels >= kLanes || input.width > result.width ||
-      input.height > 2 * result.height || input.width * input.channels < kLanes ||
-      length < kElements || length > 1 << 16 || input.count * input.height < 16) {
+  if (ActiveCpuKernels(input.Bytes() + result.Bytes()).enlarge == nullptr ||
+      input.dtype != DType::kFloat32 || result.dtype != DType::kFloat32 ||
+      input.channels >= kLanes || input.width > result.width || input.height > 2 * result.height ||
+      input.width * input.channels < kLanes || length < kElements || length > 1 << 16 ||
+      input.count * input.height < 16) {
     return {};
   }
   Scratch scratch(host);

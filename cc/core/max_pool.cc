@@ -145,8 +145,9 @@ class WindowMaxJob final : public PoolJob {
             LineBytes(plane, suffixes(plan_.rows), suffixes(plan_.cols))};
   }
 
-  void RunTile(const Tile& tile, const Workspace& workspace) const override {
-    ActiveCpuKernels().window_max(plan_, tile, workspace);
+  void RunTile(const CpuKernels& kernels, const Tile& tile,
+               const Workspace& workspace) const override {
+    kernels.window_max(plan_, tile, workspace);
   }
 
  private:
@@ -185,8 +186,8 @@ class ScatterJob final : public PoolJob {
                       2 * (rival_cols + plan_.cols.taps + 1))};
   }
 
-  void RunTile(const Tile& tile, const Workspace& workspace) const override {
-    const CpuKernels& kernels = ActiveCpuKernels();
+  void RunTile(const CpuKernels& kernels, const Tile& tile,
+               const Workspace& workspace) const override {
     switch (method_) {
       case Method::kSmall: return kernels.scatter_small(plan_, tile, workspace);
       case Method::kShort: return kernels.scatter_short(plan_, tile, workspace);
@@ -279,8 +280,9 @@ class GatherJob : public PoolJob {
             LineBytes(plane, 2 * (plan_.rows.taps + 1), 2 * (plan_.cols.taps + 1))};
   }
 
-  void RunTile(const Tile& tile, const Workspace& workspace) const override {
-    ActiveCpuKernels().gather_from_winners(plan_, tile, workspace);
+  void RunTile(const CpuKernels& kernels, const Tile& tile,
+               const Workspace& workspace) const override {
+    kernels.gather_from_winners(plan_, tile, workspace);
   }
 
  private:
@@ -304,8 +306,9 @@ class IndexJob final : public GatherJob {
     return bytes;
   }
 
-  void RunTile(const Tile& tile, const Workspace& workspace) const override {
-    ActiveCpuKernels().index_winners(plan_, tile, workspace);
+  void RunTile(const CpuKernels& kernels, const Tile& tile,
+               const Workspace& workspace) const override {
+    kernels.index_winners(plan_, tile, workspace);
   }
 };
 

@@ -14,8 +14,9 @@ class NearestJob final : public TiledJob {
 
   BufferBytes BytesFor(const TileSize&) const override { return {}; }
 
-  void RunTile(const Tile& tile, const Workspace& workspace) const override {
-    ActiveCpuKernels().nearest(plan_, tile, workspace);
+  void RunTile(const CpuKernels& kernels, const Tile& tile,
+               const Workspace& workspace) const override {
+    kernels.nearest(plan_, tile, workspace);
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "cc/core/tiling.h"
 
+#include "cc/core/cpu_kernels.h"
 #include "cc/core/subnormals.h"
 
 #if defined(__x86_64__)
@@ -152,10 +153,11 @@ class TileTasks final : public Host::Tasks {
 
   void Run(int worker, int64_t task) override {
     const ScopedSubnormals mode(layout_.flush_subnormals);
+    const CpuKernels& kernels = ActiveCpuKernels(layout_.traffic);
     const Workspace workspace = Carve(memory_ + worker * TotalBytes(bytes_), bytes_);
     const int64_t end = std::min((task + 1) * tiles_per_task_, grid_.Count());
     for (int64_t index = task * tiles_per_task_; index < end; ++index) {
-      job_.RunTile(grid_.At(index), workspace);
+      job_.RunTile(kernels, grid_.At(index), workspace);
     }
 #if defined(__x86_64__)
     _mm_sfence();  // Streaming stores are not otherwise ordered before the task's end.

@@ -12,6 +12,8 @@
 
 namespace tf_dynpool {
 
+struct CpuKernels;
+
 // One value for each scratch buffer of a worker.
 template <typename T>
 struct Buffers {
@@ -98,7 +100,8 @@ class TiledJob {
   Status Run(const Layout& layout, Host& host) const;
 
   virtual BufferBytes BytesFor(const TileSize& size) const = 0;
-  virtual void RunTile(const Tile& tile, const Workspace& workspace) const = 0;
+  virtual void RunTile(const CpuKernels& kernels, const Tile& tile,
+                       const Workspace& workspace) const = 0;
 
  protected:
   ~TiledJob() = default;

@@ -52,8 +52,9 @@ class WeightedSumJob final : public TiledJob {
     return bytes;
   }
 
-  void RunTile(const Tile& tile, const Workspace& workspace) const override {
-    ActiveCpuKernels().weighted_sum(plan_, tile, workspace);
+  void RunTile(const CpuKernels& kernels, const Tile& tile,
+               const Workspace& workspace) const override {
+    kernels.weighted_sum(plan_, tile, workspace);
   }
 
  private:

@@ -25,7 +25,7 @@ Thresholds active_thresholds;
 }  // namespace
 
 // These take the place of cpu_kernels.cc.
-const CpuKernels& ActiveCpuKernels() { return *active_kernels; }
+const CpuKernels& ActiveCpuKernels(int64_t) { return *active_kernels; }
 const Thresholds& ActiveThresholds() { return active_thresholds; }
 
 namespace testing {

@@ -37,14 +37,14 @@ DYNPOOL_INLINE Floats Widen(const float* row, const LineShuffles& line) {
 // `above` holds the widened row before the band, and then its last.
 [[gnu::noinline, gnu::flatten]] void Sweep(const EnlargePlan& plan, Band band, Floats* above) {
   const int64_t length = plan.result.width * plan.result.channels, pitch = plan.result.row_stride;
-  const int64_t next_band = Band::kRows * plan.input.row_stride;
+  const int64_t next_band = Band::kRows * plan.input.row_stride * sizeof(float);
   const LineShuffles* line = plan.cols;
   for (int64_t next = 0; next < length; next += LineShuffles::kElements, ++line, ++above) {
     Floats rows[1 + Band::kRows];
     Floats::ForEach([&](int i) { rows[0][i] = (*above)[i]; });
 #pragma GCC unroll 4
     for (int row = 0; row < Band::kRows; ++row) {
-      __builtin_prefetch(band.inputs[row] + next_band + line->low_starts[0], 0, 2);
+      Prefetch(band.inputs[row] + line->low_starts[0], next_band);
       rows[1 + row] = Widen(band.inputs[row], *line);
     }
     Floats::ForEach([&](int i) { (*above)[i] = rows[Band::kRows][i]; });
@@ -105,7 +105,7 @@ void EnlargeInBands(const EnlargePlan& plan, const float* image, Line<Plain<floa
       const float* const source = image + row * pitch;
       const LineShuffles* line = plan.cols;
       for (int64_t next = 0; next < length; next += LineShuffles::kElements, ++line) {
-        __builtin_prefetch(source + 2 * pitch + line->low_starts[0], 0, 2);
+        Prefetch(source + line->low_starts[0], 2 * pitch * sizeof(float));
         float* const target = widened(row) + std::min(next, length - LineShuffles::kElements);
         const Floats wide = Widen(source, *line);
         Floats::ForEach([&](int i) { StoreUnaligned(target + i * N, wide[i]); });

@@ -18,7 +18,7 @@ template <int N, int K>
     const float* const corners[] = {top.At(lerp.low), top.At(lerp.high), bottom.At(lerp.low),
                                     bottom.At(lerp.high)};
     const auto blend = [&](int64_t offset) DYNPOOL_INLINE_LAMBDA {
-      Prefetch<K * N * sizeof(float)>(reinterpret_cast<uintptr_t>(corners[3] + offset) + next_row);
+      Prefetch<K * N * sizeof(float)>(corners[3] + offset, next_row);
       return Pack<Vec<float, N>, K>::Of([&](int i) DYNPOOL_INLINE_LAMBDA {
         const auto at = [&](int corner) {
           return LoadUnaligned<Vec<float, N>>(corners[corner] + offset + i * N);

@@ -5,25 +5,23 @@
 
 namespace tf_dynpool::DYNPOOL_ISA {
 
-// `address` may lie beyond its buffer, which is harmless.
+// Into the L2 cache, since lines that come early crowd the L1. They may lie beyond their buffer,
+// which is harmless.
 template <int kBytes = 64>
-DYNPOOL_INLINE void Prefetch(uintptr_t address) {
-#pragma GCC unroll 2
+DYNPOOL_INLINE void Prefetch(const void* here, uintptr_t bytes_ahead) {
+  const uintptr_t address = reinterpret_cast<uintptr_t>(here) + bytes_ahead;
+#pragma GCC unroll 4
   for (int byte = 0; byte < kBytes; byte += 64) {
-    __builtin_prefetch(reinterpret_cast<void*>(address + byte), 0, 2);
+    __builtin_prefetch(reinterpret_cast<void*>(address + byte), /*rw=*/0, /*locality=*/2);
   }
 }
 
 // For a loop that goes through memory kCount elements at a time. Only with AVX-512, where one
 // instruction serves a whole vector, and whose Xeons wait long for each line that they write.
 template <int kCount, typename T>
-DYNPOOL_INLINE void PrefetchAhead(const T* here, int64_t bytes = 2048) {
-  if constexpr (kVectorBytes == 64 && kCount * sizeof(T) >= 32) {
-#pragma GCC unroll 2
-    for (size_t byte = 0; byte < kCount * sizeof(T); byte += 64) {
-      __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(here) + bytes + byte));
-    }
-  }
+DYNPOOL_INLINE void PrefetchAhead(const T* here, uintptr_t bytes_ahead = 2048) {
+  constexpr int kBytes = kCount * sizeof(T);
+  if constexpr (kVectorBytes == 64 && kBytes >= 32) Prefetch<kBytes>(here, bytes_ahead);
 }
 
 // A place in some rows.
@@ -31,7 +29,9 @@ struct Lookahead {
   // Asks for kBytes of each row, and moves on by `step`.
   template <int kBytes = 64>
   DYNPOOL_INLINE void Advance() {
-    for (int64_t row = 0; row < rows; ++row) Prefetch<kBytes>(address + row * pitch);
+    for (int64_t row = 0; row < rows; ++row) {
+      Prefetch<kBytes>(reinterpret_cast<const void*>(address), row * pitch);
+    }
     address += step;
   }
 

@@ -50,10 +50,7 @@ struct Line {
   DYNPOOL_INLINE void PrefetchBeside(int64_t position, int64_t offset) const {
     constexpr int kBytes = kElements * sizeof(*data);
     // An unaligned pack already reaches into the first line of the next.
-    const char* const ahead =
-        reinterpret_cast<const char*>(At(position) + offset) + std::max(kBytes, 128) + 63;
-#pragma GCC unroll 4
-    for (int byte = 0; byte < kBytes; byte += 64) __builtin_prefetch(ahead + byte, 0, 2);
+    Prefetch<kBytes>(At(position) + offset, std::max(kBytes, 128) + 63);
   }
   Line Part(Range part) const { return {At(part.begin), pitch, part, stream}; }
 

@@ -123,7 +123,7 @@ class SmallScatter {
         for (int y = 0; y < kSmallWindow; ++y) {
           if (!(down.in_tile >> y & 1)) continue;
           const auto staged = [&values, source = inputs[y], row = stage[y]](int64_t at) {
-            Prefetch(reinterpret_cast<uintptr_t>(source + at) + kBytesAhead);
+            Prefetch(source + at, kBytesAhead);
             values.Advance();
             return Pack<Vec<T, N>, K>::Of(
                 [&](int i) { return Codec::template Load<N>(row + at + i * N); });

@@ -66,7 +66,7 @@ class SmallSum {
           return Weigh(down, [&](int y) {
             const float* const source = corner + offset + y * row_pitch + x * col_pitch;
             // A few rows that advance together do not keep the hardware's prefetcher busy.
-            if (x < 2) __builtin_prefetch(source + 512);
+            if (x < 2) Prefetch(source, 2048);
             return Floats::Load<N>(source);
           });
         };

@@ -57,9 +57,7 @@ class SmallWindowMax {
         // with.
 #pragma GCC unroll 6
         for (int i = 0; i < 2 * kSide; ++i) {
-          if (outgrows_cache || N * sizeof(Stored) == 64) {
-            __builtin_prefetch(reinterpret_cast<const char*>(tap(i / 2, i % 2)) + 4096);
-          }
+          if (outgrows_cache || N * sizeof(Stored) == 64) Prefetch(tap(i / 2, i % 2), 4096);
         }
         auto max = Codec::template Load<N>(tap(0, 0));
 #pragma GCC unroll 8
