@@ -26,8 +26,9 @@ struct CpuKernels {
   TileKernel<NearestPlan>* nearest;
   TileKernel<BilinearPlan>* bilinear;
   TileKernel<WeightedSumPlan>* weighted_sum;
-  // Null for an instruction set that lacks the shuffle.
+  // Null, with no lanes, for an instruction set that lacks the shuffle.
   TileKernel<EnlargePlan>* enlarge;
+  int enlarge_lanes;
 };
 
 // The best kernels that this CPU runs and TF_DYNPOOL_CPU allows, for a job that reads and

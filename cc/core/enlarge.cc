@@ -6,19 +6,21 @@
 namespace tf_dynpool {
 namespace {
 
-constexpr int kLanes = LineShuffles::kLanes, kElements = LineShuffles::kElements;
+constexpr int kElements = LineShuffles::kElements;
 
 // Turns a vector's positions in a row of `length` into lanes. False if they lie too far apart.
-bool FindLanes(int32_t* positions, int64_t length, int32_t* start) {
-  *start = static_cast<int32_t>(length - kLanes);
-  for (int i = 0; i < kLanes; ++i) *start = std::min(*start, positions[i]);
-  int32_t lanes = 0;
-  for (int i = 0; i < kLanes; ++i) lanes |= positions[i] -= *start;
-  return lanes < kLanes;
+bool FindLanes(int32_t* positions, int lanes, int64_t length, int32_t* start) {
+  *start = static_cast<int32_t>(length - lanes);
+  for (int i = 0; i < lanes; ++i) *start = std::min(*start, positions[i]);
+  int32_t used_bits = 0;
+  for (int i = 0; i < lanes; ++i) used_bits |= positions[i] -= *start;
+  return used_bits < lanes;
 }
 
-bool Tabulate(const Lerp<float>* lerps, const Images& input, int64_t length, LineShuffles* line) {
+bool Tabulate(const Lerp<float>* lerps, const Images& input, int lanes, int64_t length,
+              LineShuffles* line) {
   const auto channels = static_cast<int32_t>(input.channels);
+  const int64_t inputs = input.width * channels;
   for (int64_t next = 0; next < length; next += kElements, ++line) {
     const auto first = static_cast<int32_t>(std::min(next, length - kElements));
     int32_t col = first / channels, channel = first % channels;
@@ -28,10 +30,9 @@ bool Tabulate(const Lerp<float>* lerps, const Images& input, int64_t length, Lin
       line->weights[i] = lerps[col].weight;
       if (++channel == channels) channel = 0, ++col;
     }
-    for (int i = 0; i < LineShuffles::kVectors; ++i) {
-      if (!FindLanes(line->low_lanes + i * kLanes, input.width * channels, line->low_starts + i) ||
-          !FindLanes(line->high_lanes + i * kLanes, input.width * channels,
-                     line->high_starts + i)) {
+    for (int i = 0; i < kElements / lanes; ++i) {
+      if (!FindLanes(line->low_lanes + i * lanes, lanes, inputs, line->low_starts + i) ||
+          !FindLanes(line->high_lanes + i * lanes, lanes, inputs, line->high_starts + i)) {
         return false;
       }
     }
@@ -61,18 +62,18 @@ class EnlargeJob final : public TiledJob {
 Status TryToEnlarge(const Lerp<float>* rows, const Lerp<float>* cols, const Images& input,
                     const Images& result, Host& host, bool* is_done) {
   const int64_t length = result.width * result.channels;
+  const int lanes = ActiveCpuKernels(input.Bytes() + result.Bytes()).enlarge_lanes;
   // The table of a long row would leave the cache, and a few rows do not repay it.
-  if (ActiveCpuKernels(input.Bytes() + result.Bytes()).enlarge == nullptr ||
-      input.dtype != DType::kFloat32 || result.dtype != DType::kFloat32 ||
-      input.channels >= kLanes || input.width > result.width || input.height > 2 * result.height ||
-      input.width * input.channels < kLanes || length < kElements || length > 1 << 16 ||
+  if (lanes == 0 || input.dtype != DType::kFloat32 || result.dtype != DType::kFloat32 ||
+      input.channels >= lanes || input.width > result.width || input.height > 2 * result.height ||
+      input.width * input.channels < lanes || length < kElements || length > 1 << 16 ||
       input.count * input.height < 16) {
     return {};
   }
   Scratch scratch(host);
   LineShuffles* table;
   DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(CeilDiv(length, kElements), &table));
-  if (!Tabulate(cols, input, length, table)) return {};
+  if (!Tabulate(cols, input, lanes, length, table)) return {};
   *is_done = true;
   // Each tile widens one row that its neighbour does too.
   TiledJob::Layout layout =

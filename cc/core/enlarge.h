@@ -1,7 +1,7 @@
 // Plans a bilinear resize that widens float32 rows of narrow pixels, as runs of numbers.
 //
-// When a row grows, eight neighbouring numbers of the result take their left inputs from among
-// eight neighbouring numbers, and so their right inputs too. That makes two loads and two shuffles.
+// When a row grows, a vector of the result takes its left inputs from one vector's worth of
+// neighbouring numbers, and so its right inputs too. That makes two loads and two shuffles.
 #pragma once
 
 #include "cc/core/images.h"
@@ -10,14 +10,14 @@
 namespace tf_dynpool {
 
 // For one cache line of a result's row. The last overlaps the one before it.
-struct alignas(32) LineShuffles {
-  static constexpr int kLanes = 8, kVectors = 2, kElements = kLanes * kVectors;
+struct alignas(kMaxVectorBytes) LineShuffles {
+  static constexpr int kElements = 16, kMostVectors = 2;
 
   // Where among its vector's inputs each element finds its own.
   int32_t low_lanes[kElements], high_lanes[kElements];
   float weights[kElements];
   // Where in the row those inputs start.
-  int32_t low_starts[kVectors], high_starts[kVectors];
+  int32_t low_starts[kMostVectors], high_starts[kMostVectors];
 };
 
 struct EnlargePlan {

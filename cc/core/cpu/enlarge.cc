@@ -7,8 +7,18 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
 
-constexpr int N = LineShuffles::kLanes;
-using Floats = Pack<Vec<float, N>, LineShuffles::kVectors>;
+constexpr int N = kShuffledLanes;
+using Floats = Pack<Vec<float, N>, LineShuffles::kElements / N>;
+
+DYNPOOL_INLINE Vec<float, N> Shuffle(const float* inputs, const int32_t* lanes) {
+#if defined(__AVX512F__)
+  // The form without a mask trips -Wuninitialized in GCC's own header.
+  return _mm512_maskz_permutexvar_ps(0xffff, LoadUnaligned<__m512i>(lanes),
+                                     _mm512_loadu_ps(inputs));
+#else
+  return _mm256_permutevar8x32_ps(_mm256_loadu_ps(inputs), LoadUnaligned<__m256i>(lanes));
+#endif
+}
 
 // Input rows that share each look at the table. More would write to too many rows at once.
 struct Band {
@@ -24,12 +34,8 @@ struct Band {
 
 DYNPOOL_INLINE Floats Widen(const float* row, const LineShuffles& line) {
   return Floats::Of([&](int i) DYNPOOL_INLINE_LAMBDA {
-    const auto pick = [&](const int32_t* starts, const int32_t* lanes) -> Vec<float, N> {
-      return _mm256_permutevar8x32_ps(_mm256_loadu_ps(row + starts[i]),
-                                      LoadUnaligned<__m256i>(lanes + i * N));
-    };
-    const auto a = pick(line.low_starts, line.low_lanes),
-               b = pick(line.high_starts, line.high_lanes);
+    const auto a = Shuffle(row + line.low_starts[i], line.low_lanes + i * N),
+               b = Shuffle(row + line.high_starts[i], line.high_lanes + i * N);
     return a + (b - a) * LoadUnaligned<Vec<float, N>>(line.weights + i * N);
   });
 }

@@ -23,8 +23,10 @@ extern const CpuKernels kKernels = {
     WeightedSumTile,
 #if defined(__AVX2__)
     EnlargeTile,
+    kShuffledLanes,
 #else
     nullptr,
+    0,
 #endif
 };
 

@@ -17,4 +17,10 @@ TileKernel<BilinearPlan> BilinearTile;
 TileKernel<WeightedSumPlan> WeightedSumTile;
 TileKernel<EnlargePlan> EnlargeTile;
 
+#if defined(__AVX512F__)
+inline constexpr int kShuffledLanes = 16;
+#elif defined(__AVX2__)
+inline constexpr int kShuffledLanes = 8;
+#endif
+
 }  // namespace tf_dynpool::DYNPOOL_ISA
