@@ -35,10 +35,11 @@ WindowTable MakeWindowTable(const PoolAxis& axis, Window* windows) {
       table.taps = std::max(table.taps, count);
     }
   }
-  // A scan costs about as much as two reads per input and five per output.
-  table.slides = (table.taps - 4) / 2 > axis.stride / common;
   table.reads_fours =
       axis.stride == 1 && axis.dilation == 1 && !axis.is_adaptive && axis.ksize >= 4;
+  // A scan costs about as much as two reads per input and five per output, or as nine taps that
+  // four windows share.
+  table.slides = table.reads_fours ? table.taps > 9 : (table.taps - 4) / 2 > axis.stride / common;
   return table;
 }
 
@@ -154,10 +155,16 @@ class WindowMaxJob final : public PoolJob {
   MinimumTile Prepare(int) override {
     plan_.row_pass =
         SuitsFlatRows() ? RowPass::kFlat : StripsOrPixels(plan_.result, kStripPixelBytes);
-    return {plan_.rows.slides        ? OutputsPerOverlap(plan_.rows, 2)
-            : plan_.rows.reads_fours ? 4
-                                     : 1,
-            OutputsPerOverlap(plan_.cols, 4)};
+    return {MinimumRows(), OutputsPerOverlap(plan_.cols, 4)};
+  }
+
+  int64_t MinimumRows() const {
+    const WindowTable& rows = plan_.rows;
+    if (!rows.slides) return rows.reads_fours ? 4 : 1;
+    // With a stride of 1, tiles of this height are cut between the runs that share a pivot, and so
+    // repeat no scans. Short runs go in pairs, to share the cost of starting.
+    const int64_t run = OutputsPerOverlap(rows, 1);
+    return rows.axis.stride > 1 ? OutputsPerOverlap(rows, 2) : run < 24 ? 2 * run : run;
   }
 };
 
