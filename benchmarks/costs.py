@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,9 +17,9 @@ ROUNDS, TURN = 10, 0.05
 
 
 @contextlib.contextmanager
-def ours(**environ: str) -> Iterator[Runner]:
+def started(engine: str, **environ: str) -> Iterator[Runner]:
     with tempfile.TemporaryDirectory() as folder:
-        runner = Runner("ours", Path(folder), KEEP_FREED_MEMORY | environ)
+        runner = Runner(engine, Path(folder), KEEP_FREED_MEMORY | environ)
         with runner.process:
             yield runner
 
@@ -30,7 +31,7 @@ def side_by_side(*entries: tuple[Runner, str]) -> list[float]:
 
 def print_window_costs() -> None:
     print("| time of window 101 over 11 | fwd | train |\n| --- | ---: | ---: |")
-    with ours() as first, ours() as second:
+    with started("ours") as first, started("ours") as second:
         for name in WINDOW_SHAPES:
             pairs = (
                 side_by_side((first, f"{name}-101 {p}"), (second, f"{name}-11 {p}")) for p in PASSES
@@ -39,21 +40,22 @@ def print_window_costs() -> None:
 
 
 def print_second_core_gains() -> None:
-    print("| gain from a second core | fwd | less the call | train | less the call |")
-    print("| --- |" + " ---: |" * 4)
-    # Else the gradient would run beside the forward pass, on the second core.
-    in_sequence = functools.partial(ours, TF_NUM_INTEROP_THREADS="1")
-    with (
-        in_sequence(TF_NUM_INTRAOP_THREADS="1") as one,
-        in_sequence(TF_NUM_INTRAOP_THREADS="2") as two,
-    ):
-        calls = {p: side_by_side((two, f"tiny {p}"))[0] for p in PASSES}
-        for name in SINGLE_IMAGES:
-            gains = []
-            for p in PASSES:
-                slow, fast = side_by_side((one, f"{name} {p}"), (two, f"{name} {p}"))
-                gains += [slow / fast, (slow - calls[p]) / (fast - calls[p])]
-            print(f"| {name} | " + " | ".join(f"{gain:.2f}" for gain in gains) + " |")
+    print("| gain from a second core | ours | less the call | floor |")
+    print("| --- |" + " ---: |" * 3)
+    with contextlib.ExitStack() as stack:
+        # With more inter-op threads, the gradient would run beside the forward pass.
+        runners = [
+            stack.enter_context(
+                started(engine, TF_NUM_INTEROP_THREADS="1", TF_NUM_INTRAOP_THREADS=threads)
+            )
+            for engine in ("ours", "floor")
+            for threads in ("1", "2")
+        ]
+        calls = {p: side_by_side((runners[1], f"tiny {p}"))[0] for p in PASSES}
+        for name, p in itertools.product(SINGLE_IMAGES, PASSES):
+            slow, fast, *floors = side_by_side(*((runner, f"{name} {p}") for runner in runners))
+            gains = slow / fast, (slow - calls[p]) / (fast - calls[p]), floors[0] / floors[1]
+            print(f"| {name} {p} | " + " | ".join(f"{gain:.2f}" for gain in gains) + " |")
 
 
 def print_tiny_calls() -> None:

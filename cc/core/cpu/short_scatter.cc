@@ -63,7 +63,7 @@ class ShortScatter {
   template <typename Body>
   DYNPOOL_INLINE static void WithTaps(int64_t taps, Body body) {
     if constexpr (std::is_same_v<T, float>) {
-      if (taps == 2 || taps == 3) return WithCount<2, 3>(taps, body);
+      if (taps >= 2 && taps <= 5) return WithCount<2, 3, 4, 5>(taps, body);
     }
     body(std::integral_constant<int, 0>{});
   }

@@ -16,7 +16,7 @@ static_assert(ShortScatterLayout::kLongestWindow <= kTapMask);
 template <int kKnown, typename Body>
 DYNPOOL_INLINE void ForTaps(int64_t taps, Body body) {
   if constexpr (kKnown > 0) {
-#pragma GCC unroll 3
+#pragma GCC unroll 5
     for (int tap = 0; tap < kKnown; ++tap) body(tap);
   } else {
     for (int64_t tap = 0; tap < taps; ++tap) body(tap);
