@@ -10,8 +10,9 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
-CHANNELS = (1, 2, 3, 4, 5, 7, 8, 9, 13, 16, 20, 32, 33, 64, 100, 260)
+CHANNELS = (1, 2, 3, 4, 5, 7, 8, 9, 13, 15, 16, 20, 32, 33, 64, 100, 260)
 SMALL_WINDOWS = (2, 1), (2, 2), (2, 3), (3, 1), (3, 2), (3, 3), ((1, 3), (1, 2)), ((2, 1), (2, 1))
+LONGER_WINDOWS = (4, 1), (5, 3), (7, 1), (9, 1), (9, 9), (10, 2), (11, 1), (25, 1)
 
 
 def small_integers(shape, seed):
@@ -50,7 +51,7 @@ class ShapeKindTest(parameterized.TestCase):
 
     @parameterized.parameters(*CHANNELS)
     def test_max_pool(self, channels):
-        for ksize, stride in (*SMALL_WINDOWS, (4, 1), (5, 3), (7, 1), (9, 9), (10, 2), (11, 1)):
+        for ksize, stride in (*SMALL_WINDOWS, *LONGER_WINDOWS):
             for padding in ("SAME", "VALID"):
                 self.check_max_pool((2, 37, 29, channels), ksize, stride, padding)
 
