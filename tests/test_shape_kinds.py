@@ -55,6 +55,16 @@ class ShapeKindTest(parameterized.TestCase):
             for padding in ("SAME", "VALID"):
                 self.check_max_pool((2, 37, 29, channels), ksize, stride, padding)
 
+    @parameterized.product(channels=(1, 3, 17), dtype=("float32", "float16", "uint8", "int64"))
+    def test_max_pool_of_pairs_in_long_rows(self, channels, dtype):
+        x = tf.abs(small_integers((2, 5, 601, channels), 0))
+        for ksize, stride in ((2, 1), (2, (2, 1)), ((1, 2), 1)):
+            for padding in ("SAME", "VALID", [[0, 0], [0, 0], [1, 1], [0, 0]]):
+                assert_identical(
+                    dp.max_pool2d(tf.cast(x, dtype), ksize, stride, padding),
+                    tf.cast(tf.nn.max_pool2d(x, ksize, stride, padding), dtype),
+                )
+
     @parameterized.parameters(*CHANNELS)
     def test_avg_pool(self, channels):
         x = small_integers((2, 37, 29, channels), 0)

@@ -7,7 +7,7 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 
 // A window that is smaller than kSide, or cut short by the border, repeats its last taps.
-template <int kSide, typename Codec, int N>
+template <int kSide, typename Codec>
 class SmallWindowMax {
  public:
   static void Run(const MaxPoolPlan& plan, const Block<Codec>& result, const Block<Codec>& input) {
@@ -24,8 +24,14 @@ class SmallWindowMax {
           const Range cols = {col, is_whole ? whole_end : col + 1};
           const auto line = input.Along(image, down.first - input.tile.rows.begin);
           const int64_t step = cols.size() > 1 ? axis.stride * line.pitch : 0;
-          RunAlike(out.Part(cols), tile.channels.size(), line.At(along.first), step,
-                   OffsetsOf(down, input.row_stride), OffsetsOf(along, line.pitch), line.stream);
+          // In a flat row, alike windows make one wide pixel, which fills its vectors.
+          const int64_t merged = plan.HasFlatRows() ? cols.size() : 1;
+          const int64_t width = merged * tile.channels.size();
+          WithLanes<Lane>(width, [&](auto lanes) {
+            RunAlike<lanes>(out.Part({col, cols.end - merged + 1}), width, line.At(along.first),
+                            step, OffsetsOf(down, input.row_stride), OffsetsOf(along, line.pitch),
+                            line.stream);
+          });
           col = cols.end;
         }
       }
@@ -33,6 +39,7 @@ class SmallWindowMax {
   }
 
  private:
+  using Lane = typename Codec::Lane;
   using Stored = typename Codec::Stored;
   using Offsets = std::array<int64_t, kSide>;
 
@@ -44,6 +51,7 @@ class SmallWindowMax {
 
   // For windows that lie `step` apart. It compares in the order of the two passes, so that a zero
   // gets the same sign.
+  template <int N>
   [[gnu::noinline, gnu::flatten]] static void RunAlike(Line<Codec> out, int64_t channels,
                                                        const Stored* corner, int64_t step,
                                                        Offsets rows, Offsets cols,

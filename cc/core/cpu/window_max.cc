@@ -27,25 +27,18 @@ void MaxOfFlatRows(const MaxPoolPlan& plan, const Block<Codec>& result, const Bl
   ForEachRow(pool_row, result, plane);
 }
 
-constexpr size_t kNarrowestOnePassBytes = 16;
+constexpr size_t kNarrowestOnePassBytes = 16, kShortestOnePassRowBytes = 512;
+
+int64_t LongerSide(const MaxPoolPlan& plan) { return std::max(plan.rows.taps, plan.cols.taps); }
 
 // Two passes share the work of overlapping windows, and fill their vectors with any pixels.
-bool SuitsOnePass(const MaxPoolPlan& plan, size_t pixel_bytes) {
+bool SuitsOnePass(const MaxPoolPlan& plan, int64_t cols, size_t pixel_bytes) {
+  if (!plan.has_small_windows) return false;
+  if (plan.HasFlatRows()) {
+    return LongerSide(plan) <= 2 && cols * pixel_bytes >= kShortestOnePassRowBytes;
+  }
   const size_t narrowest = (plan.WindowsOverlap() ? 2 : 1) * kNarrowestOnePassBytes;
-  return plan.has_small_windows && pixel_bytes >= std::min<size_t>(narrowest, kVectorBytes);
-}
-
-template <typename Codec>
-void MaxOfSmallWindows(const MaxPoolPlan& plan, const Block<Codec>& result,
-                       const Block<Codec>& input) {
-  using Lane = typename Codec::Lane;
-  WithLanes<Lane>(result.tile.channels.size(), [&](auto lanes) {
-    if constexpr (lanes * sizeof(Lane) >= kNarrowestOnePassBytes) {
-      std::max(plan.rows.taps, plan.cols.taps) <= 2
-          ? SmallWindowMax<2, Codec, lanes>::Run(plan, result, input)
-          : SmallWindowMax<3, Codec, lanes>::Run(plan, result, input);
-    }
-  });
+  return !plan.rows.axis.IsIdentity() && pixel_bytes >= std::min<size_t>(narrowest, kVectorBytes);
 }
 
 }  // namespace
@@ -59,14 +52,13 @@ void WindowMaxTile(const MaxPoolPlan& plan, const Tile& tile, const Workspace& w
     const auto input = Block<Codec>::Of(plan.input, source);
     const auto result = Block<Codec>::Of(plan.result, tile);
     if (plan.cols.axis.IsIdentity()) return DownColumns(down, result, input);
-    if (plan.HasFlatRows()) {
-      return MaxOfFlatRows(plan, result, input, workspace);
+    if (SuitsOnePass(plan, tile.cols.size(), tile.channels.size() * sizeof zero)) {
+      return LongerSide(plan) <= 2 ? SmallWindowMax<2, Codec>::Run(plan, result, input)
+                                   : SmallWindowMax<3, Codec>::Run(plan, result, input);
     }
+    if (plan.HasFlatRows()) return MaxOfFlatRows(plan, result, input, workspace);
     if (plan.rows.axis.IsIdentity()) {
       return AlongRows(along, plan.UsesStrips(), workspace, result, input);
-    }
-    if (SuitsOnePass(plan, tile.channels.size() * sizeof zero)) {
-      return MaxOfSmallWindows(plan, result, input);
     }
     const auto plane = Block<Codec>::InPlane(workspace.planes[0], between);
     DownColumns(down, plane, input);
