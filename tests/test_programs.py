@@ -40,9 +40,8 @@ class ProgramTest(parameterized.TestCase):
     @pytest.mark.long
     def test_benchmark_of_costs_prints_its_tables(self):
         printed = run_script("benchmarks/costs.py")
-        self.assertRegex(
-            printed, r"(?s)\| rgb \| [\d.]+ .*\| rgb-max-15 \| [\d.]+ .*\| resize \| \d"
-        )
+        for row in ("rgb", "rgb-max-15 fwd", "rgb-max-15 train", "resize"):
+            self.assertRegex(printed, rf"(?m)^\| {row} \|( [\d.]+ \|){{2,3}}$")
 
     def test_benchmark_prints_its_table(self):
         options = "--workloads yolo-spp-5 grey-upscale avg-3 --engines ours tf-onednn --rounds 1"
