@@ -40,8 +40,9 @@ class ProgramTest(parameterized.TestCase):
     @pytest.mark.long
     def test_benchmark_of_costs_prints_its_tables(self):
         printed = run_script("benchmarks/costs.py")
-        for row in ("rgb", "rgb-max-15 fwd", "rgb-max-15 train", "resize"):
-            self.assertRegex(printed, rf"(?m)^\| {row} \|( [\d.]+ \|){{2,3}}$")
+        rows = ("rgb", "rgb-max-15 fwd", "rgb-max-15 train", "resize")
+        in_order = ".*".join(rf"^\| {row} \|( \d[\d.]* \|){{2,3}}$" for row in rows)
+        self.assertRegex(printed, f"(?ms){in_order}")
 
     def test_benchmark_prints_its_table(self):
         options = "--workloads yolo-spp-5 grey-upscale avg-3 --engines ours tf-onednn --rounds 1"
