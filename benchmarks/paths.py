@@ -18,11 +18,11 @@ def _average(shape: tuple[int, int, int, int], ksize: int, stride: int) -> Varia
 
 # For each path: a job, and whether it trains.
 JOBS: dict[str, tuple[Workload | Variant | Photo, bool]] = {
-    "MaxInFours": (Pool((16, 20, 20, 512), 9, 1, "SAME"), False),
+    "MaxInFours": (Pool((8, 128, 128, 32), 7, 1, "SAME"), False),
     "MaxByScans": (Pool((2, 256, 256, 32), 101, 1, "SAME"), False),
     "MaxOfFlatRows": (Pool((4, 512, 512, 1), 31, 1, "SAME"), False),
     "MaxInOnePass": (Pool((8, 256, 256, 4), 2, 2, "VALID"), False),
-    "ScatterInFlatRows": (Pool((4, 512, 512, 1), 31, 1, "SAME"), True),
+    "ScatterInFlatRows": (Pool((4, 512, 512, 1), 11, 1, "SAME"), True),
     "ScatterByRows": (Pool((16, 256, 256, 3), 3, 2, "SAME"), True),
     "ScatterByTaps": (Pool((16, 112, 112, 64), 3, 2, "SAME"), True),
     "ScatterStaged": (Pool((16, 56, 56, 256), 2, 2, "VALID"), True),
@@ -35,7 +35,6 @@ JOBS: dict[str, tuple[Workload | Variant | Photo, bool]] = {
     "LerpSideBySide": (Photo((8, 1080, 1920, 3), (360, 640), "bilinear"), False),
     "LerpCorners": (Resize((8, 64, 64, 128), (128, 128)), False),
     "EnlargeInBands": (Resize((1, 1024, 1024, 1), (2048, 2048)), False),
-    "EnlargeByRows": (Resize((16, 256, 256, 3), (1024, 1024)), False),
     "NearestByShuffles": (Photo((8, 1024, 2048, 1), (769, 1537), "nearest"), False),
     "Strips": (Pool((16, 512, 512, 1), 3, 2, "SAME"), False),
 }

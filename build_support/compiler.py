@@ -1,6 +1,5 @@
 """Compiles and links the op library with nothing but a C++ compiler, and nvcc if there is one."""
 
-import itertools
 import os
 import platform
 import shlex
@@ -16,16 +15,15 @@ from build_support.find_tensorflow import Flags
 
 # A fused multiply-add rounds differently from stock TensorFlow. Its headers must
 # see NDEBUG, as they did when it was built.
-COMMON_FLAGS = [
-    *("-std=c++17", "-O2", "-DNDEBUG", "-fPIC", "-ffp-contract=off"),
-    *("-Wall", "-Wextra", "-I."),
-]
+COMMON_FLAGS = ["-std=c++17", "-O2", "-DNDEBUG", "-fPIC", "-ffp-contract=off", "-I."]
 CORE_FLAGS = ["-fvisibility=hidden", "-fno-exceptions"]
 
 # From the least demanding up. The linker keeps the first copy of a standard
 # library function that several objects share, so this order is the link order.
 INSTRUCTION_SETS: dict[str, list[str]] = {"baseline": []}
 if platform.machine() == "x86_64":
+    # Only rare types and CPUs take it. This saves a third of its build, for a tenth of its speed.
+    INSTRUCTION_SETS["baseline"] = ["-O1", "-ftree-slp-vectorize", "-fstrict-aliasing"]
     INSTRUCTION_SETS["avx2"] = ["-mavx2", "-mf16c"]
     INSTRUCTION_SETS["avx512"] = ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mf16c"]
 
@@ -40,7 +38,10 @@ class Unit:
     flags: list[str]
     # The command that compiles it, if that is not the C++ compiler with our flags.
     command: list[str] | None = None
-    file_count: int = 1
+
+    @property
+    def is_large(self) -> bool:
+        return self.variant == "adapters" or self.source.name.endswith(".simd.cc")
 
 
 def sources(*patterns: str) -> list[Path]:
@@ -54,16 +55,15 @@ def as_one(paths: Iterable[Path], variant: str, flags: list[str]) -> Unit:
     """Files that are compiled together share the time for headers and templates."""
     *others, last = paths
     includes = [f"-include{path}" for path in others]
-    return Unit(last, variant, [*flags, *includes], file_count=1 + len(others))
+    return Unit(last, variant, [*flags, *includes])
 
 
 def core_units() -> list[Unit]:
-    """The core and its host: plain files once, and each folder's kernels per instruction set."""
+    """The core and its host: plain files once, and the kernels once per instruction set."""
     kernels = sources(KERNELS)
     units = [as_one([path for path in sources(*CORE) if path not in kernels], "core", CORE_FLAGS)]
     for name, flags in INSTRUCTION_SETS.items():
-        for _, paths in itertools.groupby(kernels, key=lambda path: path.parent):
-            units.append(as_one(paths, name, [*CORE_FLAGS, *flags, f"-DDYNPOOL_ISA={name}"]))
+        units.append(as_one(kernels, name, [*CORE_FLAGS, *flags, f"-DDYNPOOL_ISA={name}"]))
     return units
 
 
@@ -100,7 +100,7 @@ def build_library(
     library: Path, object_folder: Path, tensorflow: Flags, toolkit: Toolkit | None
 ) -> None:
     patterns, flags = adapters(toolkit)
-    units = [as_one(sources(*patterns), "adapters", [*tensorflow.compile, *flags])]
+    units = [as_one(sources(*patterns), "adapters", ["-O1", *tensorflow.compile, *flags])]
     # The core's plain objects precede those for wider instruction sets.
     units += [*(cuda_units(toolkit) if toolkit else []), *core_units()]
     # The library need only name TensorFlow's, and the linker takes 20 seconds to read those. Empty
@@ -116,7 +116,7 @@ def build_library(
 def compile_units(units: list[Unit], object_folder: Path) -> list[Path]:
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
         # The largest start first, so that no core waits long for the last.
-        order = sorted(units, key=lambda unit: -unit.file_count)
+        order = sorted(units, key=lambda unit: not unit.is_large)
         list(pool.map(lambda unit: _compile(unit, _object_of(unit, object_folder)), order))
     return [_object_of(unit, object_folder) for unit in units]
 

@@ -31,7 +31,7 @@ RUNS = {
     "optimized": ("optimized", AVAILABLE, {"sweep 200000 1": 16_000, "random 2000 6000": 6000}),
     "optimized_exhaustively": ("optimized", AVAILABLE, {"random 8000 50000": 50_000}),
 }
-ONLY_WIDE = {"EnlargeInBands", "EnlargeByRows"}
+ONLY_WIDE = {"EnlargeInBands"}
 if platform.machine() == "x86_64":
     ONLY_WIDE.add("NearestByShuffles")
 OPTIONS = {"ASAN_OPTIONS": "handle_sigill=1", "TSAN_OPTIONS": "halt_on_error=1"}

@@ -6,11 +6,12 @@ namespace tf_dynpool {
 namespace {
 
 bool HalvesRows(const Lerp<float>* cols, const Images& result) {
+  if (result.channels > 2 || result.width * sizeof(float) < kMaxVectorBytes) return false;
   for (int64_t col = 0; col < result.width; ++col) {
     if (cols[col].low != 2 * col || cols[col].weight != 0.5f || cols[col].high != 2 * col + 1)
       return false;
   }
-  return result.channels <= 2 && result.width * sizeof(float) >= kMaxVectorBytes;
+  return true;
 }
 
 bool SuitsCorners(const LerpCorners& job) {

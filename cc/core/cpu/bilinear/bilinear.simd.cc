@@ -10,8 +10,8 @@ namespace {
 // Fetches the next tile's input while this one's result is written. Memory is faster when it reads
 // and writes at once than when the two passes take turns.
 template <typename Real>
-Lookahead NextInput(const BilinearPlan<Real>& plan, const Tile& source, const Tile& tile,
-                    int64_t lanes) {
+Lookahead InputOfTileBelow(const BilinearPlan<Real>& plan, const Tile& source, const Tile& tile,
+                           int64_t lanes) {
   const Images& input = plan.input;
   if (tile.cols.size() < plan.result.width || tile.images.size() > 1) return {};
   const int64_t row_bytes = input.row_stride * SizeOf(input.dtype);
@@ -42,6 +42,15 @@ struct LerpLine {
       return a + (b - a) * lerp.weight;
     };
     const auto [begin, end] = out.positions;
+    if constexpr (!kIsCommon<typename In::Stored> || !kIsCommon<typename Out::Stored>) {
+      for (int64_t position = begin; position < end; ++position) {
+        for (int64_t next = 0; next < width; next += N) {
+          const int64_t offset = std::min(next, width - N);
+          out.template Store<N>(position, offset, blend(table[position], offset));
+        }
+      }
+      return;
+    }
     if (width == N) {
 #pragma GCC unroll 2
       for (int64_t position = begin; position < end; ++position) {
@@ -49,7 +58,10 @@ struct LerpLine {
       }
       return;
     }
-    Lookahead ahead = lookahead.OneRow();
+    // Only the pass down columns looks ahead or writes past the cache.
+    constexpr bool kMayBeLast = std::is_same_v<In, Plain<Real>> && N == kLanes<Real>;
+    out.stream &= kMayBeLast;
+    Lookahead ahead = kMayBeLast ? lookahead.OneRow() : Lookahead{};
     for (int64_t position = begin; position < end; ++position) {
       const Lerp<Real> lerp = table[position];
       if (ahead.step == 0) {
@@ -96,7 +108,7 @@ template <typename Real, typename In>
 void LerpRows(const LerpByAxis<Real>& job, const LerpLine<Real>& along, Workspace workspace,
               const Block<Plain<Real>>& out, const Block<In>& in) {
   Range rest = out.tile.cols;
-  if constexpr (std::is_same_v<Real, float>) {
+  if constexpr (kIsCommon<typename In::Stored>) {
     if (job.side_by_side) {
       NoteRun(Path::kLerpSideBySide);
       rest.begin = FirstAtEnd(along, out.tile.cols, in.tile.cols);
@@ -119,7 +131,7 @@ void Interpolate(const LerpByAxis<Real>& job, const Tile& tile, Workspace worksp
     using Source = Block<AsReal<decltype(zero), Real>>;
     LerpRows(job, along, workspace, plane, Source::Of(job.input, source, job.sampled_rows));
   });
-  down.lookahead = NextInput(job, source, tile, kLanes<Real>);
+  down.lookahead = InputOfTileBelow(job, source, tile, kLanes<Real>);
   WithType(job.result.dtype, [&](auto zero) {
     if constexpr (std::is_same_v<RealFor<decltype(zero)>, Real>) {
       return DownColumns(down, Block<AsReal<decltype(zero), Real>>::Of(job.result, tile), plane);

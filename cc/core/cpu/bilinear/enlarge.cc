@@ -46,14 +46,13 @@ std::optional<Status> TryToEnlarge(const Lerp<float>* rows, const Lerp<float>* c
   const int lanes = VectorBytesOf(layout.instruction_set) / sizeof(float);
   // The baseline has no shuffle that takes its lanes from a register. The table of a long row
   // would leave the cache, and a few rows do not repay it.
-  if (layout.instruction_set == InstructionSet::kBaseline || input.dtype != DType::kFloat32 ||
-      result.dtype != DType::kFloat32 || input.channels >= lanes || input.width > result.width ||
-      input.height > 2 * result.height || input.width * input.channels < lanes ||
-      length < kElements || length > 1 << 16 || input.count * input.height < 16) {
+  if (!Allows(Path::kEnlargeInBands) || layout.instruction_set == InstructionSet::kBaseline ||
+      input.dtype != DType::kFloat32 || result.dtype != DType::kFloat32 ||
+      input.channels >= lanes || input.width > result.width || input.height > 2 * result.height ||
+      input.width * input.channels < lanes || length < kElements || length > 1 << 16 ||
+      input.count * input.height < 16) {
     return {};
   }
-  const bool by_rows = result.outgrows_cache && Allows(Path::kEnlargeByRows);
-  if (!by_rows && !Allows(Path::kEnlargeInBands)) return {};
   Scratch scratch(host);
   LineShuffles* table;
   DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(CeilDiv(length, kElements), &table));
@@ -62,9 +61,7 @@ std::optional<Status> TryToEnlarge(const Lerp<float>* rows, const Lerp<float>* c
   layout.min_rows = CeilDiv(24 * result.height, input.height);
   layout.min_cols = result.width;
   layout.needs_whole_pixels = true;
-  const EnlargePlan plan = {input, result, rows, table};
-  return by_rows ? RunTiles(EnlargeByRows{plan}, layout, host)
-                 : RunTiles(EnlargeInBands{plan}, layout, host);
+  return RunTiles(EnlargeInBands{input, result, rows, table}, layout, host);
 }
 
 }  // namespace tf_dynpool

@@ -20,39 +20,22 @@ struct alignas(kMaxVectorBytes) LineShuffles {
   int32_t low_starts[kMostVectors], high_starts[kMostVectors];
 };
 
-// Its tiles have whole rows.
-struct EnlargePlan {
+// Both passes at once, so that the arithmetic hides behind the writing. Its tiles have whole rows.
+struct EnlargeInBands {
+  static constexpr Path kPath = Path::kEnlargeInBands;
+
+  void Carve(const TileSize&, Carver& carver) {
+    above = carver.Take(RoundUp(result.width * result.channels * sizeof(float), kMaxVectorBytes));
+  }
+
   Images input, result;
   const Lerp<float>* rows;
   const LineShuffles* cols;
-
-  int64_t RowBytes() const {
-    return RoundUp(result.width * result.channels * sizeof(float), kMaxVectorBytes);
-  }
-};
-
-// Both passes at once, so that the arithmetic hides behind the writing.
-struct EnlargeInBands : EnlargePlan {
-  static constexpr Path kPath = Path::kEnlargeInBands;
-
-  void Carve(const TileSize&, Carver& carver) { above = carver.Take(RowBytes()); }
-
   // The widened row before a band, and then its last.
   Buffer above = {};
 };
 
-// For results that go past the cache, which is fast only for one row at a time.
-struct EnlargeByRows : EnlargePlan {
-  static constexpr Path kPath = Path::kEnlargeByRows;
-
-  void Carve(const TileSize&, Carver& carver) {
-    for (Buffer& row : widened) row = carver.Take(RowBytes());
-  }
-
-  Buffer widened[2] = {};
-};
-
-// Given a Lerp for each row and column. Does nothing for images that do not suit these paths.
+// Given a Lerp for each row and column. Does nothing for images that do not suit this path.
 std::optional<Status> TryToEnlarge(const Lerp<float>* rows, const Lerp<float>* cols,
                                    const Images& input, const Images& result, Host& host);
 

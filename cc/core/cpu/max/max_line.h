@@ -7,18 +7,27 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 
 struct MaxLine {
+  // The common types, and the lanes that strips and ranks make of them.
+  template <typename In>
+  static constexpr bool kIsTuned =
+      kIsCommon<typename In::Stored> || std::is_same_v<In, Plain<int16_t>> ||
+      std::is_same_v<In, Plain<int32_t>>;
+
   template <typename Out, typename In>
   void operator()(int64_t width, Line<Out> out, Line<In> in) const {
     using Lane = typename In::Lane;
     if (table.slides) {
       NoteRun(Path::kMaxByScans);
-      WithPacks<Lane>(width, [&](auto lanes, auto parts) { Scan<lanes, parts>(width, out, in); });
-    } else if (table.reads_fours && width >= kLanes<Lane>) {
-      NoteRun(Path::kMaxInFours);
-      ReadFours<kLanes<Lane>>(width, out, in);
-    } else {
-      WithLanes<Lane>(width, [&](auto lanes) { ReadWindows<lanes>(width, out, in); });
+      return WithPacks<Lane>(width,
+                             [&](auto lanes, auto parts) { Scan<lanes, parts>(width, out, in); });
     }
+    if constexpr (kIsTuned<In>) {
+      if (table.reads_fours && width >= kLanes<Lane>) {
+        NoteRun(Path::kMaxInFours);
+        return ReadFours<kLanes<Lane>>(width, out, in);
+      }
+    }
+    WithLanes<Lane>(width, [&](auto lanes) { ReadWindows<lanes>(width, out, in); });
   }
 
   template <int N, int K, typename Out, typename In>
@@ -89,29 +98,26 @@ struct MaxLine {
       const Window window = windows[position];
       const auto* const source = in.At(window.first);
       auto* const target = out.At(position);
-      const auto reduce = [&](auto count) {
+      const int64_t taps = window.Taps();
+      const auto reduce = [&](auto known) {
+        constexpr int kKnown = known;
         ForEachVector<N>(width, [&](int64_t offset) {
           Vec<Lane, N> max =
-              count == 0 ? Splat<Lane, N>(kLowest<Lane>) : In::template Load<N>(source + offset);
-          const int64_t taps = count;
-#pragma GCC unroll 4
-          for (int64_t tap = 1; tap < taps; ++tap) {
-            max = Winner(max, KeepingNaN<In>::template Load<N>(source + tap * gap + offset));
-          }
+              taps == 0 ? Splat<Lane, N>(kLowest<Lane>) : In::template Load<N>(source + offset);
+          ForTaps<kKnown - 1>(taps - 1, [&](int64_t tap) DYNPOOL_INLINE_LAMBDA {
+            max = Winner(max, KeepingNaN<In>::template Load<N>(source + (tap + 1) * gap + offset));
+          });
           PrefetchAhead<N>(target + offset);
           Out::template Store<N>(target + offset, max);
         });
       };
-      const int64_t count = window.Taps();
-      if (count == 2) {
-        reduce(std::integral_constant<int, 2>{});
-      } else if (count == 3) {
-        reduce(std::integral_constant<int, 3>{});
-      } else if (count == 5) {
-        reduce(std::integral_constant<int, 5>{});
-      } else {
-        reduce(count);
+      if constexpr (kIsTuned<In>) {
+        if (taps == 2 || taps == 3 || taps == 5) {
+          WithCount<2, 3, 5>(taps, reduce);
+          continue;
+        }
       }
+      reduce(std::integral_constant<int, 0>{});
     }
   }
 

@@ -8,7 +8,7 @@ namespace {
 
 // A window that is smaller than kSide, or cut short by the border, repeats its last taps.
 template <int kSide, typename Format>
-class OnePass {
+class OnePassMax {
  public:
   static void Run(const MaxInOnePass& job, const Block<Format>& result,
                   const Block<Format>& input) {
@@ -84,11 +84,11 @@ template <>
 void ComputeTile(const MaxInOnePass& job, const Tile& tile, Workspace) {
   const Tile source = job.SourceOf(tile);
   const int64_t taps = std::max({job.rows.taps, job.cols.taps, int64_t{2}});
-  WithType(job.input.dtype, [&](auto zero) {
+  WithCommonType(job.input.dtype, [&](auto zero) {
     using Format = Ordered<decltype(zero)>;
     WithCount<2, kSmallWindow>(taps, [&](auto side) {
-      OnePass<side, Format>::Run(job, Block<Format>::Of(job.result, tile),
-                                 Block<Format>::Of(job.input, source));
+      OnePassMax<side, Format>::Run(job, Block<Format>::Of(job.result, tile),
+                                    Block<Format>::Of(job.input, source));
     });
   });
 }

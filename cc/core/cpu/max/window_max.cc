@@ -28,10 +28,11 @@ Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input
   MaxPoolPlan plan = {input, {}, result, SizeOf(input.dtype)};
   Scratch scratch(host);
   DYNPOOL_RETURN_IF_ERROR(plan.Tabulate(rows, cols, scratch));
-  const bool is_flat = Allows(Path::kMaxOfFlatRows) && plan.SuitsFlatRows();
+  const bool is_common = IsCommon(input.dtype);
+  const bool is_flat = Allows(Path::kMaxOfFlatRows) && is_common && plan.SuitsFlatRows();
   plan.strips.are_used = !is_flat && PrefersStrips(result, plan.lane_bytes, kStripPixelBytes);
   const Layout layout = plan.LayoutOf(MinimumRows(plan.rows), plan.cols.OutputsPerOverlap(4));
-  if (Allows(Path::kMaxInOnePass) && SuitsOnePass(plan, is_flat)) {
+  if (Allows(Path::kMaxInOnePass) && is_common && SuitsOnePass(plan, is_flat)) {
     return RunTiles(MaxInOnePass{plan, is_flat}, layout, host);
   }
   return is_flat ? RunTiles(MaxOfFlatRows{{plan}}, layout, host)

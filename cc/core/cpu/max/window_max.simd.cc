@@ -27,7 +27,7 @@ template <>
 void ComputeTile(const MaxOfFlatRows& job, const Tile& tile, Workspace workspace) {
   const Tile source = job.SourceOf(tile);
   const Range span = job.cols.SpanOf(tile.cols), inside = source.cols;
-  WithType(job.input.dtype, [&](auto zero) {
+  WithCommonType(job.input.dtype, [&](auto zero) {
     using Format = Ordered<decltype(zero)>;
     using Lane = typename Format::Lane;
     const auto result = Block<Format>::Of(job.result, tile);

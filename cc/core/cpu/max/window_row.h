@@ -13,17 +13,6 @@ inline constexpr int kTapBits = 14, kTapMask = (1 << kTapBits) - 1;
 inline constexpr int kOnlyNaN = 1 << 2 * kTapBits, kPadding = 2 * kOnlyNaN;
 static_assert(ScatterByRows::kLongestWindow <= kTapMask);
 
-// Calls `body(tap)` for each of `taps`, which is kKnown if that is positive.
-template <int kKnown, typename Body>
-DYNPOOL_INLINE void ForTaps(int64_t taps, Body body) {
-  if constexpr (kKnown > 0) {
-#pragma GCC unroll 5
-    for (int tap = 0; tap < kKnown; ++tap) body(tap);
-  } else {
-    for (int64_t tap = 0; tap < taps; ++tap) body(tap);
-  }
-}
-
 // Its steps take whole packs, and so run over into the margins of its rows.
 template <typename Real>
 struct WindowRow {

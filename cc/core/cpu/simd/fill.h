@@ -52,13 +52,15 @@ DYNPOOL_INLINE void FillPacks(typename Format::Stored* target, int64_t width, bo
     // Ragged ends take ordinary stores, which only a long run makes up for.
     if (stream && (width >= 32 * kLine || (begin == 0 && width % kUnit == 0))) {
       const int64_t end = begin + (width - begin) / kUnit * kUnit;
-      for (int64_t offset = 0; offset < begin; offset += kStep) store(offset);
-      for (int64_t offset = begin; offset < end; offset += kStep) {
-        const Pack<Vec<Lane, N>, K> pack = compute(offset);
-        pack.ForEach([&](int i) { StoreStreaming(target + offset + i * N, pack[i]); });
-      }
-      for (int64_t offset = end; offset < width; offset += kStep) {
-        store(std::min(offset, width - kStep));
+      for (int64_t next = 0; next < width; next += kStep) {
+        if (next >= begin && next < end) {
+          for (next = begin; next < end; next += kStep) {
+            const Pack<Vec<Lane, N>, K> pack = compute(next);
+            pack.ForEach([&](int i) { StoreStreaming(target + next + i * N, pack[i]); });
+          }
+          if (end == width) return;
+        }
+        store(std::min(next, width - kStep));
       }
       return;
     }

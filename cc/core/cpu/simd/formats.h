@@ -26,7 +26,7 @@ using IntegerFor = std::conditional_t<sizeof(Real) == 8, int64_t, int32_t>;
 
 template <typename T>
 inline constexpr bool kIsCompiled =
-    kVectorBytes == VectorBytesOf(InstructionSet::kBaseline) || kHasWideKernels<T>;
+    kVectorBytes == VectorBytesOf(InstructionSet::kBaseline) || kIsCommon<T>;
 
 // Calls `visit` with a zero of the type for `dtype`, if this instruction set has kernels for it.
 template <bool kWithIntegers = true, typename Visitor>
@@ -44,6 +44,14 @@ DYNPOOL_INLINE void WithType(DType dtype, Visitor visit) {
 template <typename Visitor>
 DYNPOOL_INLINE void WithFloat(DType dtype, Visitor visit) {
   WithType</*kWithIntegers=*/false>(dtype, visit);
+}
+
+template <typename Visitor>
+DYNPOOL_INLINE void WithCommonType(DType dtype, Visitor visit) {
+  VisitDType(dtype, [&](auto zero) {
+    if constexpr (kIsCommon<decltype(zero)>) return visit(zero);
+    Unplanned("dtype");
+  });
 }
 
 // The same for the input of sums in Real. In float64 they take no other type.
@@ -83,6 +91,8 @@ template <typename To, int N, typename From>
 DYNPOOL_INLINE Vec<To, N> LoadAs(const From* source) {
   if constexpr (sizeof(From) < 4 && std::is_floating_point_v<To>) {
     return __builtin_convertvector(LoadAs<IntegerFor<To>, N>(source), Vec<To, N>);
+  } else if constexpr (N == 1) {
+    return Vec<To, N>{static_cast<To>(*source)};
   } else {
     Vec<To, N> lanes{};
 #pragma GCC unroll 32

@@ -117,6 +117,17 @@ DYNPOOL_INLINE void WithCount(int64_t count, Body body) {
   if (!is_listed) Unplanned("number of taps");
 }
 
+// Calls `body(tap)` for each of `taps`, which is kKnown if that is positive.
+template <int kKnown, typename Body>
+DYNPOOL_INLINE void ForTaps(int64_t taps, Body body) {
+  if constexpr (kKnown > 0) {
+#pragma GCC unroll 5
+    for (int tap = 0; tap < kKnown; ++tap) body(tap);
+  } else {
+    for (int64_t tap = 0; tap < taps; ++tap) body(tap);
+  }
+}
+
 // Covers `width` >= N elements with vectors. The last overlaps the one before
 // it, so `body` must give the same result when it sees an element twice.
 template <int N, typename Body>

@@ -7,7 +7,7 @@ namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
 
 template <int N>
-class OnePass {
+class OnePassSum {
  public:
   static void Run(const WeightedSumPlan& plan, const Tile& tile) {
     const auto input = Block<Floats>::Of(
@@ -83,7 +83,7 @@ template <>
 void ComputeTile(const SumInOnePass& job, const Tile& tile, Workspace) {
   WithLanes<float>(tile.channels.size(), [&](auto lanes) {
     if constexpr (lanes >= std::min<int>(SumInOnePass::kFewestChannels, kLanes<float>)) {
-      return OnePass<lanes>::Run(job, tile);
+      return OnePassSum<lanes>::Run(job, tile);
     }
     Unplanned("number of channels");
   });

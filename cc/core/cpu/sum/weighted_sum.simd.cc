@@ -70,7 +70,7 @@ struct SumLine {
         });
       }
     }
-    if constexpr (kHasWideKernels<typename Out::Stored> && kHasWideKernels<typename In::Stored>) {
+    if constexpr (kIsCommon<typename Out::Stored> && kIsCommon<typename In::Stored>) {
       // One vector alone would wait for each of its additions. A cubic has a fifth tap at times.
       const bool is_unrolled = kUnrolls<Out, In> && table.most_taps <= kShortRun + 1;
       if (width >= 4 * N && !is_unrolled) return Compute<N, 4>(width, out, in);
@@ -84,6 +84,8 @@ struct SumLine {
   [[gnu::noinline, gnu::flatten]] void Compute(int64_t width, Line<Out> out, Line<In> in) const {
     using Sums = Pack<Vec<Real, N>, K>;
     const TapTable local = table;
+    // A first pass writes a plane.
+    out.stream &= std::is_same_v<In, Plain<Real>>;
     for (int64_t position = out.positions.begin; position < out.positions.end; ++position) {
       const Taps& taps = local.taps[position];
       const int64_t count = taps.count;
@@ -126,7 +128,7 @@ struct SumLine {
 };
 
 // Fetches the input of the tile below, over `steps` steps, while a second pass leaves memory idle.
-Lookahead NextInput(const SumByAxis& job, const Tile& tile, int64_t steps) {
+Lookahead InputOfTileBelow(const SumByAxis& job, const Tile& tile, int64_t steps) {
   if (job.along_rows_first || tile.cols.size() < job.result.width || tile.images.size() > 1 ||
       tile.rows.end == job.result.height) {
     return {};
@@ -152,7 +154,7 @@ void SumRows(const SumByAxis& job, Workspace workspace, const Block<Out>& out,
   const int64_t channels = in.col_stride;
   const auto over_groups_of = [&](int64_t rows) {
     NoteRun(Path::kSumSideBySide);
-    return NextInput(job, tile, CeilDiv(tile.rows.size(), rows) * tile.cols.size());
+    return InputOfTileBelow(job, tile, CeilDiv(tile.rows.size(), rows) * tile.cols.size());
   };
   if constexpr (std::is_same_v<Real, float>) {
     if (job.side_by_side && job.strips.are_used) {

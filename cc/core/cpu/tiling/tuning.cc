@@ -20,8 +20,7 @@ InstructionSet WidestOfThisCpu() {
 }
 
 InstructionSet InstructionSetFor(DType input, DType result, int64_t traffic) {
-  const auto is_wide = [](auto zero) { return kHasWideKernels<decltype(zero)>; };
-  if (!VisitDType(input, is_wide) || !VisitDType(result, is_wide)) return InstructionSet::kBaseline;
+  if (!IsCommon(input) || !IsCommon(result)) return InstructionSet::kBaseline;
   const Tuning& tuning = ActiveTuning();
   return traffic < tuning.traffic_worth_avx512 ? std::min(tuning.widest, InstructionSet::kAvx2)
                                                : tuning.widest;

@@ -16,10 +16,15 @@ constexpr int VectorBytesOf(InstructionSet set) { return 16 << static_cast<int>(
 
 InstructionSet WidestOfThisCpu();
 
-// Other types have baseline kernels only, since they would double the time of a build.
+// Other types have baseline kernels only, and few special paths. They would double the time of a
+// build.
 template <typename T>
-inline constexpr bool kHasWideKernels = std::is_same_v<T, float> || std::is_same_v<T, Float16> ||
-                                        std::is_same_v<T, BFloat16> || std::is_same_v<T, uint8_t>;
+inline constexpr bool kIsCommon = std::is_same_v<T, float> || std::is_same_v<T, Float16> ||
+                                  std::is_same_v<T, BFloat16> || std::is_same_v<T, uint8_t>;
+
+inline bool IsCommon(DType dtype) {
+  return VisitDType(dtype, [](auto zero) { return kIsCommon<decltype(zero)>; });
+}
 
 // For a job that reads and writes `traffic` bytes.
 InstructionSet InstructionSetFor(DType input, DType result, int64_t traffic);
