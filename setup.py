@@ -1,6 +1,7 @@
 """Builds the op library against the TensorFlow that the package will run with."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from setuptools import Extension, setup
@@ -19,9 +20,14 @@ class BuildOpLibrary(build_ext):
         library = Path(self.get_ext_fullpath(ext.name))
         for stale in library.parent.glob("*.so"):
             stale.unlink()
-        tensorflow = find_tensorflow.build_flags()
-        toolkit = find_cuda.choose(tensorflow.has_cuda)
-        compiler.build_library(library, Path("build", "objects"), tensorflow, toolkit)
+        objects = Path("build", "objects")
+        # Importing TensorFlow takes as long as compiling the first of these.
+        with ThreadPoolExecutor() as pool:
+            plain_core = pool.submit(compiler.compile_units, compiler.core_units()[:1], objects)
+            tensorflow = find_tensorflow.build_flags()
+            plain_core.result()
+        cuda = compiler.Cuda.of(find_cuda.choose(tensorflow.has_cuda))
+        compiler.build_library(library, objects, tensorflow, cuda)
         # Python imports the checkout, not the installed copy, when it is started there.
         beside_sources = Path("tf_dynpool", library.name)
         beside_sources.unlink(missing_ok=True)

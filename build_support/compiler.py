@@ -3,14 +3,15 @@
 import os
 import platform
 import shlex
-import shutil
 import subprocess
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from build_support.find_cuda import Toolkit
+from build_support import find_compiler
+from build_support.find_compiler import flags_in
+from build_support.find_cuda import Choice, Toolkit
 from build_support.find_tensorflow import Flags
 
 # A fused multiply-add rounds differently from stock TensorFlow. Its headers must
@@ -39,9 +40,20 @@ class Unit:
     # The command that compiles it, if that is not the C++ compiler with our flags.
     command: list[str] | None = None
 
-    @property
-    def is_large(self) -> bool:
-        return self.variant == "adapters" or self.source.name.endswith(".simd.cc")
+
+@dataclass(frozen=True)
+class Cuda:
+    """Its part in the library."""
+
+    defines: list[str]
+    units: list[Unit]
+    link_flags: list[str]
+
+    @staticmethod
+    def of(choice: Choice) -> "Cuda":
+        if choice.toolkit is None:
+            return Cuda(choice.defines, [], [])
+        return Cuda(choice.defines, cuda_units(choice.toolkit), choice.toolkit.link_flags)
 
 
 def sources(*patterns: str) -> list[Path]:
@@ -58,84 +70,61 @@ def as_one(paths: Iterable[Path], variant: str, flags: list[str]) -> Unit:
     return Unit(last, variant, [*flags, *includes])
 
 
-def core_units() -> list[Unit]:
+def core_units(instruction_sets: dict[str, list[str]] = INSTRUCTION_SETS) -> list[Unit]:
     """The core and its host: plain files once, and the kernels once per instruction set."""
     kernels = sources(KERNELS)
     units = [as_one([path for path in sources(*CORE) if path not in kernels], "core", CORE_FLAGS)]
-    for name, flags in INSTRUCTION_SETS.items():
+    for name, flags in instruction_sets.items():
         units.append(as_one(kernels, name, [*CORE_FLAGS, *flags, f"-DDYNPOOL_ISA={name}"]))
     return units
-
-
-def nvcc_command(toolkit: Toolkit) -> list[str]:
-    return toolkit.command(_compiler()[0], "-Werror" in _flags_in("CXXFLAGS"))
 
 
 def cuda_units(toolkit: Toolkit) -> list[Unit]:
     """The core's CUDA kernels, and the plain C++ that plans their launches."""
     return [
-        *(Unit(path, "cuda", [], nvcc_command(toolkit)) for path in sources("cc/core/cuda/*.cu")),
+        *(Unit(path, "cuda", [], toolkit.command) for path in sources("cc/core/cuda/*.cu")),
         *(Unit(path, "cuda", CORE_FLAGS) for path in sources("cc/core/cuda/*.cc")),
     ]
 
 
-def adapters(toolkit: Toolkit | None) -> tuple[list[str], list[str]]:
-    """The sources that need TensorFlow's headers, and their flags."""
-    folders = [
-        "ffi",
-        "tensorflow",
-        *(f"tensorflow/xla{sub}" for sub in ("", "/portable", "/bounded")),
-    ]
-    flags = []
-    if toolkit:
-        folders += ["ffi/cuda", "tensorflow/cuda"]
-        flags = [
-            f'-DDYNPOOL_CUDA_VERSION="{toolkit.version}"',
-            f'-DDYNPOOL_CUDA_ARCHITECTURES="{toolkit.targets}"',
-        ]
-    return [f"cc/{folder}/*.cc" for folder in folders], flags
+def adapters(has_cuda: bool) -> list[str]:
+    """The sources that need TensorFlow's headers."""
+    folders = ["ffi", "tensorflow", *(f"tensorflow/xla{s}" for s in ("", "/portable", "/bounded"))]
+    folders += ["ffi/cuda", "tensorflow/cuda"] * has_cuda
+    return [f"cc/{folder}/*.cc" for folder in folders]
 
 
-def build_library(
-    library: Path, object_folder: Path, tensorflow: Flags, toolkit: Toolkit | None
-) -> None:
-    patterns, flags = adapters(toolkit)
-    units = [as_one(sources(*patterns), "adapters", ["-O1", *tensorflow.compile, *flags])]
-    # The core's plain objects precede those for wider instruction sets.
-    units += [*(cuda_units(toolkit) if toolkit else []), *core_units()]
+def build_library(library: Path, object_folder: Path, tensorflow: Flags, cuda: Cuda) -> None:
+    # Nothing in them is worth the time of more optimizing.
+    flags = ["-O1", *tensorflow.compile]
+    units = [as_one(sources(*adapters(bool(cuda.units))), "adapters", flags)]
+    # Plain objects precede those for wider instruction sets.
+    units += [Unit(Path("cc/build_facts.cc"), "facts", cuda.defines), *cuda.units, *core_units()]
     # The library need only name TensorFlow's, and the linker takes 20 seconds to read those. Empty
     # ones of the same names stand in.
     names = [flag.removeprefix("-l:") for flag in tensorflow.link if flag.startswith("-l:")]
     stand_ins = [object_folder / name for name in names]
     for path in stand_ins:
         link(path, [], ["-shared", "-xc++", os.devnull, f"-Wl,-soname,{path.name}"])
-    needed = ["-Wl,--no-as-needed", *map(str, stand_ins), *(toolkit.link_flags if toolkit else [])]
+    needed = ["-Wl,--no-as-needed", *map(str, stand_ins), *cuda.link_flags]
     link(library, compile_units(units, object_folder), ["-shared", *needed])
 
 
 def compile_units(units: list[Unit], object_folder: Path) -> list[Path]:
     with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), 8)) as pool:
         # The largest start first, so that no core waits long for the last.
-        order = sorted(units, key=lambda unit: not unit.is_large)
+        order = sorted(
+            units[::-1],
+            key=lambda unit: (unit.variant != "adapters", ".simd" not in unit.source.name),
+        )
         list(pool.map(lambda unit: _compile(unit, _object_of(unit, object_folder)), order))
     return [_object_of(unit, object_folder) for unit in units]
 
 
 def link(target: Path, objects: list[Path], flags: list[str]) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    _run([*_compiler(), *map(str, objects), "-o", str(target), *flags, *_flags_in("LDFLAGS")])
-
-
-def _flags_in(variable: str) -> list[str]:
-    return shlex.split(os.environ.get(variable, ""))
-
-
-def _compiler() -> list[str]:
-    command = _flags_in("CXX")
-    command = command or [name for name in ("c++", "g++", "clang++") if shutil.which(name)][:1]
-    if not command or not shutil.which(command[0]):
-        raise RuntimeError("tf_dynpool needs a C++17 compiler. Install g++, or set CXX to one.")
-    return command
+    inputs = [*map(str, objects), *flags, *flags_in("LDFLAGS")]
+    _run([*find_compiler.command(), "-o", str(target), *inputs])
 
 
 def _object_of(unit: Unit, object_folder: Path) -> Path:
@@ -143,7 +132,8 @@ def _object_of(unit: Unit, object_folder: Path) -> Path:
 
 
 def _compile(unit: Unit, target: Path) -> None:
-    command = unit.command or [*_compiler(), *COMMON_FLAGS, *unit.flags, *_flags_in("CXXFLAGS")]
+    flags = [*COMMON_FLAGS, *unit.flags, *flags_in("CXXFLAGS")]
+    command = unit.command or [*find_compiler.command(), *flags]
     command = [*command, "-MD", "-c", str(unit.source), "-o", str(target)]
     record = target.with_suffix(".command")
     if not (record.exists() and record.read_text() == str(command) and _is_up_to_date(target)):

@@ -1,6 +1,7 @@
 """Runs each class of tests once more for each device beyond the first CPU.
 
 Only our ops move to that device. Stock's stay on the CPU, where api.md's promises refer to them.
+The processes that a test on the CPU starts see no GPU.
 """
 
 import gc
@@ -10,6 +11,7 @@ import unittest
 from unittest import mock
 
 import pytest
+import stand_in
 import tensorflow as tf
 
 # Test processes share a GPU.
@@ -19,16 +21,24 @@ os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
 def pytest_addoption(parser):
     parser.addoption("--second-cpu", action="store_true", help="add a logical CPU as a device")
     parser.addoption("--long", action="store_true", help="run only the tests that take long")
+    parser.addoption("--emulated", action="store_true", help="run only those on emulated hardware")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cpu_only: does not depend on the device, or is about CPUs")
     config.addinivalue_line("markers", "long: takes minutes or gigabytes, and runs with --long")
+    config.addinivalue_line("markers", "emulated: builds for other hardware; runs with --emulated")
     if config.getoption("--second-cpu"):
         (cpu,) = tf.config.list_physical_devices("CPU")
         tf.config.set_logical_device_configuration(
             cpu, [tf.config.LogicalDeviceConfiguration()] * 2
         )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    with tf.device("CPU:0"):
+        return (yield)
 
 
 def pytest_pycollect_makeitem(collector, name, obj):
@@ -60,6 +70,7 @@ def pytest_collection_modifyitems(config, items):
         for item in items
         if (item.cls.device == "CPU:0" or not item.get_closest_marker("cpu_only"))
         and is_long(item) == config.getoption("--long")
+        and bool(item.get_closest_marker("emulated")) == config.getoption("--emulated")
     ]
     # Or else each full collection of garbage walks all of TensorFlow's modules.
     gc.freeze()
@@ -83,8 +94,11 @@ def place_our_ops(request):
 
     with (
         tf.device("CPU:0"),
+        mock.patch.dict(os.environ, {"CUDA_VISIBLE_DEVICES": ""} if "CPU" in device else {}),
         mock.patch.object(support, "device", device),
         mock.patch.object(Op, "__call__", placed(Op.__call__)),
         mock.patch.object(shortcut, "pool", placed(shortcut.pool)),
     ):
         yield
+    if stand_in.IS_ATTACHED:
+        assert not {note for note in stand_in.take_notes() if note.startswith("fault")}

@@ -1,5 +1,6 @@
 """Loads the op library, once sure that it was built for the running TensorFlow."""
 
+import contextlib
 import ctypes
 import importlib.metadata
 import json
@@ -16,6 +17,9 @@ import tensorflow as tf
 _PACKAGE = Path(__file__).absolute().parent
 _PREFIX = "libtf_dynpool.tf"
 _DRIVER_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so")
+_NVCC_HOME = "~/.cache/tf_dynpool/nvcc"
+# They suit every driver that TensorFlow does.
+_NVCC_PACKAGES = "cuda-version=12.9 cuda-nvcc-impl cuda-cudart-static cuda-cudart-dev gxx=13"
 
 
 def _source() -> str:
@@ -60,23 +64,43 @@ def _find_library() -> Path:
 
 
 def _call(function_name: str) -> str | None:
-    """None if the library was built without that function."""
-    function = getattr(ctypes.CDLL(str(_library)), function_name, None)
-    if function is None:
-        return None
+    """None for an empty answer."""
+    function = ctypes.CDLL(str(_library))[function_name]
     function.restype = ctypes.c_char_p
-    return str(function().decode())
+    return function().decode() or None
+
+
+def _cuda_of_the_driver() -> int:
+    """The major version, or 0."""
+    version = ctypes.c_int()
+    with contextlib.suppress(OSError):
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    return version.value // 1000
+
+
+def _way_to_cuda() -> str:
+    obstacle = _call("tf_dynpool_cuda_obstacle")
+    if obstacle == "gpu":
+        return "They need compute capability 7.0, which this GPU lacks."
+    rebuild = f"TF_DYNPOOL_CUDA=require {_rebuild_command()}"
+    # That fetches an nvcc from PyPI, which has none before CUDA 13.
+    if obstacle is None and _cuda_of_the_driver() >= 13:
+        return f"To add them:\n\n    {rebuild}\n"
+    return (
+        "To add them, get a compiler that suits this machine, with conda or micromamba:\n\n"
+        f"    conda create --yes --prefix {_NVCC_HOME} --channel conda-forge {_NVCC_PACKAGES} && "
+        f"NVCC={_NVCC_HOME}/bin/nvcc {rebuild}\n"
+    )
 
 
 def _warn_of_an_unused_gpu() -> None:
     # Asking TensorFlow for its GPUs would start the driver, after which a fork is unsafe.
     has_gpu = tf.test.is_built_with_cuda() and any(map(os.path.exists, _DRIVER_FILES))
     is_wanted = os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1")
-    if has_gpu and is_wanted and os.environ.get("TF_DYNPOOL_CUDA") != "skip":
+    if has_gpu and is_wanted and os.environ.get("TF_DYNPOOL_CUDA", "").lower() != "skip":
         warnings.warn(
             "tf_dynpool was built without CUDA kernels, so TensorFlow will copy its tensors to "
-            "the host and back. Set TF_DYNPOOL_CUDA=skip to accept that, or rebuild with nvcc:"
-            f"\n\n    TF_DYNPOOL_CUDA=require {_rebuild_command()}\n",
+            f"the host and back. Set TF_DYNPOOL_CUDA=skip to accept that. {_way_to_cuda()}",
             stacklevel=2,
         )
 

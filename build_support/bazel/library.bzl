@@ -1,6 +1,6 @@
 """The op library, with the folders and flags of build_support/compiler.py."""
 
-load("@facts//:facts.bzl", "ADAPTERS", "COMMON_FLAGS", "CORE", "CORE_FLAGS", "INSTRUCTION_SETS", "KERNELS", "LIBRARY", "LINK_FLAGS", "NVCC_COMMAND")
+load("@facts//:facts.bzl", "ADAPTERS", "COMMON_FLAGS", "CORE", "CORE_FLAGS", "CUDA_DEFINES", "INSTRUCTION_SETS", "KERNELS", "LIBRARY", "LINK_FLAGS", "NVCC_COMMAND")
 
 def _quoted(flags):
     return ["'{}'".format(flag) for flag in flags]
@@ -35,11 +35,11 @@ def _cuda():
     objects = [source + ".pic.o" for source in kernels]
     return _objects("cuda", native.glob(["cc/core/cuda/*.cc"]) + objects, CORE_FLAGS)
 
-def _adapters(name, patterns, flags):
+def _adapters(name, patterns):
     sources = [source for pattern in patterns for source in native.glob([pattern])]
     native.cc_library(name = name + "_sources", textual_hdrs = sources[:-1])
     includes = ["-include" + source for source in sources[:-1]]
-    return _objects(name, sources[-1:], flags + includes, [name + "_sources", "@facts//:tensorflow_headers"])
+    return _objects(name, sources[-1:], includes, [name + "_sources", "@facts//:tensorflow_headers"])
 
 def op_library(name, core):
     """The shared library, at its place in the Python package.
@@ -48,7 +48,7 @@ def op_library(name, core):
       name: An alias for it.
       core: What core() gave.
     """
-    adapters = [_adapters("adapters", *ADAPTERS)]
+    adapters = [_adapters("adapters", ADAPTERS), _objects("build_facts", ["cc/build_facts.cc"], CUDA_DEFINES)]
     native.cc_binary(
         name = LIBRARY,
         linkopts = LINK_FLAGS,
@@ -104,7 +104,7 @@ def emulated_check(name, core, **attrs):
             ["cc/core/cuda/*.cc", "tests/cuda/**/*.cc"],
             exclude = ["tests/cuda/gpu_backend.cc", "tests/cuda/probe.cc"],
         ),
-        copts = COMMON_FLAGS + ["-Wno-unknown-pragmas", "-includetests/cuda/emulator.h"],
+        copts = COMMON_FLAGS + ["-Wno-unknown-pragmas", "-includetests/cuda/emulated_launch.h"],
         deps = [":emulator", ":cases"] + core,
         **attrs
     )

@@ -3,7 +3,7 @@
 def _toolchain_facts(context):
     python = context.os.environ.get("PYTHON") or context.which("python3")
     script = context.path(Label("//build_support/bazel:write_facts.py"))
-    for name in ("compiler", "find_cuda", "find_tensorflow"):
+    for name in ("compiler", "find_compiler", "find_cuda", "find_driver", "find_tensorflow"):
         context.watch(script.dirname.dirname.get_child(name + ".py"))
     done = context.execute([python, script, context.path(".")], quiet = False)
     if done.return_code != 0:

@@ -29,7 +29,8 @@ cc_library(
 
 def main(folder: Path) -> None:
     tensorflow = find_tensorflow.build_flags()
-    toolkit = find_cuda.choose(tensorflow.has_cuda)
+    choice = find_cuda.choose(tensorflow.has_cuda)
+    toolkit = choice.toolkit
     # Bazel admits only headers that lie within a repository.
     first, *others = (Path(flag[8:]) for flag in tensorflow.compile if flag.startswith("-isystem"))
     (folder / "include_0").symlink_to(first)
@@ -44,8 +45,9 @@ def main(folder: Path) -> None:
         "LIBRARY": f"tf_dynpool/libtf_dynpool.tf{find_tensorflow.locate().minor_version}.so",
         # After TensorFlow's libraries, each call of CUDA would bind to a stub of theirs.
         "LINK_FLAGS": [*(toolkit.link_flags if toolkit else []), *tensorflow.link],
-        "NVCC_COMMAND": compiler.nvcc_command(toolkit) if toolkit else [],
-        "ADAPTERS": compiler.adapters(toolkit),
+        "NVCC_COMMAND": toolkit.command if toolkit else [],
+        "ADAPTERS": compiler.adapters(bool(toolkit)),
+        "CUDA_DEFINES": choice.defines,
     }
     (folder / "facts.bzl").write_text("".join(f"{k} = {v!r}\n" for k, v in facts.items()))
     (folder / "BUILD").write_text(

@@ -167,6 +167,10 @@ std::string CheckKernels(const Case& drawn, Choices& choices) {
     }
     first = actual;
   }
+  for (const Number value : first) {
+    const double number = std::isnan(value) ? 0.1 : static_cast<double>(value);
+    digest = (digest ^ digest >> 32 ^ __builtin_bit_cast(uint64_t, number)) * 0x100000001b3;
+  }
   return tested.options.fixed_point ? CheckFixedPoint(tested, shape, first, choices) : "";
 }
 

@@ -5,6 +5,7 @@ import fcntl
 import os
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
 from build_support.compiler import INSTRUCTION_SETS, Unit, compile_units, core_units, link
 
@@ -18,6 +19,10 @@ CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
 AVAILABLE = [name for name, features in FEATURES.items() if features <= CPU_FLAGS]
 VECTOR_BYTES = {"avx2": 32, "avx512": 64}
 
+PROPERTIES = [
+    *("random_case", "kernel_properties", "geometry_properties"),
+    *("reference_geometry", "reference_taps", "reference_values"),
+]
 CHECKS = "address,undefined,float-cast-overflow"
 # The optimizer would make these builds five times as slow, and inline checks twice.
 BUILDS = {
@@ -67,8 +72,7 @@ def _build(name, main, flags, checks_flags=(), sets=INSTRUCTION_SETS):
         return replace(unit, variant=f"{name}/{unit.variant}", flags=[*unit.flags, *flags])
 
     core = list(map(instrumented, core_units()))
-    checks = harness(main, "random_case", "kernel_properties", "geometry_properties")
-    checks += harness("reference_geometry", "reference_taps", "reference_values")
+    checks = harness(main, *PROPERTIES)
     if checks_flags:
         checks = [replace(unit, variant=f"{name}/harness", flags=checks_flags) for unit in checks]
     # The linker keeps the first copy of an inline function, which must be the core's checked one.
@@ -80,6 +84,16 @@ def _build(name, main, flags, checks_flags=(), sets=INSTRUCTION_SETS):
 def check(name, sets):
     """tests/core/check.cc, around the core in one of BUILDS for these instruction sets."""
     return _build(name, "check", BUILDS[name], sets=sets)
+
+
+def check_for_aarch64():
+    """The same around the core as an AArch64 machine would build it."""
+    target = Path("build/core/aarch64")
+    # The compiler remarks on each change that its calling conventions have ever had.
+    with mock.patch.dict(os.environ, CXX="aarch64-linux-gnu-g++ -Wno-psabi"):
+        units = core_units({"baseline": []}) + harness("check", *PROPERTIES)
+        link(target, compile_units(units, OBJECTS / "aarch64"), ["-pthread", "-static"])
+    return target.resolve()
 
 
 def fuzzer():

@@ -12,6 +12,9 @@ namespace tf_dynpool::testing {
 // results are the reference's, and agree in every bit. A failed allocation is an error.
 std::string CheckKernels(const Case& tested, Choices& choices);
 
+// Of all the results that it has checked, by which machines can be compared.
+inline uint64_t digest = 0;
+
 // Those that it runs. A build that mimics the ones that this CPU lacks may name them too.
 inline std::vector<InstructionSet> checked_sets = {InstructionSet::kBaseline};
 

@@ -3,11 +3,12 @@
 import os
 import platform
 import re
+import shutil
 import subprocess
 
 import pytest
 from absl.testing import parameterized
-from core.programs import AVAILABLE, building, check
+from core.programs import AVAILABLE, building, check, check_for_aarch64
 
 from build_support.compiler import INSTRUCTION_SETS
 
@@ -37,26 +38,39 @@ if platform.machine() == "x86_64":
 OPTIONS = {"ASAN_OPTIONS": "handle_sigill=1", "TSAN_OPTIONS": "halt_on_error=1"}
 
 
+def run(*command):
+    """The number of calls, the digest of their results, and the paths that never ran."""
+    done = subprocess.run(
+        command, env=os.environ | OPTIONS, capture_output=True, text=True, timeout=900
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    passed, digest, paths = re.fullmatch(
+        r"(\d+) calls passed, 0 failed. Digest: (\w+). Paths that never ran:(.*)\.\n", done.stdout
+    ).groups()
+    return int(passed), digest, set(paths.split())
+
+
 class CoreTest(parameterized.TestCase):
     @parameterized.named_parameters((name, *run) for name, run in RUNS.items())
     def test_agrees_with_the_reference(self, build, sets, runs):
         with building():
             program = check(build, sets)
+        # Older ThreadSanitizers cannot start in the widely randomized layouts of newer kernels.
+        prefix = ["setarch", "-R"] * (build == "thread")
         never_run = []
         for arguments, calls in runs.items():
-            # Older ThreadSanitizers cannot start in the widely randomized layouts of newer kernels.
-            command = [*["setarch", "-R"] * (build == "thread"), program, *arguments.split()]
-            done = subprocess.run(
-                command + sets,
-                env=os.environ | OPTIONS,
-                capture_output=True,
-                text=True,
-                timeout=900,
-            )
-            self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-            passed, paths = re.fullmatch(
-                r"(\d+) calls passed, 0 failed. Paths that never ran:(.*)\.\n", done.stdout
-            ).groups()
-            self.assertGreaterEqual(int(passed), calls)
-            never_run.append(set(paths.split()))
+            passed, _, paths = run(*prefix, program, *arguments.split(), *sets)
+            self.assertGreaterEqual(passed, calls)
+            never_run.append(paths)
         self.assertEqual(set.intersection(*never_run), ONLY_WIDE if sets == ["baseline"] else set())
+
+    @pytest.mark.emulated
+    def test_aarch64_gives_the_same_bits(self):
+        for tool in ("aarch64-linux-gnu-g++", "qemu-aarch64"):
+            self.assertTrue(shutil.which(tool), "Install g++-aarch64-linux-gnu and qemu-user.")
+        with building():
+            native, foreign = check("optimized", AVAILABLE), check_for_aarch64()
+        passed, digest, never_run = run("qemu-aarch64", foreign, "random", "0", "3000")
+        self.assertEqual((passed, digest), run(native, "random", "0", "3000", AVAILABLE[-1])[:2])
+        self.assertNotEqual(digest, run(native, "random", "1", "2999", AVAILABLE[-1])[1])
+        self.assertEqual(never_run, {"EnlargeInBands"})

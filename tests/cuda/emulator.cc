@@ -1,4 +1,4 @@
-// Runs a grid on the host: one block at a time, one fiber per thread, and a yield at each barrier.
+// One block at a time, one fiber per thread, and a yield at each barrier.
 //
 // Compile it without sanitizers, which would take a jump between stacks for an exception.
 #include "tests/cuda/emulator.h"
@@ -7,9 +7,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
-
-#include "tests/cuda/backend.h"
 
 GridPosition threadIdx, blockIdx, gridDim;
 
@@ -18,7 +15,7 @@ namespace {
 
 constexpr unsigned kMaxThreads = 1024;
 constexpr size_t kStackBytes = 256 << 10;
-constexpr int kFinished = -1;
+constexpr int kFinished = -1, kShuffling = -2;
 
 // swapcontext() makes a system call, so it only starts a fiber.
 using Context = void* [5];
@@ -26,18 +23,20 @@ using Context = void* [5];
 struct Fiber {
   Context context;
   bool has_started;
-  // The line of the barrier that it waits at, or kFinished.
+  // The line of the barrier that it waits at, kShuffling or kFinished.
   int waits_at;
+  uint32_t offered;
 };
 
 Fiber fibers[kMaxThreads];
 Context scheduler;
 const std::function<void()>* running;
-bool is_reversed, has_vote, had_vote;
+bool has_vote, had_vote;
 
-[[gnu::noinline]] void Jump(Context& target) { __builtin_longjmp(target, 1); }
+// Callers of these must not count on the registers that they seem to leave alone.
+[[gnu::noipa]] void Jump(Context& target) { __builtin_longjmp(target, 1); }
 
-[[gnu::noinline]] void Yield(int waits_at) {
+[[gnu::noipa]] void Yield(int waits_at) {
   Fiber& fiber = fibers[threadIdx.x];
   fiber.waits_at = waits_at;
   if (__builtin_setjmp(fiber.context) == 0) Jump(scheduler);
@@ -58,7 +57,7 @@ void Start() {
   setcontext(&start);
 }
 
-[[gnu::noinline]] void Resume(Fiber& fiber) {
+[[gnu::noipa]] void Resume(Fiber& fiber) {
   if (__builtin_setjmp(scheduler) != 0) return;
   if (fiber.has_started) Jump(fiber.context);
   fiber.has_started = true;
@@ -74,9 +73,13 @@ void RunBlock(unsigned threads) {
   do {
     had_vote = has_vote;
     has_vote = false;
-    for (unsigned i = 0; i < threads; ++i) {
-      threadIdx.x = is_reversed ? threads - 1 - i : i;
-      Resume(fibers[threadIdx.x]);
+    for (bool is_first = true, goes_on = true; goes_on; is_first = false) {
+      goes_on = false;
+      for (unsigned i = 0; i < threads; ++i) {
+        Fiber& fiber = fibers[threadIdx.x = is_reversed ? threads - 1 - i : i];
+        if (is_first || fiber.waits_at == kShuffling) Resume(fiber);
+        goes_on |= fiber.waits_at == kShuffling;
+      }
     }
     for (unsigned i = 1; i < threads; ++i) {
       if (fibers[i].waits_at != fibers[0].waits_at) Fail("a barrier that only some threads reach");
@@ -92,6 +95,14 @@ bool Barrier(int line, bool vote) {
   return had_vote;
 }
 
+uint32_t Shuffle(uint32_t value, unsigned lane) {
+  fibers[threadIdx.x].offered = value;
+  Yield(kShuffling);
+  if (lane < 32) value = fibers[threadIdx.x / 32 * 32 + lane].offered;
+  Yield(kShuffling);
+  return value;
+}
+
 void RunGrid(unsigned blocks, unsigned threads, const std::function<void()>& kernel) {
   if (blocks == 0 || blocks >> 31 != 0 || threads == 0 || threads > kMaxThreads) {
     Fail("a grid that CUDA refuses");
@@ -105,23 +116,3 @@ void RunGrid(unsigned blocks, unsigned threads, const std::function<void()>& ker
 }
 
 }  // namespace emulator
-
-namespace backend {
-
-void* Allocate(int64_t bytes) {
-  void* memory;
-  if (posix_memalign(&memory, tf_dynpool::cuda::Device::kAlignment, bytes) != 0) std::abort();
-  // Far out of range as an index, so that an entry that nothing wrote shows. Most of a huge
-  // buffer stays untouched, and takes no memory.
-  return std::memset(memory, 0x7f, std::min<int64_t>(bytes, 1 << 26));
-}
-
-void Free(void* memory) { std::free(memory); }
-
-void Copy(void* target, const void* source, int64_t bytes) {
-  if (bytes > 0) std::memcpy(target, source, bytes);
-}
-
-void SetReversed(bool is_reversed) { emulator::is_reversed = is_reversed; }
-
-}  // namespace backend

@@ -1,22 +1,8 @@
-// Stands in for the core's launch.h, so that the kernels compile as C++ and run on the host.
-#ifndef DYNPOOL_CUDA_LAUNCH_H_
-#define DYNPOOL_CUDA_LAUNCH_H_
+// Runs a grid of threads on the host.
+#pragma once
 
+#include <cstdint>
 #include <functional>
-
-#include "cc/core/cuda/run.h"
-
-#define __device__
-#define __global__
-#define __grid_constant__
-#define __launch_bounds__(...)
-#define __noinline__
-// One block runs at a time.
-#define __shared__ static
-#define __syncthreads() static_cast<void>(::emulator::Barrier(__LINE__, false))
-#define __syncthreads_or(vote) ::emulator::Barrier(__LINE__, vote)
-#define __syncthreads_and(vote) !::emulator::Barrier(__LINE__, !(vote))
-#define __clzll __builtin_clzll
 
 struct GridPosition {
   unsigned x;
@@ -25,31 +11,15 @@ extern GridPosition threadIdx, blockIdx, gridDim;
 
 namespace emulator {
 
+// The order of threads and blocks.
+inline bool is_reversed = false;
+
 // Waits for the whole block, and tells whether any thread voted.
 bool Barrier(int line, bool vote);
+// Gives the `value` of that lane of the warp, or beyond the last, this thread's own.
+uint32_t Shuffle(uint32_t value, unsigned lane);
 void RunGrid(unsigned blocks, unsigned threads, const std::function<void()>& kernel);
+// Each program that uses the emulator defines it, around RunGrid().
+void Launch(void* stream, unsigned blocks, unsigned threads, const std::function<void()>& kernel);
 
 }  // namespace emulator
-
-namespace tf_dynpool::cuda {
-
-template <typename Job>
-Status LaunchBlocks(void (*kernel)(Job), unsigned blocks, unsigned threads, void*, Job job) {
-  static_assert(sizeof job <= 4096, "CUDA's limit for the arguments of a kernel");
-  emulator::RunGrid(blocks, threads, [&] { kernel(job); });
-  return {};
-}
-
-template <typename T>
-T* Pinned(T* pointer) {
-  return pointer;
-}
-
-inline float FromFloat16(Float16 half) { return __builtin_bit_cast(_Float16, half); }
-inline Float16 ToFloat16(float value) {
-  return __builtin_bit_cast(Float16, static_cast<_Float16>(value));
-}
-
-}  // namespace tf_dynpool::cuda
-
-#endif  // DYNPOOL_CUDA_LAUNCH_H_

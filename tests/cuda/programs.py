@@ -12,7 +12,7 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 SANITIZERS.append("-fsanitize-undefined-trap-on-error")
 # Calls in place of inline checks halve the time to compile.
 SANITIZERS.append("--param=asan-instrumentation-with-call-threshold=0")
-EMULATED = [f"-include{HERE}/emulator.h", "-Wno-unknown-pragmas", "-O1", "-g1"]
+EMULATED = [f"-include{HERE}/emulated_launch.h", "-Wno-unknown-pragmas", "-O1", "-g1"]
 
 
 def _harness(*names, flags=()):
@@ -34,7 +34,9 @@ def emulated_check(target, planted=None):
         }
         units = [replace(u, **changed) if u.source.stem == "window_max" else u for u in units]
     units.append(Unit(HERE / "emulator.cc", "emulated", EMULATED))
-    units += _harness("check", "verdict") + harness("random_case") + core_units()
+    units += (
+        _harness("check", "verdict", "emulator_backend") + harness("random_case") + core_units()
+    )
     link(target, compile_units(units, OBJECTS), SANITIZERS)
     return target
 

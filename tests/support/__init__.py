@@ -63,6 +63,17 @@ def variable(value, **options):
         return tf.Variable(value, **options)
 
 
+def variables_on_device():
+    """The same for all that are made within. Their first values still come from the CPU."""
+
+    def create(make, initial_value, **options):
+        value = initial_value() if callable(initial_value) else initial_value
+        with tf.device(device):
+            return make(initial_value=value, **options)
+
+    return tf.variable_creator_scope(create)
+
+
 def assert_refused(mode, message, call):
     """`call()` raises. Compiled for a GPU it may be unable to, and then gives only NaN."""
     try:

@@ -17,7 +17,7 @@ MATRIX = KERNEL[0, 0]
 ROW = MATRIX[0]
 BORDER = [[0, 0], [1, 2], [2, 1], [0, 0]]
 V1 = tf.compat.v1
-CALLS = tf.Variable(0, trainable=False)
+CALLS = tf.Variable(0, trainable=False, dtype=tf.int64)
 
 
 def built(layer, given=lambda x: x, **options):

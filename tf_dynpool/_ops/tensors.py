@@ -3,13 +3,17 @@
 import functools
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 
 def to_tensor(value: Any) -> tf.Tensor:
     """Converts a number, a tensor, or nested tuples of integers and integer tensors."""
     if isinstance(value, tf.Tensor):
-        return value
+        if tf.executing_eagerly() or value.dtype == tf.int32:
+            return value
+        known = tf.get_static_value(value)
+        return value if known is None else _constant(known)
     if _is_constant(value):
         return eager_constant(value) if tf.executing_eagerly() else _constant(value)
     # Shape inference sees through a stack, but not through every cast.
@@ -29,7 +33,13 @@ def _is_constant(value: Any) -> bool:
 
 
 def _constant(value: Any) -> tf.Tensor:
-    return tf.constant(value, tf.float64 if isinstance(value, float) else tf.int64)
+    """In host memory, where the kernels of a GPU read their geometry. int32 always is."""
+    array = np.asarray(value)
+    is_float = array.dtype.kind == "f" and not isinstance(value, tuple)
+    if not is_float and np.all((array >= -(2**31)) & (array < 2**31)):
+        return tf.constant(array, tf.int32)
+    with tf.device("CPU:0"):
+        return tf.constant(array, tf.float64 if is_float else tf.int64)
 
 
 # Converting a list takes about as long as pooling a small image.

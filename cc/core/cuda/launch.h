@@ -9,17 +9,36 @@
 
 namespace tf_dynpool::cuda {
 
+inline Status LaunchFailure(cudaError_t error) {
+  const char* const kReinstall =
+      " reinstall tf_dynpool from source on this machine, without TF_DYNPOOL_CUDA_ARCHS.";
+  const auto failure = [&](auto... advice) {
+    return Status(
+        error == cudaErrorMemoryAllocation ? Status::Code::kOutOfMemory : Status::Code::kInternal,
+        "Could not launch a CUDA kernel of tf_dynpool: ", cudaGetErrorString(error), ".",
+        advice...);
+  };
+  if (error == cudaErrorInsufficientDriver || error == cudaErrorCallRequiresNewerDriver ||
+      error == cudaErrorUnsupportedPtxVersion) {
+    return failure(" Update the driver to one for CUDA ", CUDART_VERSION / 1000, ".",
+                   CUDART_VERSION % 1000 / 10, ", or", kReinstall);
+  }
+  if (error != cudaErrorNoKernelImageForDevice) return failure();
+  int device = 0, major = 0;
+  cudaGetDevice(&device);
+  cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device);
+  if (major >= 7) return failure(" To get code for this GPU,", kReinstall);
+  return failure(
+      " They need compute capability 7.0. Reinstall tf_dynpool with TF_DYNPOOL_CUDA=skip, or hide "
+      "this GPU with CUDA_VISIBLE_DEVICES.");
+}
+
 template <typename Job>
 Status LaunchBlocks(void (*kernel)(Job), unsigned blocks, unsigned threads, void* stream, Job job) {
   void* arguments[] = {&job};
   const cudaError_t error = cudaLaunchKernel(reinterpret_cast<void*>(kernel), blocks, threads,
                                              arguments, 0, static_cast<cudaStream_t>(stream));
-  if (error == cudaSuccess) return {};
-  const bool lacks_code = error == cudaErrorNoKernelImageForDevice;
-  return Status(
-      error == cudaErrorMemoryAllocation ? Status::Code::kOutOfMemory : Status::Code::kInternal,
-      "Could not launch a CUDA kernel: ", cudaGetErrorString(error), ".",
-      lacks_code ? " Rebuild with this GPU in TF_DYNPOOL_CUDA_ARCHS." : "");
+  return error == cudaSuccess ? Status() : LaunchFailure(error);
 }
 
 // The same pointer, but one that the compiler cannot take apart to add an offset in 64 bits.

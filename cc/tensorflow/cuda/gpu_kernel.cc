@@ -66,9 +66,3 @@ class GpuKernel final : public CallKernel {
 
 }  // namespace
 }  // namespace tf_dynpool
-
-// For the Python loader. The build defines both.
-extern "C" {
-const char* tf_dynpool_cuda_version() { return DYNPOOL_CUDA_VERSION; }
-const char* tf_dynpool_cuda_architectures() { return DYNPOOL_CUDA_ARCHITECTURES; }
-}

@@ -23,11 +23,11 @@ struct RankedInteger {
 // integer lanes it is `scale` times its position plus any value, or -1 for no rank above kLowest.
 struct GatherLine {
   template <typename Out, typename Ranks, typename... Values>
-  [[gnu::flatten]] void operator()(int64_t width, Line<Out> out, Line<Ranks> ranks,
-                                   Line<Values>... values) const {
+  [[gnu::noinline, gnu::flatten]] void operator()(int64_t width, Line<Out> out, Line<Ranks> ranks,
+                                                  Line<Values>... values) const {
     using Rank = typename Ranks::Lane;
     using Value = typename Out::Lane;
-    WithLanes<Rank>(width, [&](auto lanes) {
+    WithLanes<Rank, 16>(width, [&](auto lanes) {
       constexpr int N = lanes;
       using Item = Carried<Vec<Rank, N>, Vec<Value, N>>;
       const Item none = {Splat<Rank, N>(kLowest<Rank>),
@@ -36,7 +36,7 @@ struct GatherLine {
         const int64_t offset = std::min(next, width - N);
         Slide(
             table, out.positions, none, static_cast<Item*>(scratch),
-            [=, scale = scale](int64_t position) {
+            [&](int64_t position) {
               const auto rank = ranks.template Load<N>(position, offset);
               if constexpr (std::is_integral_v<Value>) {
                 const auto start = Splat<Value, N>(static_cast<Value>(position * scale));

@@ -7,11 +7,11 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 
 struct MaxLine {
-  // The common types, and the lanes that strips and ranks make of them.
-  template <typename In>
+  // The common types and the lanes of their strips, but of ranks only those of float32.
+  template <typename In, typename Stored = typename In::Stored>
   static constexpr bool kIsTuned =
-      kIsCommon<typename In::Stored> || std::is_same_v<In, Plain<int16_t>> ||
-      std::is_same_v<In, Plain<int32_t>>;
+      (kIsCommon<Stored> && sizeof(Stored) == sizeof(typename In::Lane)) ||
+      std::is_same_v<In, Plain<int16_t>> || std::is_same_v<In, Plain<int32_t>>;
 
   template <typename Out, typename In>
   void operator()(int64_t width, Line<Out> out, Line<In> in) const {

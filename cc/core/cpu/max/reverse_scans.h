@@ -119,8 +119,8 @@ class ReverseScans {
 
 struct ScatterLine {
   template <typename Out, typename Ranks, typename Values>
-  [[gnu::flatten]] void operator()(int64_t width, Line<Out> out, Line<Ranks> ranks,
-                                   Line<Values> values) const {
+  [[gnu::noinline, gnu::flatten]] void operator()(int64_t width, Line<Out> out, Line<Ranks> ranks,
+                                                  Line<Values> values) const {
     WithPacks<typename Ranks::Lane>(width, [&](auto lanes, auto parts) {
       constexpr int64_t kElements = lanes * parts;
       const ReverseScans<typename Ranks::Lane, typename Values::Lane, lanes, parts> scans(

@@ -128,7 +128,7 @@ Status ScatterToWinners(const PoolAxis& rows, const PoolAxis& cols, const Images
     layout.needs_whole_pixels = true;
     return RunTiles(ScatterByRows{plan}, layout, host);
   }
-  if (Allows(Path::kScatterInFlatRows) && plan.SuitsFlatRows()) {
+  if (Allows(Path::kScatterInFlatRows) && input.dtype == DType::kFloat32 && plan.SuitsFlatRows()) {
     return RunTiles(ScatterInFlatRows{{plan}}, layout_of(8 * overlap), host);
   }
   plan.strips.are_used = PrefersStrips(result, plan.lane_bytes, 2 * kStripPixelBytes);

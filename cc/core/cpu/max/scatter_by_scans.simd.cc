@@ -46,23 +46,20 @@ void ComputeTile(const ScatterByScans& job, const Tile& tile, Workspace workspac
 
 template <>
 void ComputeTile(const ScatterInFlatRows& job, const Tile& tile, Workspace workspace) {
-  WithFloat(job.input.dtype, [&](auto zero) {
-    using T = decltype(zero);
-    const Passes<T> passes = {job, tile, workspace};
-    const FlatWinners<T> winners(job, passes.between.cols, workspace);
-    ForEachRow([&](int64_t, auto... lines) { winners.FindBest(lines...); }, passes.ranks,
-               passes.deciding);
-    passes.ScatterDown();
-    const auto scatter_along = [&](int64_t, auto out, auto in, auto values) {
-      const auto next_row = [](const auto& block, const auto* row) {
-        return block.RowsBelow(row, 1, 1, kLanes<RealFor<T>> * sizeof(*row));
-      };
-      winners.Scatter(out, in, values,
-                      {next_row(passes.input, in.data), next_row(passes.sums, values.data),
-                       next_row(passes.result, out.data)});
+  const Passes<float> passes = {job, tile, workspace};
+  const FlatWinners winners(job, passes.between.cols, workspace);
+  ForEachRow([&](int64_t, auto... lines) { winners.FindBest(lines...); }, passes.ranks,
+             passes.deciding);
+  passes.ScatterDown();
+  const auto scatter_along = [&](int64_t, auto out, auto in, auto values) {
+    const auto next_row = [](const auto& block, const float* row) {
+      return block.RowsBelow(row, 1, 1, kVectorBytes);
     };
-    ForEachRow(scatter_along, passes.result, passes.input, passes.sums);
-  });
+    winners.Scatter(out, in, values,
+                    {next_row(passes.input, in.data), next_row(passes.sums, values.data),
+                     next_row(passes.result, out.data)});
+  };
+  ForEachRow(scatter_along, passes.result, passes.input, passes.sums);
 }
 
 }  // namespace tf_dynpool::DYNPOOL_ISA

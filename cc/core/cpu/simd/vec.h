@@ -88,25 +88,26 @@ struct Pack {
 };
 
 // Calls `body` with the lane count, as a type, of the widest vector that fits
-// in `width` elements.
-template <typename Lane, int N = kLanes<Lane>, typename Body>
+// in `width` elements. Below kFewestBytes it has one lane.
+template <typename Lane, int kFewestBytes = 8, int N = kLanes<Lane>, typename Body>
 DYNPOOL_INLINE void WithLanes(int64_t width, Body body) {
   if (width >= N) {
     body(std::integral_constant<int, N>{});
   } else if constexpr (N > 1) {
-    WithLanes<Lane, (N * sizeof(Lane) > 8 ? N / 2 : 1)>(width, body);
+    WithLanes<Lane, kFewestBytes, (N * sizeof(Lane) > kFewestBytes ? N / 2 : 1)>(width, body);
   }
 }
 
 inline constexpr int kPackVectors = std::min<int>(kPackBytes / kVectorBytes, 4);
 
 // The same, and with the number of vectors in a pack: as many as make two cache lines, or one.
+// Its callers leave pixels of less than 16 bytes to strips, as a rule.
 template <typename Lane, typename Body>
 DYNPOOL_INLINE void WithPacks(int64_t width, Body body) {
   constexpr int N = kLanes<Lane>, K = kPackVectors;
   if (width >= N * K)
     return body(std::integral_constant<int, N>{}, std::integral_constant<int, K>{});
-  WithLanes<Lane>(width, [&](auto lanes) { body(lanes, std::integral_constant<int, 1>{}); });
+  WithLanes<Lane, 16>(width, [&](auto lanes) { body(lanes, std::integral_constant<int, 1>{}); });
 }
 
 // Calls `body` with `count` as a type. It is one of kCounts.

@@ -61,14 +61,14 @@ struct SumLine {
   template <typename Out, typename In>
   void operator()(int64_t width, Line<Out> out, Line<In> in) const {
     constexpr int N = kLanes<Real>;
-    if constexpr (!std::is_integral_v<typename Out::Stored> &&
-                  !std::is_integral_v<typename In::Stored>) {
-      if (table.slides) {
+    if (table.slides) {
+      if constexpr (kIsAveraged<typename Out::Stored> && kIsAveraged<typename In::Stored>) {
         NoteRun(Path::kSumByScans);
         return WithPacks<Real>(width, [&](auto lanes, auto parts) {
           SlideSums<lanes, parts>(table, heads, width, out, in);
         });
       }
+      return Unplanned("dtype");
     }
     if constexpr (kIsCommon<typename Out::Stored> && kIsCommon<typename In::Stored>) {
       // One vector alone would wait for each of its additions. A cubic has a fifth tap at times.
@@ -117,6 +117,8 @@ struct SumLine {
     }
   }
 
+  template <typename T>
+  static constexpr bool kIsAveraged = !std::is_integral_v<T> && std::is_same_v<RealFor<T>, Real>;
   // Only the commonest types, since each case is compiled for every pair of them.
   template <typename Out, typename In>
   static constexpr bool kUnrolls = std::is_same_v<Out, Plain<float>> && std::is_same_v<In, Out>;

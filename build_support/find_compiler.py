@@ -1,0 +1,18 @@
+"""Finds the C++ compiler, and the flags that the user has for it."""
+
+import os
+import shlex
+import shutil
+
+
+def flags_in(variable: str) -> list[str]:
+    return shlex.split(os.environ.get(variable, ""))
+
+
+def command() -> list[str]:
+    found = (
+        flags_in("CXX") or [name for name in ("c++", "g++", "clang++") if shutil.which(name)][:1]
+    )
+    if not found or not shutil.which(found[0]):
+        raise RuntimeError("tf_dynpool needs a C++17 compiler. Install g++, or set CXX to one.")
+    return found

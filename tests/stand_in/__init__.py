@@ -1,0 +1,13 @@
+"""A stand-in for NVIDIA's driver, on which real TensorFlow runs our GPU code. See docs/gpu.md."""
+
+import ctypes
+import os
+
+IS_ATTACHED = "STAND_IN" in os.environ
+
+
+def take_notes():
+    """What has happened on the GPUs since the last call: our ops, copies to the host, faults."""
+    take = ctypes.CDLL("libcuda.so.1").stand_in_take_notes
+    take.restype = ctypes.c_char_p
+    return take().decode().splitlines()
