@@ -98,7 +98,7 @@ def choose(tensorflow_has_cuda: bool) -> Choice:
 
 
 def build_requirements() -> list[str]:
-    """An nvcc from PyPI, if one is wanted, suits the driver, and the machine has none that works."""
+    """An nvcc from PyPI, if that suits the driver and the machine has none that works."""
     if _setting() == "skip" or os.environ.get("NVCC"):
         return []
     driver = find_driver.find()

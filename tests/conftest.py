@@ -26,6 +26,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cpu_only: does not depend on the device, or is about CPUs")
+    config.addinivalue_line("markers", "gpu_only: is left out where there is none")
     config.addinivalue_line("markers", "long: takes minutes or gigabytes, and runs with --long")
     config.addinivalue_line("markers", "emulated: builds for other hardware; runs with --emulated")
     if config.getoption("--second-cpu"):
@@ -69,6 +70,7 @@ def pytest_collection_modifyitems(config, items):
         item
         for item in items
         if (item.cls.device == "CPU:0" or not item.get_closest_marker("cpu_only"))
+        and ("GPU" in item.cls.device or not item.get_closest_marker("gpu_only"))
         and is_long(item) == config.getoption("--long")
         and bool(item.get_closest_marker("emulated")) == config.getoption("--emulated")
     ]
@@ -80,25 +82,11 @@ def pytest_collection_modifyitems(config, items):
 def place_our_ops(request):
     import support
 
-    from tf_dynpool._api import shortcut
-    from tf_dynpool._ops.table import Op
-
     device = request.cls.device
-
-    def placed(call):
-        def call_on_device(*args, **kwargs):
-            with tf.device(device):
-                return call(*args, **kwargs)
-
-        return call if device == "CPU:0" else call_on_device
-
     with (
         tf.device("CPU:0"),
         mock.patch.dict(os.environ, {"CUDA_VISIBLE_DEVICES": ""} if "CPU" in device else {}),
-        mock.patch.object(support, "device", device),
-        mock.patch.object(Op, "__call__", placed(Op.__call__)),
-        mock.patch.object(shortcut, "pool", placed(shortcut.pool)),
+        support.placing_our_ops(device),
     ):
         yield
-    if stand_in.IS_ATTACHED:
-        assert not {note for note in stand_in.take_notes() if note.startswith("fault")}
+    stand_in.assert_no_fault()

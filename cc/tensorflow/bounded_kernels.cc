@@ -106,6 +106,7 @@ void RegisterOnEveryDevice(const char* name, std::initializer_list<const char*> 
   RegisterOnEveryDevice<PassThrough>("BoundedCapacity", {"size", "bound", "output"});
   RegisterOnEveryDevice<PassThrough>("BoundedJoin", {});
   RegisterOnEveryDevice<Checking>("BoundedCheck", {"condition", "values"});
+  RegisterOnEveryDevice<PassThrough>("BoundedFence", {});
   RegisterOnEveryDevice<PassThrough>("BoundedRefusal", {});
   return true;
 }();

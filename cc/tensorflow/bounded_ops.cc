@@ -78,6 +78,13 @@ REGISTER_OP("BoundedCheck")
     .Attr("message: string")
     .SetShapeFn(tensorflow::shape_inference::UnchangedShape);
 
+REGISTER_OP("BoundedFence")
+    .Input("input: T")
+    .Output("output: T")
+    .Attr("T: type")
+    .Attr("is_result: bool = false")
+    .SetShapeFn(tensorflow::shape_inference::UnchangedShape);
+
 REGISTER_OP("BoundedRefusal")
     .Input("input: T")
     .Output("output: T")

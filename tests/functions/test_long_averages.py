@@ -17,8 +17,8 @@ def matrices(shape, ksize):
     ]
 
 
-class LongAverageTest(parameterized.TestCase):
-    @pytest.mark.cpu_only
+@pytest.mark.cpu_only
+class ScanTest(parameterized.TestCase):
     @parameterized.product(ksize=(13, 33, 101, 700), offset=(0, 1000))
     def test_scans_are_no_less_accurate_than_whole_windows(self, ksize, offset):
         # Long windows share most of their errors, so a steady mean takes many channels.
@@ -40,6 +40,8 @@ class LongAverageTest(parameterized.TestCase):
         np.testing.assert_array_less(errors(), whole)
         self.assertIn("SumByScans", _steering.take_paths_run())
 
+
+class LongAverageTest(parameterized.TestCase):
     @parameterized.parameters(np.nan, np.inf, 1e30)
     def test_an_outlier_touches_only_its_own_windows(self, outlier):
         x = np.ones([1, 90, 120, 2], np.float32)

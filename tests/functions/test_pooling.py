@@ -113,7 +113,7 @@ class ArgumentTest(parameterized.TestCase):
         tf.nest.map_structure(assert_identical, derivatives(), derivatives(dilations=1))
 
     def test_v1_graph(self):
-        with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        with tf.Graph().as_default(), tf.device("CPU:0"), tf.compat.v1.Session() as session:
             k, x = tf.compat.v1.placeholder(tf.int32), tf.compat.v1.placeholder(tf.float32)
             y = dp.resize(dp.max_pool2d(x, k, 2, "SAME", name="pool"), [k, 5])
             self.assertEqual(y.op.inputs[0].name, "pool:0")

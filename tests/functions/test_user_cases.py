@@ -4,6 +4,7 @@ import tempfile
 
 import keras
 import numpy as np
+import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import (
@@ -102,6 +103,7 @@ class UserCaseTest(parameterized.TestCase):
         np.testing.assert_allclose(compiled, step(dp.resize), rtol=tolerance)
         np.testing.assert_allclose(compiled, step(tf.image.resize), rtol=tolerance)
 
+    @pytest.mark.cpu_only
     def test_window_from_a_variable_compiles_once(self):
         program = """
             import tensorflow as tf, tf_dynpool as dp

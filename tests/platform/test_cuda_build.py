@@ -5,7 +5,9 @@ import ctypes
 import io
 import os
 import re
+import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -19,7 +21,8 @@ from support.processes import run_python
 from tensorflow.python.framework import kernels, op_def_registry
 
 import tf_dynpool as dp
-from build_support import find_cuda
+from build_support import find_cuda, find_driver
+from build_support.find_driver import Driver
 from tf_dynpool import _loader, _self_check
 from tf_dynpool._ops.table import OPS, OUTPUT_SHAPE
 
@@ -31,6 +34,7 @@ case $1 in
   --version) echo "Cuda compilation tools, release {version}, V{version}.1";;
   --list-gpu-code) echo {codes};;
   --dryrun) echo '#$ TOP={root}' >&2;;
+  -ccbin) case $2 in {accepted}) ;; *) echo "error: unsupported GNU version!" >&2; exit 1;; esac;;
 esac
 """
 CODES = {
@@ -40,26 +44,37 @@ CODES = {
 }
 
 
-def choose(version, tensorflow_has_cuda=True, gpus="", **environ):
-    """What the build says beside an nvcc of that version, or none."""
-    with tempfile.TemporaryDirectory() as root:
-        nvcc = Path(root, "bin/nvcc")
-        for path in (nvcc, Path(root, "lib64/libcudart_static.a")) if version else ():
-            path.parent.mkdir()
-            path.write_text(NVCC.format(version=version, codes=CODES[version], root=root))
+@contextlib.contextmanager
+def machine(version=None, driver=None, place="bin", accepted="*", **environ):
+    """With c++, g++-12, and an nvcc of that version that works with the `accepted` ones."""
+    with tempfile.TemporaryDirectory() as folder:
+        nvcc = Path(folder, place, "nvcc")
+        files = [Path(folder, "bin", name) for name in ("c++", "g++-12")]
+        files += [nvcc, nvcc.parents[1] / "lib/libcudart_static.a"] if version else []
+        facts = {"codes": CODES.get(version), "root": nvcc.parents[1], "accepted": accepted}
+        for path in files:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(NVCC.format(version=version, **facts))
             path.chmod(0o755)
-        if gpus:
-            nvcc.with_name("nvidia-smi").write_text(f"#!/bin/sh\nprintf '{gpus}'")
-            nvcc.with_name("nvidia-smi").chmod(0o755)
+        which = shutil.which
         with (
-            mock.patch.dict(
-                os.environ, {"NVCC": str(nvcc), "PATH": str(nvcc.parent), **environ}, clear=True
+            mock.patch.dict(os.environ, {"PATH": f"{folder}/bin", **environ}, clear=True),
+            mock.patch.object(
+                shutil, "which", lambda name: None if "/usr/" in name else which(name)
             ),
-            contextlib.redirect_stdout(io.StringIO()) as printed,
+            mock.patch.object(sys, "path", [folder]),
+            mock.patch.object(find_driver, "find", return_value=driver and Driver(*driver)),
         ):
-            toolkit = find_cuda.choose(tensorflow_has_cuda)
-    assert (toolkit is None) == ("without" in printed.getvalue())
-    return printed.getvalue()
+            yield
+
+
+def choose(version, tensorflow_has_cuda=True, **options):
+    """What the build says, then the host compiler or the obstacle."""
+    with machine(version, **options), contextlib.redirect_stdout(io.StringIO()) as printed:
+        choice = find_cuda.choose(tensorflow_has_cuda)
+    assert (choice.toolkit is None) == ("without" in printed.getvalue())
+    last = choice.toolkit.host_compiler if choice.toolkit else choice.obstacle
+    return f"{printed.getvalue().strip()} <{last}>"
 
 
 def xla_finds_handler(name, platform):
@@ -79,12 +94,19 @@ class ChoiceTest(parameterized.TestCase):
     @parameterized.parameters(
         ("12.4", True, {}, "CUDA 12.4 kernels: sm_70 sm_80 sm_90 PTX"),
         ("13.0", True, {}, "CUDA 13.0 kernels: sm_75 sm_80 sm_90 sm_100 sm_120 PTX"),
-        ("12.4", True, {"gpus": "8.6\n7.5\n8.6\n"}, ": sm_75 sm_86 PTX"),
-        ("12.4", True, {"gpus": "12.0\n6.1\n"}, ": sm_90 PTX"),
-        ("12.4", True, {"gpus": "No devices were found\n"}, ": sm_70 sm_80 sm_90 PTX"),
-        ("12.4", True, {"gpus": "7.5\n", "TF_DYNPOOL_CUDA_ARCHS": "80"}, ": sm_80 PTX"),
+        ("12.4", True, {"driver": ((12, 2), (86, 75, 86))}, ": sm_75 sm_86 PTX"),
+        ("12.4", True, {"driver": ((13, 0), (120, 61))}, ": sm_90 PTX"),
+        ("13.0", True, {"driver": ((13, 1), (89,)), "place": "nvidia/cu13/bin"}, ": sm_80 PTX"),
+        ("13.0", True, {"driver": ((12, 9), (80,))}, "without .* the driver knows 12.* <nvcc>"),
+        ("13.0", True, {"driver": ((13, 0), (70,))}, "without .* dropped .* 7.0.* <nvcc>"),
+        ("12.4", True, {"driver": ((12, 9), (61,))}, "without .* this GPU has 6.1.* <gpu>"),
+        ("12.4", True, {"accepted": "g++-12"}, r"PTX. <g\+\+-12>"),
+        ("12.4", True, {"accepted": "none"}, "without .* unsupported GNU version.* <>"),
+        ("13.0", True, {"accepted": "none", "driver": ((13, 0), (80,))}, "without .* <nvcc>"),
+        (None, True, {"driver": ((12, 9), (80,))}, "without .* Found none of .* <nvcc>"),
+        ("12.4", True, {"driver": ((12, 2), (75,)), "TF_DYNPOOL_CUDA_ARCHS": "80"}, ": sm_80 PTX"),
         ("12.4", True, {"TF_DYNPOOL_CUDA_ARCHS": "9.0, 86"}, ": sm_86 sm_90 PTX"),
-        ("12.4", True, {"TF_DYNPOOL_CUDA": "skip"}, "without CUDA kernels. TF_DYNPOOL_CUDA is"),
+        ("12.4", True, {"TF_DYNPOOL_CUDA": "Skip"}, "without CUDA kernels. TF_DYNPOOL_CUDA is"),
         ("12.4", False, {}, "without CUDA kernels. This TensorFlow has no CUDA"),
         ("11.8", True, {}, "without CUDA kernels. .* not from CUDA 12"),
         (None, True, {}, "without CUDA kernels. Found none of .*Set NVCC"),
@@ -101,6 +123,24 @@ class ChoiceTest(parameterized.TestCase):
     def test_refuses(self, version, tensorflow_has_cuda, environ, message):
         with self.assertRaisesRegex(RuntimeError, message):
             choose(version, tensorflow_has_cuda, **environ)
+
+    @parameterized.parameters(
+        (None, ((13, 2), (75,)), {}, "13.3"),
+        (None, ((14, 0), (90,)), {}, "13.6"),
+        ("11.8", ((13, 0), (90,)), {}, "13.1"),
+        ("12.4", ((13, 0), (90,)), {"accepted": "none"}, "13.1"),
+        (None, None, {"TF_DYNPOOL_CUDA": "require"}, "13.1"),
+        (None, None, {}, None),
+        (None, ((12, 9), (90,)), {}, None),
+        (None, ((13, 0), (70,)), {}, None),
+        ("12.4", ((13, 0), (90,)), {}, None),
+        (None, ((13, 0), (90,)), {"TF_DYNPOOL_CUDA": "skip"}, None),
+        (None, ((13, 0), (90,)), {"NVCC": "mine"}, None),
+    )
+    def test_fetches_an_nvcc_that_suits(self, version, driver, options, before):
+        with machine(version, driver, **options):
+            wanted = find_cuda.build_requirements()
+        self.assertEqual(wanted, [f"cuda-toolkit[nvcc,cudart]>=13,<{before}"] * bool(before))
 
 
 class LibraryTest(parameterized.TestCase):
@@ -169,6 +209,19 @@ class LibraryTest(parameterized.TestCase):
         ):
             _loader._warn_of_an_unused_gpu()
         self.assertEqual(warn.call_count, count)
+
+    @parameterized.parameters(
+        (None, 13, r"add them:\s+TF_DYNPOOL_CUDA=require \S+ -m pip install"),
+        (None, 12, "conda create .* cuda-version=12.* && NVCC=.* -m pip install"),
+        ("nvcc", 13, "conda create .* gxx="),
+        ("gpu", 13, "capability 7.0, which this GPU lacks.$"),
+    )
+    def test_that_warning_has_the_command(self, obstacle, driver, advice):
+        with (
+            mock.patch.object(_loader, "_call", return_value=obstacle),
+            mock.patch.object(_loader, "_cuda_of_the_driver", return_value=driver),
+        ):
+            self.assertRegex(_loader._way_to_cuda(), advice)
 
 
 class SelfCheckTest(parameterized.TestCase):

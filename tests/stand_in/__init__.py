@@ -11,3 +11,8 @@ def take_notes():
     take = ctypes.CDLL("libcuda.so.1").stand_in_take_notes
     take.restype = ctypes.c_char_p
     return take().decode().splitlines()
+
+
+def assert_no_fault():
+    faults = IS_ATTACHED and {note for note in take_notes() if note.startswith("fault")}
+    assert not faults, faults

@@ -25,11 +25,22 @@ XLA_FLAGS = [
     "--xla_gpu_autotune_level=0",
     "--xla_gpu_enable_command_buffer=",
 ]
+# XLA then generates the kernels that it would take from cuDNN, cuBLAS, Triton and CUB.
+WITHOUT_LIBRARIES = [
+    "--xla_disable_hlo_passes=conv-rewriter,triton-softmax-rewriter,fusion-dispatch-pipeline",
+    "--xla_gpu_enable_triton_gemm=false",
+    "--xla_gpu_gemm_rewrite_size_threshold=1000000000",
+    "--xla_gpu_enable_cub_radix_sort=false",
+]
+
+
+def cuda_headers(tensorflow):
+    return f"{tensorflow.compile[0]}/third_party/gpus/cuda/include"
 
 
 def build():
     tensorflow = find_tensorflow.build_flags()
-    headers = f"{tensorflow.compile[0]}/third_party/gpus/cuda/include"
+    headers = cuda_headers(tensorflow)
     paths = [HERE / f"{name}.cc" for name in ("devices", "driver", "stock_kernels")]
     units = [Unit(path, "stand_in", [headers]) for path in [*paths, Path("tests/cuda/emulator.cc")]]
     driver = FOLDER / "libcuda.so.1"
@@ -68,5 +79,7 @@ def environment():
             "STAND_IN_DUMPS": dumps,
             "LD_LIBRARY_PATH": str(FOLDER),
             "PYTHONPATH": os.pathsep.join(map(str, [ROOT / HERE / "site", ROOT / "tests", ROOT])),
-            "XLA_FLAGS": " ".join([*XLA_FLAGS, os.environ.get("XLA_FLAGS", "")]),
+            "XLA_FLAGS": " ".join(
+                [*XLA_FLAGS, *WITHOUT_LIBRARIES, os.environ.get("XLA_FLAGS", "")]
+            ),
         }

@@ -60,6 +60,15 @@ void stand_in_barrier() { emulator::Barrier(0, false); }
 uint32_t stand_in_shuffle_down(uint32_t value, unsigned distance) {
   return emulator::Shuffle(value, threadIdx.x % 32 + distance);
 }
+uint32_t stand_in_shuffle_bfly(uint32_t value, unsigned mask) {
+  return emulator::Shuffle(value, threadIdx.x % 32 ^ mask);
+}
+// The result is the low half of a float's register.
+float stand_in_to_bfloat16(float value) {
+  const auto bits = __builtin_bit_cast(uint32_t, value);
+  return __builtin_bit_cast(float,
+                            value == value ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fc0);
+}
 
 // The image is an ELF file.
 CUresult cuModuleLoadData(CUmodule* handle, const void* image) {

@@ -1,5 +1,6 @@
 """Compiles XLA:GPU's generated kernels for the host, from the LLVM IR that XLA dumps."""
 
+import functools
 import os
 import re
 from pathlib import Path
@@ -13,6 +14,9 @@ llvm.initialize_native_asmprinter()
 for _library in ("libcuda.so.1", "libm.so.6", "libgcc_s.so.1"):
     llvm.load_library_permanently(_library)
 
+# LLVM calls it to narrow a float, and libgcc has it only from version 13 on.
+llvm.add_symbol("__truncsfbf2", llvm.address_of_symbol("stand_in_to_bfloat16"))
+
 _FLOATS = {"half": np.float16, "bfloat": ml_dtypes.bfloat16, "float": np.float32, "double": float}
 _REGISTERS = {
     "tid": "position(i32 0",
@@ -25,10 +29,11 @@ declare i32 @stand_in_position(i32, i32)
 declare i32 @stand_in_extent(i32, i32)
 declare void @stand_in_barrier()
 declare i32 @stand_in_shuffle_down(i32, i32)
+declare i32 @stand_in_shuffle_bfly(i32, i32)
 """
-# By name. Names repeat, but a program is loaded right after it has been compiled.
-_sources = {}
-_engines = {}
+_KERNEL = r'define ptx_kernel void @"?([\w.$-]+)"?\((.*)'
+# By the names of their kernels. Those repeat, but XLA loads a program right after compiling it.
+_programs = {}
 
 
 def _body_of(name, result):
@@ -40,10 +45,12 @@ def _body_of(name, result):
         return "call void @stand_in_barrier()\nret void"
     if name.startswith("nvvm.griddepcontrol"):
         return "ret void"
-    if name.startswith("nvvm.shfl.sync.down"):
+    if shuffle := re.match("nvvm.shfl.sync.(down|bfly)", name):
         return f"""%bits = bitcast {result} %1 to i32
-            %other = call i32 @stand_in_shuffle_down(i32 %bits, i32 %2)
+            %other = call i32 @stand_in_shuffle_{shuffle[1]}(i32 %bits, i32 %2)
             %r = bitcast i32 %other to {result}\nret {result} %r"""
+    if name == "nvvm.div.full":
+        return "%r = fdiv float %0, %1\nret float %r"
     if name.startswith("__nv_rsqrt"):
         return f"""%root = call {result} @llvm.sqrt({result} %0)
             %r = fdiv {result} 1.0, %root\nret {result} %r"""
@@ -70,6 +77,8 @@ def _as_hexadecimal(literal):
 
 
 def _for_the_host(source):
+    if inline_ptx := re.search(r" asm .*", source):
+        raise NotImplementedError(inline_ptx[0])
     floats = r"(?<=[ (<])(f0x[\dA-F]+|[+-](inf|qnan)|-?\d+\.\d+(e[+-]\d+)?)(?![\w.])"
     source = re.sub(floats, _as_hexadecimal, source)
     for_gpus = r'^target .*|^attributes #.*|(?<=[\w)]) #\d+|ptx_kernel | syncscope\("\w+"\)'
@@ -79,16 +88,22 @@ def _for_the_host(source):
     return re.sub(r"@__nv_(?!rsqrt)", "@", source) + _DECLARATIONS
 
 
-def _compile(name, source):
-    count = re.search(rf'define ptx_kernel void @"?{re.escape(name)}"?\((.*)', source)[1].count("%")
+def _entry(name, parameters):
+    """Takes the arguments as a launch does."""
+    buffers = range(parameters.count("%"))
     loads = "".join(
         f"%place{i} = getelementptr ptr, ptr %arguments, i32 {i}\n"
         f"%pointer{i} = load ptr, ptr %place{i}\n%buffer{i} = load ptr, ptr %pointer{i}\n"
-        for i in range(count)
+        for i in buffers
     )
-    buffers = ", ".join(f"ptr %buffer{i}" for i in range(count))
-    entry = f'define void @entry(ptr %arguments) {{\n{loads}call void @"{name}"({buffers})\n'
-    module = llvm.parse_assembly(_for_the_host(source) + entry + "ret void\n}")
+    call = f'call void @"{name}"({", ".join(f"ptr %buffer{i}" for i in buffers)})'
+    return f'define void @"entry_{name}"(ptr %arguments) {{\n{loads}{call}\nret void\n}}\n'
+
+
+@functools.cache
+def _compile(source, copy):
+    entries = "".join(_entry(*kernel) for kernel in re.findall(_KERNEL, source))
+    module = llvm.parse_assembly(_for_the_host(source) + entries)
     machine = llvm.Target.from_default_triple().create_target_machine(
         cpu=llvm.get_host_cpu_name(), opt=0
     )
@@ -103,15 +118,10 @@ def find_entry(name):
     for path in sorted(folder.glob("*.*")):
         if path.name.endswith("ir-no-opt.ll"):
             source = path.read_text()
-            names = re.findall(r'define ptx_kernel void @"?([\w.$-]+)', source)
-            _sources.update(dict.fromkeys(names, source))
+            # A program that draws random numbers has their state to itself.
+            key = source, "rng_state" in source and path.name
+            _programs.update({name: key for name, _ in re.findall(_KERNEL, source)})
         path.unlink()
-    if name not in _sources:
+    if name not in _programs:
         return None
-    key = name, _sources[name]
-    # A kernel that draws random numbers has their state to itself.
-    if "rng_state" in key[1]:
-        key += (len(_engines),)
-    if key not in _engines:
-        _engines[key] = _compile(name, _sources[name])
-    return _engines[key].get_function_address("entry")
+    return _compile(*_programs[name]).get_function_address(f"entry_{name}")

@@ -15,6 +15,8 @@ from core.programs import AVAILABLE
 
 import tf_dynpool as dp
 from tf_dynpool import _steering
+from tf_dynpool._api import shortcut
+from tf_dynpool._ops.table import Op
 
 FLOATS = (tf.float16, tf.bfloat16, tf.float32, tf.float64)
 STOCK_INTEGERS = (tf.int8, tf.int16, tf.int32, tf.int64, tf.uint8, tf.uint16)
@@ -24,16 +26,36 @@ MODES = ("eager", "graph", "compiled")
 LOWERINGS = ("compiled", "portable")
 ALL_MODES = (*MODES, "portable")
 EPSILON = {tf.float16: 2.0**-10, tf.bfloat16: 2.0**-7, tf.float32: 2.0**-23, tf.float64: 2.0**-52}
-# Where our ops run in the current test. conftest.py sets it.
+# Where our ops run in the current test. placing_our_ops() sets it.
 device = "CPU:0"
 # The share of its values that modes_and() gives each mode, by how long that takes to compile.
 _ONE_IN = {"eager": 1, "graph": 3, "compiled": 3, "portable": 7}
 _turns = collections.Counter()
+_CALL, _POOL = Op.__call__, shortcut.pool
+
+
+@contextlib.contextmanager
+def placing_our_ops(name):
+    """On CPU:0 they are left to the scope around them."""
+
+    def placed(call):
+        def call_on_device(*args, **kwargs):
+            with tf.device(name):
+                return call(*args, **kwargs)
+
+        return call if name == "CPU:0" else call_on_device
+
+    with (
+        mock.patch(f"{__name__}.device", name),
+        mock.patch.object(Op, "__call__", placed(_CALL)),
+        mock.patch.object(shortcut, "pool", placed(_POOL)),
+    ):
+        yield
 
 
 def lowering(mode):
     """Selects the XLA lowering of `mode` for what is compiled within."""
-    return mock.patch.dict(os.environ, TF_DYNPOOL_XLA="portable" if mode == "portable" else "")
+    return mock.patch.dict(os.environ, {"TF_DYNPOOL_XLA": "portable"} if mode == "portable" else {})
 
 
 def in_mode(mode, function, signature=None):
@@ -58,9 +80,12 @@ def on_each_instruction_set(items):
 
 
 def variable(value, **options):
-    """Compiled code can only read a variable on its own device."""
+    """Compiled code can only read a variable on its own device, where int32 ones never are."""
+    tensor = tf.convert_to_tensor(value, options.get("dtype"))
+    if device.startswith("GPU") and tensor.dtype == tf.int32:
+        tensor, options["dtype"] = tf.cast(tensor, tf.int64), tf.int64
     with tf.device(device):
-        return tf.Variable(value, **options)
+        return tf.Variable(tensor, **options)
 
 
 def variables_on_device():

@@ -180,6 +180,15 @@ ELEMENTWISE = {
     "inverted_bits": lambda x: tf.bitwise.invert(labels(x)),
     "bitcast": lambda x: tf.bitcast(labels(x), tf.uint32),
     "add_n": lambda x: tf.add_n([x, other_bound(x), x * x]),
+    "chained_constants": lambda x: [(x + 1) + 2, x * 2 * 3 / 4, 1 - (x - 1), tf.maximum(x, 0) * 0],
+    "special_constants": lambda x: [
+        *(positive(x) ** power for power in (0, 1, 2, 3, -1, 0.5)),
+        *(x - x, x + 0, x / 1, 1 / positive(x), tf.minimum(tf.maximum(x, -1), 1)),
+    ],
+    "integer_constants": lambda x: [
+        *(labels(x) // 2, labels(x) % 2, labels(x) * 0, tf.truncatediv(labels(x), 2)),
+        *(tf.cast(labels(x), tf.uint8) >= 0, tf.equal(labels(x), labels(x)), (x > 0) & False),
+    ],
     "old_division": lambda x: [
         tf.raw_ops.Div(x=x, y=positive(x)),
         tf.raw_ops.Mod(x=labels(x), y=2),
@@ -546,8 +555,8 @@ LAYERS = {
     "spatial_dropout": built(layers.SpatialDropout2D(1e-7), training=True),
     "gaussian_noise": built(layers.GaussianNoise(1e-7), training=True),
     "time_distributed": built(layers.TimeDistributed(layers.Conv2D(2, 3)), volume),
-    "lstm": built(layers.LSTM(3, return_sequences=True), rows),
-    "bidirectional_gru": built(layers.Bidirectional(layers.GRU(3)), rows),
+    "lstm": built(layers.LSTM(3, use_cudnn=False, return_sequences=True), rows),
+    "bidirectional_gru": built(layers.Bidirectional(layers.GRU(3, use_cudnn=False)), rows),
 }
 
 LOSSES = {

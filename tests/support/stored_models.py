@@ -104,7 +104,8 @@ def repaired(x, n):
         y = tf.reshape(y[:, -1:] * y[:, ::-1] + dp.resize(x, [n, n + 1], size_bound=7), [2, -1])
         y = y[:, n]
     results = [y, tape.gradient(y, x)]
-    return [*results, dp._loader.ops.bounded_refusal(y, "Not under XLA.")]
+    fenced = dp._loader.ops.bounded_fence(y, is_result=True)
+    return [*results, dp._loader.ops.bounded_refusal(fenced, "Not under XLA.")]
 
 
 def write(folder):

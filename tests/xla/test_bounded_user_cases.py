@@ -5,11 +5,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import LOWERINGS, bounded_shape_warnings, drawn, image, in_mode, vjp
+from support import LOWERINGS, assert_refused, bounded_shape_warnings, drawn, image, in_mode, vjp
 
 import tf_dynpool as dp
-
-pytestmark = pytest.mark.cpu_only
 
 ONES = tf.ones([1, 9, 9, 1])
 RAMP = image(range(81), 9, 9) / 81
@@ -32,13 +30,14 @@ def weight_gradients(layer):
     return step
 
 
+def assert_as_eager(function):
+    expected = tf.nest.flatten(function())
+    for actual, eager in zip(tf.nest.flatten(compiled(function)), expected, strict=True):
+        np.testing.assert_allclose(actual, eager, 1e-4, 1e-5, False, strict=True)
+
+
 class BoundedUserCaseTest(parameterized.TestCase):
     """The survey and tests/xla/test_bounded_models.py have many more of each kind."""
-
-    def assert_as_eager(self, function):
-        expected = tf.nest.flatten(function())
-        for actual, eager in zip(tf.nest.flatten(compiled(function)), expected, strict=True):
-            np.testing.assert_allclose(actual, eager, 1e-4, 1e-5, False, strict=True)
 
     def test_boolean_mask(self):
         def masked():
@@ -75,7 +74,7 @@ class BoundedUserCaseTest(parameterized.TestCase):
             diagonals = tf.linalg.diag(y[0, 0]), tf.linalg.set_diag(y, -y[:, 0])
             return tf.reverse_sequence(y, [4], 1), *diagonals, tf.eye(tf.shape(y)[1])
 
-        self.assert_as_eager(results)
+        assert_as_eager(results)
         with bounded_shape_warnings() as messages:
             in_mode("graph", lambda: tf.unique(tf.reshape(bounded(), [-1])))()
         self.assertRegex(*messages, "Unique")
@@ -86,31 +85,10 @@ class BoundedUserCaseTest(parameterized.TestCase):
             y = bounded(height=7)
             return join(y, dp.resize(dp.max_pool2d(y, 2, 2, "VALID"), scale=2))
 
-        with self.assertRaisesRegex(
-            tf.errors.InvalidArgumentError, "size 7 in one .* 6 in another"
-        ):
-            compiled(joined)
+        assert_refused("compiled", "size 7 in one .* 6 in another", lambda: compiled(joined))
 
     def test_last_row_by_reversing(self):
-        self.assert_as_eager(lambda: tf.reverse(bounded(RAMP), [1])[:, 0])
-
-    @parameterized.named_parameters(
-        ("depthwise", lambda: keras.layers.DepthwiseConv2D(3)),
-        ("separable", lambda: keras.layers.SeparableConv2D(2, 3)),
-        ("grouped", lambda: keras.layers.Conv2D(2, 3, groups=2)),
-        ("dilated", lambda: keras.layers.Conv2D(2, 3, dilation_rate=2)),
-    )
-    def test_weight_gradients(self, make):
-        self.assert_as_eager(weight_gradients(make()))
-
-    def test_no_stock_max_pool_is_left_for_xla(self):
-        """On a GPU its gradient, a select-and-scatter, does not compile on a bounded shape."""
-        step = in_mode(
-            "compiled", lambda x: vjp(lambda x: keras.layers.MaxPooling2D()(bounded(x)), x, None)
-        )
-        self.assertNotRegex(
-            step.experimental_get_compiler_ir(RAMP)("hlo"), "(?i)select.?and.?scatter"
-        )
+        assert_as_eager(lambda: tf.reverse(bounded(RAMP), [1])[:, 0])
 
     def test_a_bound_that_is_no_multiple_of_the_stride(self):
         def skip_connection():
@@ -120,20 +98,11 @@ class BoundedUserCaseTest(parameterized.TestCase):
                 [keras.layers.UpSampling2D()(keras.layers.MaxPooling2D()(skip)), skip], 3
             )
 
-        self.assert_as_eager(skip_connection)
-
-    @parameterized.parameters(*LOWERINGS)
-    def test_gradient_of_a_random_crop_without_a_bound(self, mode):
-        def gradient(x):
-            n = drawn(2)
-            return vjp(lambda x: dp.resize(x[:, :n, :n], [4, 4]), x, None)[1]
-
-        actual = in_mode(mode, gradient)(tf.ones([1, 3, 3, 1]))
-        np.testing.assert_array_equal(actual, image([4, 4, 0, 4, 4, 0, 0, 0, 0], 3, 3))
+        assert_as_eager(skip_connection)
 
     def test_gradient_of_a_crop_to_an_aspect_ratio(self):
         layer = dp.layers.Resizing(3, 6, crop_to_aspect_ratio=True)
-        self.assert_as_eager(lambda: vjp(lambda x: tf.sin(layer(bounded(x))), RAMP, None))
+        assert_as_eager(lambda: vjp(lambda x: tf.sin(layer(bounded(x))), RAMP, None))
 
     def test_whole_shape_by_an_empty_index(self):
         self.assertEqual(compiled(lambda: tf.shape(bounded())[()]).numpy().tolist(), [1, 5, 5, 1])
@@ -156,3 +125,35 @@ class BoundedUserCaseTest(parameterized.TestCase):
         self.assertEqual(bool(messages), size[1] is None)
         self.assertNotIn("analysis failed", "".join(messages))
         self.assertLess(losses[-1], losses[0])
+
+
+@pytest.mark.cpu_only
+class OnTheCpuTest(parameterized.TestCase):
+    """A GPU gets the layers in the survey, and fails on the crop with stock ops alone too."""
+
+    @parameterized.named_parameters(
+        ("depthwise", lambda: keras.layers.DepthwiseConv2D(3)),
+        ("separable", lambda: keras.layers.SeparableConv2D(2, 3)),
+        ("grouped", lambda: keras.layers.Conv2D(2, 3, groups=2)),
+        ("dilated", lambda: keras.layers.Conv2D(2, 3, dilation_rate=2)),
+    )
+    def test_weight_gradients(self, make):
+        assert_as_eager(weight_gradients(make()))
+
+    def test_no_stock_max_pool_is_left_for_xla(self):
+        """On a GPU its gradient, a select-and-scatter, does not compile on a bounded shape."""
+        step = in_mode(
+            "compiled", lambda x: vjp(lambda x: keras.layers.MaxPooling2D()(bounded(x)), x, None)
+        )
+        self.assertNotRegex(
+            step.experimental_get_compiler_ir(RAMP)("hlo"), "(?i)select.?and.?scatter"
+        )
+
+    @parameterized.parameters(*LOWERINGS)
+    def test_gradient_of_a_random_crop_without_a_bound(self, mode):
+        def gradient(x):
+            n = drawn(2)
+            return vjp(lambda x: dp.resize(x[:, :n, :n], [4, 4]), x, None)[1]
+
+        actual = in_mode(mode, gradient)(tf.ones([1, 3, 3, 1]))
+        np.testing.assert_array_equal(actual, image([4, 4, 0, 4, 4, 0, 0, 0, 0], 3, 3))

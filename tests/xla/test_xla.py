@@ -7,6 +7,7 @@ import tempfile
 from unittest import mock
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import LOWERINGS, assert_identical, assert_refused, drawn, in_mode, lowering, vjp
@@ -38,7 +39,8 @@ NETWORK = """
 """
 
 
-class CompilationTest(parameterized.TestCase):
+@pytest.mark.cpu_only
+class ProcessTest(parameterized.TestCase):
     @parameterized.parameters(*LOWERINGS)
     def test_compilations(self, mode):
         expected = {
@@ -121,6 +123,8 @@ class CompilationTest(parameterized.TestCase):
             clusters = count_compilations(program, folder, TF_XLA_FLAGS="--tf_xla_cpu_global_jit")
         self.assertGreater(clusters, 0)
 
+
+class CompilationTest(parameterized.TestCase):
     @parameterized.product(
         mode=LOWERINGS,
         function=(lambda x, k: dp.resize(x, scale=k), lambda x, k: dp.max_pool2d(x, 2, k, "SAME")),

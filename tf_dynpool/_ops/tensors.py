@@ -3,17 +3,15 @@
 import functools
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 
 def to_tensor(value: Any) -> tf.Tensor:
     """Converts a number, a tensor, or nested tuples of integers and integer tensors."""
     if isinstance(value, tf.Tensor):
-        if tf.executing_eagerly() or value.dtype == tf.int32:
-            return value
-        known = tf.get_static_value(value)
-        return value if known is None else _constant(known)
+        is_on_the_host = tf.executing_eagerly() or value.dtype == tf.int32
+        known = None if is_on_the_host else tf.get_static_value(value)
+        return value if known is None else _on_the_host(known, value.dtype)
     if _is_constant(value):
         return eager_constant(value) if tf.executing_eagerly() else _constant(value)
     # Shape inference sees through a stack, but not through every cast.
@@ -33,13 +31,18 @@ def _is_constant(value: Any) -> bool:
 
 
 def _constant(value: Any) -> tf.Tensor:
-    """In host memory, where the kernels of a GPU read their geometry. int32 always is."""
-    array = np.asarray(value)
-    is_float = array.dtype.kind == "f" and not isinstance(value, tuple)
-    if not is_float and np.all((array >= -(2**31)) & (array < 2**31)):
-        return tf.constant(array, tf.int32)
+    if isinstance(value, float):
+        return _on_the_host(value, tf.float64)
+    if all(abs(entry) < 2**31 for entry in tf.nest.flatten(value)):
+        # TensorFlow keeps these on the host anyway, and then need not split the graph.
+        return tf.constant(value, tf.int32)
+    return _on_the_host(value, tf.int64)
+
+
+def _on_the_host(value: Any, dtype: tf.DType) -> tf.Tensor:
+    """A GPU's kernels read their geometry there. A constant on the GPU would be copied back."""
     with tf.device("CPU:0"):
-        return tf.constant(array, tf.float64 if is_float else tf.int64)
+        return tf.constant(value, dtype)
 
 
 # Converting a list takes about as long as pooling a small image.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 import tensorflow as tf
 
 from tf_dynpool import _internals
-from tf_dynpool._rewrite import values
+from tf_dynpool._rewrite import fences, values
 from tf_dynpool._rewrite.sizes import Origin, Shape, Size, Symbols, fresh, is_bounded, origin_of
 from tf_dynpool._rewrite.values import Value
 from tf_dynpool._rewrite.walker import Walker
@@ -78,6 +78,7 @@ class Trace:
     symbols: Symbols = field(default_factory=Symbols)
     # The symbols that are the size of some bounded axis.
     axes: set[Size] = field(default_factory=set)
+    needs_fences: bool = False
     # Each with the calls that lead to it, outermost first.
     doubts: list[tuple[list[tf.Operation], Unproven]] = field(default_factory=list)
 
@@ -215,6 +216,11 @@ class Flow(Walker):
             for output, result in zip(op.outputs, outcome.results, strict=True):
                 self._keep(output, result, origin)
             results = list(op.outputs)
+            if self.trace.needs_fences and fences.may_follow(op):
+                results = [
+                    fences.after(x) if any(map(is_bounded, self.known(x).shape or ())) else x
+                    for x in results
+                ]
         else:
             results = [outcome] if isinstance(outcome, tf.Tensor) else list(outcome)
         results = [self._as_declared(*pair) for pair in zip(results, op.outputs, strict=True)]

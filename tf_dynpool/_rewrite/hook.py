@@ -9,7 +9,7 @@ import keras
 import tensorflow as tf
 
 from tf_dynpool import _internals
-from tf_dynpool._rewrite import gradients, results, rules  # noqa: F401  (two register)
+from tf_dynpool._rewrite import fences, gradients, results, rules  # noqa: F401  (two register)
 from tf_dynpool._rewrite.flow import Facts, Flow, Trace, Unproven
 from tf_dynpool._rewrite.rules.functions import note_results, uses_size_bound
 from tf_dynpool._rewrite.sizes import Origin
@@ -18,10 +18,11 @@ _LIBRARIES = tuple(
     os.path.dirname(path) + os.sep
     for path in (tf.__file__, keras.__file__, os.path.dirname(__file__))
 )
+_IF_COMPILED = "Compiled by XLA, as under jit_compile=True or by default in Keras on a GPU,"
 
 
 class BoundedShapeWarning(UserWarning):
-    """Under `jit_compile=True`, the traced function may give wrong numbers or fail to compile."""
+    """If XLA compiles it, the traced function may give wrong numbers or fail to compile."""
 
 
 def repair(graph: tf.Graph) -> None:
@@ -32,6 +33,7 @@ def repair(graph: tf.Graph) -> None:
     try:
         if not uses_size_bound(graph):
             return
+        trace.needs_fences = fences.are_needed()
         flow = Flow(graph, [Facts(origin=Origin.ARGUMENTS)] * len(graph.inputs), trace)
         with _internals.stop_recording():
             flow.run()
@@ -40,9 +42,9 @@ def repair(graph: tf.Graph) -> None:
     except Exception as error:
         warnings.warn(
             f"`{graph.name}` has a tensor whose size is bounded by size_bound, but was not "
-            f"checked or fully repaired, since the analysis failed with {error!r}. Under "
-            "jit_compile=True it may give wrong numbers. Compare it with eager mode, or do not "
-            "compile it.",
+            f"checked or fully repaired, since the analysis failed with {error!r}. "
+            f"{_IF_COMPILED} it may give wrong numbers. Compare it with eager mode, or pass "
+            "jit_compile=False.",
             BoundedShapeWarning,
             stacklevel=2,
         )
@@ -56,8 +58,8 @@ def warn_if_unchecked() -> None:
     if (names := _internals.missing["rewriting"]) and not tf.executing_eagerly():
         warnings.warn(
             "A tensor's size is bounded by size_bound, but nothing after it is checked or "
-            f"repaired, since TensorFlow {tf.__version__} lacks {', '.join(names)}. Under "
-            "jit_compile=True stock ops may give wrong numbers. Do not compile this function, or "
+            f"repaired, since TensorFlow {tf.__version__} lacks {', '.join(names)}. "
+            f"{_IF_COMPILED} stock ops may give wrong numbers. Pass jit_compile=False, or "
             "use a TensorFlow that tf_dynpool supports.",
             BoundedShapeWarning,
             stacklevel=2,
@@ -73,7 +75,7 @@ def _describe(
     what = f"{path[-1].type} {problem.detail}".strip()
     message = (
         f"In `{graph.name}`, a tensor whose size is bounded by size_bound reaches {what} (node "
-        f"`{path[-1].name}`, from {filename}:{line}). Under jit_compile=True that may give wrong "
+        f"`{path[-1].name}`, from {filename}:{line}). {_IF_COMPILED} that may give wrong "
         f"numbers or fail to compile. {problem.way_out}."
     )
     return message, filename, line

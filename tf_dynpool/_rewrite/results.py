@@ -1,7 +1,8 @@
 """What leaves a repaired function: its results, and the tensors that a later gradient takes.
 
 XLA loses the size of a bounded result that equals another, and then reads garbage or aborts. So
-each gets its size by a computation of its own, which XLA cannot merge with the others.
+each gets its size by a computation of its own, which XLA cannot merge with the others. On a GPU
+it also mistakes their layout, which a fence prevents.
 """
 
 import functools
@@ -25,8 +26,8 @@ class Results:
     def separate(self) -> None:
         outputs = self._flow.graph.outputs
         bounded = [index for index, x in enumerate(outputs) if self._is_bounded(x)]
-        for index in bounded[1:]:
-            outputs[index] = self._separated(outputs[index])
+        for index in bounded:
+            outputs[index] = self._leaving(outputs[index], is_first=index == bounded[0])
 
     def for_another_graph(self, tensor: tf.Tensor, graph: tf.Graph) -> tf.Tensor:
         # A tf.custom_gradient may hold a tensor that was replaced, and would bring its op back.
@@ -35,7 +36,7 @@ class Results:
             return tensor
         if id(tensor) not in self._for_gradients:
             if self._is_bounded(tensor):
-                self._for_gradients[id(tensor)] = self._separated(tensor)
+                self._for_gradients[id(tensor)] = self._leaving(tensor, is_first=False)
             elif self._is_list_of_a_bounded_loop(tensor) and _would_leave_xla(tensor, graph):
                 self._for_gradients[id(tensor)] = self._refused(tensor)
         return self._for_gradients.get(id(tensor), tensor)
@@ -59,12 +60,14 @@ class Results:
         facts = self._flow.known(tensor)
         return facts.is_bounded and facts.shape is not None and tensor.dtype != tf.variant
 
-    def _separated(self, tensor: tf.Tensor) -> tf.Tensor:
-        start = [0] * len(self._flow.known(tensor).shape or ())
+    def _leaving(self, tensor: tf.Tensor, is_first: bool) -> tf.Tensor:
+        start, result = [0] * len(self._flow.known(tensor).shape or ()), tensor
         with self._flow.graph.as_default(), self._flow.beside(tensor.op):
-            shape = tf.raw_ops.Shape(input=tensor)
-            own = tf.minimum(shape, next(self._numbers))
-            result = ops.bounded_window(tensor, own, ops.bounded_capacity(shape, []), start)
+            if not is_first:
+                shape = tf.raw_ops.Shape(input=tensor)
+                own = tf.minimum(shape, next(self._numbers))
+                result = ops.bounded_window(tensor, own, ops.bounded_capacity(shape, []), start)
+            result = ops.bounded_fence(result, is_result=True)
         result.set_shape(tensor.shape)
         return result
 

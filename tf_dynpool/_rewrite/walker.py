@@ -71,7 +71,9 @@ class Walker:
 
         def is_used(op: tf.Operation) -> bool:
             users = (user for output in op.outputs for user in output.consumers())
-            return op in replaced[op] or any(user not in replaced for user in users)
+            return op in replaced[op] or any(
+                user not in replaced or is_used(user) for user in users
+            )
 
         hidden, listed = {op for op in replaced if not is_used(op)}, graph.get_operations
         graph.get_operations = lambda: [op for op in listed() if op not in hidden]

@@ -122,10 +122,11 @@ class Lowering final : public tensorflow::XlaOpKernel {
     }
     if (!capacity.IsFullyKnown()) {
       return ToTensorFlow(InvalidArgument(
-          "Under jit_compile=True the output's shape, ", shape,
+          "The output's shape, ", shape,
           ", depends on a value that XLA cannot know before the run, such as a random number "
           "or a loop counter. Pass size_bound, the largest spatial size that the output can have, "
-          "as in dp.resize(x, size, size_bound=512)."));
+          "as in dp.resize(x, size, size_bound=512). Or do not compile: give jit_compile=False to "
+          "tf.function, or to Keras's compile(), which on a GPU compiles by default."));
     }
     const int64_t memory = MemoryOf(device_ == tensorflow::DEVICE_CPU_XLA_JIT);
     TF_RETURN_IF_ERROR(CheckFitsInMemory(capacity, call.result_type, memory));

@@ -11,7 +11,7 @@ from tf_dynpool._rewrite.sizes import Shape, Size, is_bounded
 
 _UNARY = (
     *("Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cast", "Ceil", "Cos", "Cosh"),
-    *("Digamma", "Elu", "Erf", "Erfc", "Erfinv", "Exp", "Expm1", "Floor", "Invert", "IsFinite"),
+    *("Elu", "Erf", "Erfc", "Erfinv", "Exp", "Expm1", "Floor", "Invert", "IsFinite"),
     *("IsInf", "IsNan", "LeakyRelu", "Lgamma", "Log", "Log1p", "LogicalNot", "Neg", "Reciprocal"),
     *("Relu", "Relu6", "Rint", "Round", "Rsqrt", "Selu", "Sigmoid", "Sign", "Sin", "Sinh"),
     *("Softplus", "Softsign", "Sqrt", "Square", "Tan", "Tanh"),
@@ -43,7 +43,7 @@ _OF_ONE_SHAPE = (
 _PER_PIXEL = (
     *("AdjustHue", "AdjustSaturation", "Bucketize", "HSVToRGB", "RGBToHSV", "LRN", "LRNGrad"),
     *("ClipByValue", "FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxArgsGradient"),
-    *("FakeQuantWithMinMaxVars", "MatrixBandPart", "Cross"),
+    *("FakeQuantWithMinMaxVars", "MatrixBandPart", "Cross", "Digamma"),
 )
 
 
@@ -72,8 +72,21 @@ def broadcast(shapes: Sequence[Shape]) -> list[Size]:
 @rule(*_BROADCASTING)
 def _broadcasting(op: tf.Operation) -> Outcome:
     inputs = join_alike(op.inputs, broadcasts=True)
+    shape = broadcast([shape_of(x) for x in inputs])
+    if flow.current().trace.needs_fences and (x := _may_be_folded_away(op, inputs)) is not None:
+        sizes = [n if isinstance(n, int) else dims(x)[i] for i, n in enumerate(shape, -len(shape))]
+        return at_bound(op, [buffer(each, 1) for each in inputs], sizes)
     flow.current().set_inputs(op, inputs)
-    return Kept(broadcast([shape_of(x) for x in inputs]))
+    return Kept(shape)
+
+
+def _may_be_folded_away(op: tf.Operation, inputs: Sequence[tf.Tensor]) -> tf.Tensor | None:
+    """The one input with a bounded size, if XLA:GPU may lose that, as in `x * 0` or `x % 2`."""
+    if op.type != "Pow" and inputs[-1].dtype.is_floating:
+        return None
+    sized = {x.ref(): x for x in inputs if not all(isinstance(n, int) for n in shape_of(x))}
+    x, *others = [*sized.values()] or [None]
+    return x if x is not None and not others and flow.current().facts(x).is_bounded else None
 
 
 @rule("AddN", *_OF_ONE_SHAPE)

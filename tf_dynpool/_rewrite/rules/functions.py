@@ -132,6 +132,9 @@ def _branch(op: tf.Operation) -> Outcome:
         alternatives = [inner.all_facts(inner.graph.outputs[index]) for inner in actual or branches]
         facts = _either(alternatives, max(choice.origin, Origin.RUN))
         flow.current().note(output, facts)
+        if flow.current().trace.needs_fences:
+            for inner in branches:
+                _hide_stand_in(inner, index)
         results.append(_static_again(output, facts) if "FakeParam" in kinds else output)
     for attr in attrs:
         _adopt(op, attr, flows[attr])
@@ -140,6 +143,24 @@ def _branch(op: tf.Operation) -> Outcome:
     loose = [tf.TensorShape([n or None for n in s]) if s.rank else s for s in declared]
     _internals.set_shapes_attr(op, "output_shapes", loose)
     return results
+
+
+def _hide_stand_in(branch: Flow, index: int) -> None:
+    """XLA:GPU folds an empty one to a constant, and then fails or aborts for want of its size."""
+    graph, stand_in = branch.graph, branch.graph.outputs[index]
+    if stand_in.op.type != "FakeParam" or stand_in.shape.num_elements() != 0:
+        return
+    sources = [x for x in graph.inputs if branch.known(x).is_bounded and x.dtype != tf.variant]
+    if not sources:
+        problem = "with a gradient, on a GPU, where only a branch bounds the size"
+        return flow.current().doubt(branch.callers[-1], Unproven(problem))
+    with graph.as_default():
+        # Zero, which XLA learns only in the run.
+        zero = tf.minimum(tf.raw_ops.Size(input=sources[0]), 0)
+        capacity = [n or 1 for n in stand_in.shape]
+        sizes = [n or zero for n in stand_in.shape]
+        graph.outputs[index] = ops.bounded_window(stand_in, sizes, capacity, [0] * len(sizes))
+    branch.has_changed = True
 
 
 def _static_again(output: tf.Tensor, facts: Facts) -> tf.Tensor:

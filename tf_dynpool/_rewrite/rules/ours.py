@@ -169,7 +169,7 @@ def _shaping(op: tf.Operation) -> Outcome:
     return Kept(target)
 
 
-@rule("BoundedCheck", "BoundedRefusal")
+@rule("BoundedCheck", "BoundedFence", "BoundedRefusal")
 def _check(op: tf.Operation) -> Outcome:
     return Kept(flow.current().facts(op.inputs[0]))
 

@@ -5,6 +5,7 @@
 #include "xla/hlo/builder/lib/arithmetic.h"
 #include "xla/hlo/builder/lib/constants.h"
 #include "xla/hlo/builder/lib/slicing.h"
+#include "xla/shape_util.h"
 
 namespace tf_dynpool {
 namespace {
@@ -162,6 +163,13 @@ void Frame::Reshape(const FrameShape& shape) {
   const Data runs(xla::Reshape(buffer_.op(), {outer, ProductOf(CapacityOf(from)), inner}));
   buffer_ = Data(xla::Reshape(Take(runs, Recount(order, from, size, capacity), 1).op(), result));
   shape_ = shape;
+}
+
+void Frame::MakeRowMajor() {
+  const xla::Shape shape = xla::ShapeUtil::MakeShapeWithDescendingLayout(type_, CapacityOf(shape_));
+  const xla::XlaOp buffer = buffer_.op();
+  buffer_ = Data(
+      xla::CustomCallWithLayout(buffer.builder(), "LayoutConstraint", {buffer}, shape, {shape}));
 }
 
 }  // namespace tf_dynpool

@@ -56,6 +56,9 @@ class Frame {
   // Keeps the row-major order of the elements that count.
   void Reshape(const FrameShape& shape);
 
+  // Fixes the buffer's layout in memory.
+  void MakeRowMajor();
+
  private:
   void Pad(int axis, int64_t before, int64_t capacity);
 

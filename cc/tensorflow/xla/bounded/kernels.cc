@@ -21,6 +21,7 @@ class BoundedNode {
       : context_(context), is_cpu_(is_cpu), can_raise_(is_cpu && !is_portable) {}
 
   tensorflow::XlaOpKernelContext& context() const { return *context_; }
+  bool is_cpu() const { return is_cpu_; }
 
   template <typename T>
   T Attribute(const char* name) const {
@@ -250,6 +251,18 @@ absl::Status LowerCheck(BoundedNode& node) {
   return node.Output(0, frame);
 }
 
+// No pattern of XLA's simplifier sees through setting a size, and its padder then removes that.
+absl::Status LowerFence(BoundedNode& node) {
+  if (node.is_cpu()) {
+    node.context().SetOutput(0, node.context().Input(0));
+    return absl::OkStatus();
+  }
+  TF_ASSIGN_OR_RETURN(Frame frame, node.Input(0));
+  // XLA:GPU packs a bounded result as if it were row-major, whatever layout it has chosen.
+  if (node.Attribute<bool>("is_result")) frame.MakeRowMajor();
+  return node.Output(0, frame);
+}
+
 absl::Status LowerRefusal(BoundedNode& node) {
   return absl::InvalidArgumentError(node.Attribute<std::string>("message"));
 }
@@ -290,6 +303,7 @@ void RegisterBounded(const char* name, const char* constant_input = nullptr) {
   RegisterBounded<LowerReshape>("BoundedReshape", "capacity");
   RegisterBounded<LowerJoin>("BoundedJoin");
   RegisterBounded<LowerCheck>("BoundedCheck");
+  RegisterBounded<LowerFence>("BoundedFence");
   RegisterBounded<LowerRefusal>("BoundedRefusal");
   return true;
 }();

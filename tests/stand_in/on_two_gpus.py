@@ -1,0 +1,199 @@
+"""Tests that read the stand-in's notes. test_stand_in.py runs them with two GPUs."""
+
+import collections
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import keras
+import numpy as np
+import pytest
+import support
+import tensorflow as tf
+from absl.testing import parameterized
+from support import derivatives, drawn, in_mode, vjp
+from support.op_table import BOUND, ENTRIES
+from support.processes import ROOT
+from tensorflow.python.eager import context
+
+import stand_in
+import tf_dynpool as dp
+from build_support import find_compiler, find_driver, find_tensorflow
+from stand_in.build import FOLDER, cuda_headers
+from tf_dynpool._ops.table import OPS
+
+RANDOM = np.random.default_rng(0)
+
+
+def on(device, shape):
+    with tf.device(device):
+        return tf.constant(RANDOM.standard_normal(shape), tf.float32)
+
+
+def every_op(images, n, **options):
+    """Each function of the table, and its first two derivatives."""
+    results = [dp.pool_output_shape(tf.shape(images[1]), n, 2, "VALID")]
+    for entry, x in zip(ENTRIES, images, strict=True):
+        y = entry.call(x, n, **options)
+        results += [y, *derivatives(lambda x: entry.call(x, n, **options), x, y, x)]
+    return [*results, dp.max_pool_with_argmax(images[1], n, 1, "SAME").argmax]
+
+
+@pytest.mark.gpu_only
+class EveryOpTest(parameterized.TestCase):
+    @parameterized.parameters("eager", "graph", "compiled", "bounded")
+    def test_gives_the_cpus_results(self, mode):
+        images = [on("CPU:0", entry.shape) for entry in ENTRIES]
+        if mode == "bounded":
+            run = in_mode("compiled", lambda xs, n: every_op(xs, drawn(n), size_bound=BOUND))
+        else:
+            run = in_mode(mode, every_op)
+        actual = run(images, tf.constant(2))
+        notes = stand_in.take_notes()
+        self.assertEmpty([note for note in notes if note.startswith("fault")])
+        suffix = " compiled" * (mode in ("compiled", "bounded")) + f" on {self.device}"
+        self.assertEqual({n for n in notes if " on " in n}, {name + suffix for name in OPS})
+
+        with support.placing_our_ops("CPU:0"):
+            expected = every_op(images, tf.constant(2))
+        self.assertEmpty(stand_in.take_notes())
+        for pair in zip(actual, expected, strict=True):
+            np.testing.assert_allclose(*pair, 1e-5, 1e-5, strict=True)
+
+
+# Here TensorFlow places each op, as it does for a user.
+@pytest.mark.cpu_only
+class PlacementTest(parameterized.TestCase):
+    def copies_to_the_host(self, function, *arguments):
+        """In a call of an uncompiled function and its gradient, after the first."""
+        x = on("GPU:0", [2, 9, 9, 3])
+
+        @tf.function(autograph=False)
+        def step(x, *arguments):
+            y = function(x, *arguments)
+            return vjp(lambda x: function(x, *arguments), x, y)
+
+        with tf.device(None):
+            step(x, *arguments)
+            stand_in.take_notes()
+            results = step(x, *arguments)
+        notes = collections.Counter(stand_in.take_notes())
+        self.assertEqual({y.backing_device[-5:] for y in results}, {"GPU:0"})
+        self.assertEqual({note[-5:] for note in notes.keys() - {"copy to the host"}}, {"GPU:0"})
+        return notes["copy to the host"]
+
+    @parameterized.parameters(
+        lambda x: dp.max_pool2d(x, 3, 2, "SAME"),
+        lambda x: dp.avg_pool2d(x, [3, 2], 1, [[0, 0], [1, 1], [0, 1], [0, 0]], dilations=2),
+        lambda x: dp.max_pool2d(x, 2**40, tf.constant([1, 2], tf.int64), "SAME"),
+        lambda x: dp.adaptive_max_pool(x, 2, valid_size=np.array([[4, 5], [9, 2]])),
+        lambda x: dp.resize(x, scale=[1.5, tf.constant(2.0)]),
+        lambda x: dp.resize(x, tf.shape(x)[1:3] * 2, "bicubic"),
+        lambda x: dp.layers.Resizing(4, 5)(dp.layers.MaxPooling2D()(x)),
+    )
+    def test_constant_geometry_is_not_copied(self, function):
+        self.assertEqual(self.copies_to_the_host(function), 0)
+
+    def test_geometry_on_the_gpu_is(self):
+        with tf.device("GPU:0"):
+            ksize = tf.constant(2, tf.int64)
+        pool = lambda x, ksize: dp.max_pool2d(x, ksize, 1, "SAME")  # noqa: E731
+        self.assertGreater(self.copies_to_the_host(pool, ksize), 0)
+
+    def test_fences_do_not_reach_an_uncompiled_graph(self):
+        step = tf.function(lambda x, n: tf.sin(tf.cos(dp.resize(x, [n, n], size_bound=9))))
+        arguments = on("CPU:0", [1, 4, 4, 1]), tf.constant(3)
+        self.assertIn(
+            "BoundedFence", str(step.get_concrete_function(*arguments).graph.as_graph_def())
+        )
+        tf.summary.trace_on()
+        step(*arguments)
+        (graphs,) = context.export_run_metadata().function_graphs
+        tf.summary.trace_off()
+        types = {node.op for node in graphs.post_optimization_graph.node}
+        self.assertEqual(
+            types & {"ResizeBilinearDynamic", "BoundedFence"}, {"ResizeBilinearDynamic"}
+        )
+
+    def test_keras_trains_with_its_default_compile(self):
+        def trained(device):
+            keras.utils.set_random_seed(0)
+            with support.placing_our_ops(device), support.variables_on_device():
+                model = keras.Sequential(
+                    [
+                        keras.Input([16, 16, 3]),
+                        dp.layers.RandomResize([9, 12], seed=1),
+                        keras.layers.Conv2D(4, 3, activation="silu"),
+                        keras.layers.MaxPooling2D(),
+                        keras.layers.AveragePooling2D(2, 1, "same"),
+                        keras.layers.GlobalMaxPooling2D(),
+                    ]
+                )
+                model.compile("sgd", "mse")
+                self.assertIs(model.jit_compile, True)
+                model.optimizer.build(model.trainable_variables)
+                with tf.device(device):
+                    model.fit(data, shuffle=False, verbose=0)
+            return model.get_weights()
+
+        images, targets = RANDOM.standard_normal([2, 16, 16, 3], "f"), np.ones([2, 4], "f")
+        data = tf.data.Dataset.from_tensors((images, targets)).repeat(4)
+        for pair in zip(trained("GPU:0"), trained("CPU:0"), strict=True):
+            np.testing.assert_allclose(*pair, 1e-4, 1e-5)
+        # Keras works out the mean loss for its log without compiling.
+        faults = {note for note in stand_in.take_notes() if note.startswith("fault")}
+        self.assertEqual(faults, {"fault: cannot run DivNoNan_GPU_DT_FLOAT_DT_FLOAT_kernel"})
+
+
+@pytest.mark.cpu_only
+class StandInTest(parameterized.TestCase):
+    def test_a_stock_kernel_is_a_fault(self):
+        x = on("GPU:0", [3])
+        with tf.device("GPU:0"):
+            tf.sin(x)
+        with self.assertRaisesRegex(AssertionError, "cannot run"):
+            stand_in.assert_no_fault()
+
+    def test_the_host_cannot_read_a_gpus_memory(self):
+        program = """
+import ctypes
+driver, memory = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+driver.cudaSetDevice(0), driver.cuMemAlloc_v2(ctypes.byref(memory), ctypes.c_size_t(4))
+print(bool(memory), flush=True), ctypes.string_at(memory, 4)
+"""
+        done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+        self.assertEqual((done.stdout, done.returncode), ("True\n", -11))
+
+
+@pytest.mark.cpu_only
+class DriverTest(parameterized.TestCase):
+    def test_the_build_reads_it(self):
+        settings = {"STAND_IN_CUDA": "13020", "STAND_IN_CAPABILITY": "86"}
+        with mock.patch.dict(os.environ, settings, CUDA_VISIBLE_DEVICES="0,1"):
+            self.assertEqual(find_driver.find(), find_driver.Driver((13, 2), (86, 86)))
+        self.assertIsNone(find_driver.find())
+
+    def test_a_failed_launch_names_the_way_out(self):
+        source = """
+            #include "cc/core/cuda/launch.h"
+            int main(int, char** error) {
+              std::puts(tf_dynpool::cuda::LaunchFailure(cudaError_t(atoi(error[1]))).message());
+            }
+        """
+        with tempfile.TemporaryDirectory() as folder:
+            program = Path(folder, "explain")
+            flags = ["-std=c++17", f"-I{ROOT}", "-w", "-fpermissive", "-o", program]
+            flags += [cuda_headers(find_tensorflow.build_flags()), FOLDER / "libcuda.so.1"]
+            command = [*find_compiler.command(), "-xc++", "-", "-xnone", *flags]
+            subprocess.run(command, input=source, text=True, check=True)
+            for error, capability, advice in (
+                ("35", "90", r"Update the driver to one for CUDA 12.\d, or reinstall"),
+                ("209", "75", "code for this GPU, reinstall .* without TF_DYNPOOL_CUDA_ARCHS"),
+                ("209", "61", "capability 7.0. Reinstall tf_dynpool with TF_DYNPOOL_CUDA=skip"),
+            ):
+                environ = os.environ | {"STAND_IN_CAPABILITY": capability}
+                printed = subprocess.check_output([program, error], env=environ, text=True)
+                self.assertRegex(printed, advice)
