@@ -22,7 +22,8 @@ class Tally {
   }
 
   int Report() const {
-    std::printf("%d calls passed, %d failed. Digest: %" PRIx64 ". Paths that never ran:", passed_, failed_, digest);
+    std::printf("%d calls passed, %d failed. Digest: %" PRIx64 ". Paths that never ran:", passed_,
+                failed_, digest);
     for (size_t i = 0; i < std::size(kPathNames); ++i) {
       if (!(paths_run >> i & 1)) std::printf(" %s", kPathNames[i]);
     }
