@@ -172,6 +172,11 @@ class Generator {
       pads.assign(2 * rank, 0);
       for (ksize[last] = Between(4, 17); input[last] % ksize[last] != 0;) --ksize[last];
       strides[last] = ksize[last];
+    } else if (operation_->role == Role::kGrad && Chance(3)) {
+      // Long windows that slide along each row.
+      const int last = first + options_->SpatialRank() - 1;
+      ksize[last] = Between(8, 24);
+      strides[last] = dilations[last] = 1;
     }
     const int channel_axis = options_->ChannelAxis(rank);
     if (pools_channels) ksize[channel_axis] = strides[channel_axis] = Between(2, 5);
