@@ -296,10 +296,12 @@ class Generator {
     const double scale = Chance(2) ? 1 : 200;
     std::normal_distribution<double> normal;
     std::minstd_rand random(Between(1, 65535));
-    const auto fraction = [&] { return std::generate_canonical<Number, 64>(random); };
+    // Without a long double's arithmetic, which differs between machines.
+    std::uniform_int_distribution<uint64_t> above_lowest(
+        0, ~uint64_t{0} >> (64 - 8 * SizeOf(tensor.dtype)));
     for (int64_t i = 0; i < tensor.Size(); ++i) {
       tensor.Set(i, !is_spread   ? few[random() % few.size()]
-                    : is_integer ? lowest + std::floor((highest - lowest) * fraction())
+                    : is_integer ? lowest + above_lowest(random)
                                  : scale * normal(random));
     }
     return tensor;

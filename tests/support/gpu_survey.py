@@ -6,7 +6,6 @@ import stand_in
 import tensorflow as tf
 
 import support
-from support import survey
 
 # The stand-in has no cuDNN, and what XLA generates in its place is wrong for these even on static
 # shapes. It is the gradient to the weights of a convolution in groups.
@@ -19,14 +18,17 @@ def check(chosen):
     """For names, or a slice of all. Prints each name before it starts."""
     support.device = "GPU:0"
     with tf.device("CPU:0"), support.variables_on_device():
-        from support.stock_cases import RIGHT
+        # Importing them makes tensors.
+        from support import stock_cases, survey
 
-        for name in list(RIGHT)[chosen] if isinstance(chosen, slice) else chosen:
+        for name in list(stock_cases.RIGHT)[chosen] if isinstance(chosen, slice) else chosen:
             print(name, flush=True)
-            _check(RIGHT[name], stand_in.IS_ATTACHED and name in WITHOUT_REFERENCE)
+            _check(
+                survey, stock_cases.RIGHT[name], stand_in.IS_ATTACHED and name in WITHOUT_REFERENCE
+            )
 
 
-def _check(function, only_runs):
+def _check(survey, function, only_runs):
     step = survey.step(function)
     sizes = [tf.constant(size) for size in survey.SIZES]
     expected = [step(survey.X, size) for size in sizes]
