@@ -38,8 +38,9 @@ def _check(survey, function, only_runs):
     compiled = tf.function(step, jit_compile=True, autograph=False)
     with tf.device("GPU:0"):
         actual = [compiled(survey.X, size) for size in sizes]
+        stand_in.assert_no_fault()
+        # This launches a kernel, to learn its device.
         program = compiled.experimental_get_compiler_ir(survey.X, sizes[0])("hlo")
-    stand_in.assert_no_fault()
     if only_runs:
         return
     for size, results, eager in zip(sizes, actual, expected, strict=True):
