@@ -316,7 +316,9 @@ class Generator {
       tensor.shape[Between(0, tensor.shape.rank() - 1)] += Chance(2) ? -1 : Chance(2) ? 1 : 5000;
     } else {
       const Number values[] = {0, -1, 5000, kMaxExtent};
-      tensor.Set(tensor.OffsetOf(Between(0, tensor.Count() - 1)), values[Between(0, 3)]);
+      // Compilers differ in the order in which they evaluate arguments.
+      const Number value = values[Between(0, 3)];
+      tensor.Set(tensor.OffsetOf(Between(0, tensor.Count() - 1)), value);
     }
   }
 
