@@ -119,7 +119,8 @@ class ArgumentTest(parameterized.TestCase):
             self.assertEqual(y.op.inputs[0].name, "pool:0")
             self.assertEqual(y.op.inputs[0].op.type, "MaxPoolDynamic")
             self.assertEqual(y.op.type, "ResizeBilinearDynamic")
-            actual, gradient = session.run([y, tf.gradients(y, x)[0]], {k: 3, x: X.numpy()})
+            (gradient,) = tf.gradients(y, x, tf.ones_like(y))
+            actual, gradient = session.run([y, gradient], {k: 3, x: X.numpy()})
         expected = vjp(
             lambda x: tf.image.resize(tf.nn.max_pool2d(x, 3, 2, "SAME"), [3, 5]), X, None
         )
