@@ -226,7 +226,7 @@ def tape_inside(x, n):
 
 
 def recurrent():
-    layer = keras.layers.GRU(3)
+    layer = keras.layers.GRU(3, use_cudnn=False)
     layer.build([None, None, 4])
     return lambda x: layer(bounded(x, drawn(5))[:, 0])
 
