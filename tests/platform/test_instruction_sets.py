@@ -44,9 +44,14 @@ def digest(callers):
         grad = tf.constant(rng.standard_normal(y.shape, np.float32), y.dtype)
         return y.numpy().tobytes() + vjp(function, x, grad)[1].numpy().tobytes()
 
+    def run_on_the_cpu(case):
+        # A new thread is outside the test's device scope.
+        with tf.device("CPU:0"):
+            return run(case)
+
     cases = itertools.product(SHAPES, (np.float32, np.float16), FUNCTIONS)
     with concurrent.futures.ThreadPoolExecutor(callers) as pool:
-        return hashlib.sha256(b"".join(pool.map(run, cases))).hexdigest()
+        return hashlib.sha256(b"".join(pool.map(run_on_the_cpu, cases))).hexdigest()
 
 
 def in_another_process(setting, threads, callers):
