@@ -1,14 +1,15 @@
 """How each engine runs a workload. Each imports its library only when it is used."""
 
 import functools
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import family_engines
 import numpy as np
 import photo_engines
-from workloads import Array, Job, Photo, Pool, Variant, Workload
+from runtimes import onnx_job, tensorflow_job
+from workloads import Array, Family, Job, Photo, Pool, Variant, Workload
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Engine:
     prepare: Callable[[Workload, bool, Array, Array], Job | None] = lambda *_: None
     prepare_photo: Callable[[Photo], Job | None] = lambda _: None
     prepare_variant: Callable[[Variant, bool], Job | None] = lambda *_: None
+    prepare_family: Callable[[Family, bool], Job | None] = lambda *_: None
     environ: dict[str, str] = field(default_factory=dict)
 
 
@@ -38,26 +40,7 @@ def _tensorflow(
             return max_pool2d(x, geometry, workload.stride, workload.padding)
         return resize(x, geometry)
 
-    return _tensorflow_job(forward, tf.constant(x), geometry, grad if train else None, compiled)
-
-
-def _tensorflow_job(
-    forward: Callable[[Any, Any], Any], x: Any, geometry: Any, grad: Any, compiled: bool
-) -> Job:
-    import tensorflow as tf
-
-    def step(x: Any, grad: Any, geometry: Any) -> list[Any]:
-        if grad is None:
-            return list(tf.nest.flatten(forward(x, geometry)))
-        with tf.GradientTape() as tape:
-            tape.watch(x)
-            y, *others = tf.nest.flatten(forward(x, geometry))
-        return [y, tape.gradient(y, x, grad), *others]
-
-    function = tf.function(step, jit_compile=compiled, autograph=False)
-    arguments = (x, None if grad is None else tf.constant(grad), geometry)
-    # A view of each result waits for it, and unlike .numpy() copies nothing.
-    return Job(lambda: [result._numpy() for result in function(*arguments)])
+    return tensorflow_job(forward, tf.constant(x), geometry, grad if train else None, compiled)
 
 
 def _tensorflow_variant(variant: Variant, train: bool, *, ours: bool, compiled: bool) -> Job | None:
@@ -84,7 +67,7 @@ def _tensorflow_variant(variant: Variant, train: bool, *, ours: bool, compiled: 
         options = {"strides": geometry, "padding": "VALID"}
     else:
         function = getattr(tf.image if name == "resize" else tf.nn, name)
-    job = _tensorflow_job(functools.partial(function, **options), x, geometry, grad, compiled)
+    job = tensorflow_job(functools.partial(function, **options), x, geometry, grad, compiled)
     try:
         job.run()
     except (tf.errors.OpError, LookupError):
@@ -149,13 +132,10 @@ def _opencv(workload: Workload, train: bool, x: Array, grad: Array) -> Job | Non
 
 
 def _onnx_runtime(workload: Workload, train: bool, x: Array, grad: Array) -> Job | None:
-    import onnxruntime
-    from onnx import TensorProto, helper
+    from onnx import helper
 
     if train:
         return None
-    images = np.ascontiguousarray(x.transpose(0, 3, 1, 2))
-    sizes = helper.make_tensor("sizes", TensorProto.INT64, [4], [*images.shape[:2], *workload.size])
     if isinstance(workload, Pool):
         node = helper.make_node(
             "MaxPool",
@@ -165,22 +145,9 @@ def _onnx_runtime(workload: Workload, train: bool, x: Array, grad: Array) -> Job
             strides=[workload.stride] * 2,
             auto_pad="SAME_UPPER" if workload.padding == "SAME" else "VALID",
         )
-    else:
-        node = helper.make_node("Resize", ["x", "", "", "sizes"], ["y"], mode="linear")
-    graph = helper.make_graph(
-        [node],
-        "workload",
-        [helper.make_tensor_value_info("x", TensorProto.FLOAT, images.shape)],
-        [helper.make_tensor_value_info("y", TensorProto.FLOAT, None)],
-        [] if isinstance(workload, Pool) else [sizes],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = len(os.sched_getaffinity(0))
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
-    return Job(lambda: session.run(None, {"x": images}), lambda y: y.transpose(0, 2, 3, 1))
+        return onnx_job(node, x)
+    node = helper.make_node("Resize", ["x", "", "", "sizes"], ["y"], mode="linear")
+    return onnx_job(node, x, sizes=np.array([len(x), x.shape[3], *workload.size]))
 
 
 def _tensorflow_engine(*, ours: bool, compiled: bool, onednn: str = "1") -> Engine:
@@ -189,8 +156,9 @@ def _tensorflow_engine(*, ours: bool, compiled: bool, onednn: str = "1") -> Engi
     prepare_photo = functools.partial(
         photo_engines.tensorflow, ours=ours, compiled=compiled, fixed_point=False
     )
+    prepare_family = functools.partial(family_engines.tensorflow, ours=ours, compiled=compiled)
     environ = {"TF_ENABLE_ONEDNN_OPTS": onednn}
-    return Engine(("tensorflow",), prepare, prepare_photo, prepare_variant, environ)
+    return Engine(("tensorflow",), prepare, prepare_photo, prepare_variant, prepare_family, environ)
 
 
 STOCK = {
@@ -209,9 +177,13 @@ OURS = {
     ),
 }
 OTHERS = {
-    "pytorch": Engine(("torch",), _pytorch, photo_engines.pytorch),
+    "pytorch": Engine(
+        ("torch",), _pytorch, photo_engines.pytorch, prepare_family=family_engines.pytorch
+    ),
     "opencv": Engine(("cv2",), _opencv, photo_engines.opencv),
-    "onnxruntime": Engine(("onnx", "onnxruntime"), _onnx_runtime),
+    "onnxruntime": Engine(
+        ("onnx", "onnxruntime"), _onnx_runtime, prepare_family=family_engines.onnx_runtime
+    ),
     "pillow": Engine(("PIL",), prepare_photo=photo_engines.pillow),
     "fast-image-resize": Engine(("pepeline",), prepare_photo=photo_engines.fast_image_resize),
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 import chart
 from engines import ENGINES, OTHERS, OURS, STOCK
 from turns import Times, take_turns
-from workloads import BILINEAR, ODD_PHOTOS, PASSES, PHOTOS, SWEEP, VARIANTS, WORKLOADS
+from workloads import BILINEAR, FAMILY, ODD_PHOTOS, PASSES, PHOTOS, SWEEP, VARIANTS, WORKLOADS
 
 # Without these, page faults on fresh outputs swamp the kernels of some engines.
 KEEP_FREED_MEMORY = {
@@ -24,6 +24,7 @@ LEVEL = 1.1
 # Each flag, its rows, and its help.
 OTHER_RACES: dict[str, tuple[Iterable[str], str]] = {
     "variants": (VARIANTS, "race the other functions, types and layouts"),
+    "family": (FAMILY, "race boxes, volumes, min pools and unpooling"),
     "sweep": (SWEEP, "race over channels, windows, strides and scales"),
     "bilinear": (BILINEAR, "race float32 resizes that suit OpenCV"),
     "photos": (PHOTOS, "race 8-bit photographs, on one core"),

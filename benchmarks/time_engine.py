@@ -15,6 +15,7 @@ from workloads import (
     AVERAGES,
     BILINEAR,
     COSTS,
+    FAMILY,
     ODD_PHOTOS,
     PHOTOS,
     SWEEP,
@@ -44,6 +45,8 @@ def tolerances(engine: str, name: str) -> tuple[float, ...]:
     if name in EIGHT_BIT:
         # The peers round to 8 bits between their passes.
         return (2.0 if engine in OTHERS else 1.0,)
+    if name in FAMILY:
+        return 1e-3, 1e-3
     if name in SPECIAL:
         # Stock rounds bicubic weights to a table, and sums 16-bit floats in 16 bits.
         if SPECIAL[name].dtype == "float32":
@@ -76,6 +79,8 @@ def disagreement(job: Job, engine: str, name: str, stem: Path) -> str | None:
 def prepare(engine: str, name: str, train: bool) -> Job | None:
     if name in EIGHT_BIT:
         return None if train else ENGINES[engine].prepare_photo(EIGHT_BIT[name])
+    if name in FAMILY:
+        return ENGINES[engine].prepare_family(FAMILY[name], train)
     if name in SPECIAL:
         return ENGINES[engine].prepare_variant(SPECIAL[name], train)
     return ENGINES[engine].prepare(PLAIN[name], train, *make_data(PLAIN[name]))

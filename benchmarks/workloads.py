@@ -75,6 +75,27 @@ class Photo:
         return np.random.default_rng(0).integers(64, 192, self.shape, np.uint8)
 
 
+@dataclass(frozen=True)
+class Family:
+    """A call that each peer makes in a way of its own. `size` is that of a result, or a window."""
+
+    function: str
+    shape: tuple[int, ...]
+    size: int
+    stride: int = 1
+    boxes: int = 0
+    # The shortest and the longest side of a box, in pixels.
+    sides: tuple[int, int] = (1, 1)
+
+    def make_boxes(self) -> tuple[Array, NDArray[np.int32]]:
+        """In pixels, and the index of each one's image."""
+        rng = np.random.default_rng(0)
+        sides = np.exp(rng.uniform(*np.log(self.sides), (self.boxes, 2)))
+        corners = rng.random(sides.shape) * (np.array(self.shape[1:3]) - 1 - sides)
+        indices = np.sort(rng.integers(self.shape[0], size=self.boxes, dtype=np.int32))
+        return np.hstack([corners, corners + sides], dtype=np.float32), indices
+
+
 Workload = Pool | Resize
 
 # Float32 and NHWC.
@@ -216,6 +237,20 @@ VARIANTS = {
     "resize-uint8": Variant(_PHOTOS, "resize", _DOWN, {}, "uint8"),
     "max-nchw": Variant((16, 64, 112, 112), "max_pool2d", 3, _window(2, "SAME", **_FIRST)),
     "avg-nchw": Variant((16, 128, 56, 56), "avg_pool2d", 2, _window(2, "VALID", **_FIRST)),
+}
+
+
+_LEVEL, _MASKS = (1, 200, 304, 256), (4, 512, 512, 1)
+FAMILY = {
+    "roi-align": Family("roi_align", _LEVEL, 7, boxes=1000, sides=(4, 56)),
+    "crop-features": Family("crop_and_resize", _LEVEL, 7, boxes=1000, sides=(4, 56)),
+    "crop-rgb": Family("crop_and_resize", (8, 480, 640, 3), 224, boxes=32, sides=(64, 448)),
+    "crop-tiny": Family("crop_and_resize", (1, 480, 640, 3), 8, boxes=8000, sides=(4, 32)),
+    "random-crop": Family("RandomResizedCrop", (64, 375, 500, 3), 224),
+    "volume-2x": Family("resize3d", (4, 32, 32, 32, 32), 64),
+    "min-stem": Family("min_pool2d", _STEM, 3, stride=2),
+    "min-mask": Family("min_pool2d", _MASKS, 31),
+    "unpool": Family("max_unpool", (8, 112, 112, 64), 2, stride=2),
 }
 
 

@@ -82,7 +82,7 @@ def core_units(instruction_sets: dict[str, list[str]] = INSTRUCTION_SETS) -> lis
 def cuda_units(toolkit: Toolkit) -> list[Unit]:
     """The core's CUDA kernels, and the plain C++ that plans their launches."""
     return [
-        *(Unit(path, "cuda", [], toolkit.command) for path in sources("cc/core/cuda/*.cu")),
+        *(Unit(path, "cuda", [], toolkit.command) for path in sources("cc/core/cuda/**/*.cu")),
         *(Unit(path, "cuda", CORE_FLAGS) for path in sources("cc/core/cuda/*.cc")),
     ]
 

@@ -7,15 +7,14 @@ from tf_dynpool._api.adaptive_pooling import (
     spatial_pyramid_pool,
 )
 from tf_dynpool._api.average_pooling import avg_pool, avg_pool1d, avg_pool2d, avg_pool3d
-from tf_dynpool._api.max_pooling import (
-    max_pool,
-    max_pool1d,
-    max_pool2d,
-    max_pool3d,
-    max_pool_with_argmax,
-)
+from tf_dynpool._api.crops import crop_and_resize, roi_align
+from tf_dynpool._api.letterbox import resize_with_pad
+from tf_dynpool._api.max_pooling import max_pool, max_pool1d, max_pool2d, max_pool3d
+from tf_dynpool._api.min_pooling import min_pool, min_pool1d, min_pool2d, min_pool3d
 from tf_dynpool._api.output_shape import pool_output_shape
 from tf_dynpool._api.resizing import resize, resize_bilinear
+from tf_dynpool._api.resizing_nd import resize1d, resize3d
+from tf_dynpool._api.unpooling import max_pool_with_argmax, max_unpool
 from tf_dynpool._loader import build_info
 from tf_dynpool._ops import gradients as _gradients  # noqa: F401  (registers)
 from tf_dynpool._ops import vectorization as _vectorization  # noqa: F401  (registers)
@@ -31,16 +30,26 @@ __all__ = [
     "avg_pool2d",
     "avg_pool3d",
     "build_info",
+    "crop_and_resize",
     "layers",
     "max_pool",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
     "max_pool_with_argmax",
+    "max_unpool",
+    "min_pool",
+    "min_pool1d",
+    "min_pool2d",
+    "min_pool3d",
     "pool_output_shape",
     "raw_ops",
     "resize",
+    "resize1d",
+    "resize3d",
     "resize_bilinear",
+    "resize_with_pad",
+    "roi_align",
     "spatial_pyramid_pool",
     "stock_ops",
 ]

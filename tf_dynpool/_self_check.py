@@ -19,6 +19,11 @@ _FUNCTIONS: dict[str, Function] = {
     "bilinear resize": lambda x, n: dp.resize(x, [7 * n, 3 * n], size_bound=24),
     "lanczos3 resize": lambda x, n: dp.resize(x, [7, 20], "lanczos3", antialias=True),
     "nearest resize": lambda x, n: dp.resize(x, [7, 20], "nearest"),
+    "min_pool2d": lambda x, n: dp.min_pool2d(-x, n, 2, "SAME"),
+    "resize of a box": lambda x, n: dp.resize(x, [5, 9], antialias=True, box=[n, 0.5, 16, 12]),
+    "resize_with_pad": lambda x, n: dp.resize_with_pad(x, 9, 9, valid_size=[[4 * n, 7]] * 2),
+    "crop_and_resize": lambda x, n: dp.crop_and_resize(x, [[0.9, 0.1, 0, n / 2]], [1], [5, 6]),
+    "roi_align": lambda x, n: dp.roi_align(x, [[n, 0.5, 16, 12]], [1], 4),
 }
 # One goes through the kernels for any pixel, and the other through those for wide accesses.
 _INPUTS = ((tf.float32, 3), (tf.float16, 8))

@@ -24,7 +24,7 @@ def core():
     ]
 
 def _cuda():
-    kernels = native.glob(["cc/core/cuda/*.cu"])
+    kernels = native.glob(["cc/core/cuda/**/*.cu"])
     for source in kernels:
         native.genrule(
             name = source + "_object",
@@ -91,7 +91,7 @@ def emulated_check(name, core, **attrs):
       core: What core() gave.
       **attrs: For cc_test.
     """
-    kernels = native.glob(["cc/core/cuda/*.cu"])
+    kernels = native.glob(["cc/core/cuda/**/*.cu"])
     for source in kernels:
         native.genrule(name = source + "_as_cc", srcs = [source], outs = [source + ".cc"], cmd = "cp $< $@")
     native.cc_library(

@@ -25,14 +25,15 @@ Shape ToShape(ShapeHandle handle) {
 }
 
 // All of a constant, or the known entries of a vector such as [height, 64].
-absl::Status ReadGeometry(InferenceContext* context, int input, bool is_integer, Operand* operand) {
+absl::Status ReadGeometry(InferenceContext* context, int input, bool is_shape_like,
+                          Operand* operand) {
   if (const tensorflow::Tensor* constant = context->input_tensor(input)) {
     TF_RETURN_IF_ERROR(ToDType(constant->dtype(), &operand->dtype));
     *operand = ToOperand(*constant, operand->dtype);
     return absl::OkStatus();
   }
   ShapeHandle entries;
-  if (is_integer && operand->shape.rank() == 1 && operand->Length() != kUnknown &&
+  if (is_shape_like && operand->shape.rank() == 1 && operand->Length() != kUnknown &&
       operand->Length() <= Operand::kMaxValues &&
       context->MakeShapeFromShapeTensor(input, &entries).ok()) {
     const Shape values = ToShape(entries);
@@ -56,8 +57,11 @@ absl::Status InferShape(const Operation& operation, InferenceContext* context) {
   for (int i = 0; i < count; ++i) {
     operands[i].shape = ToShape(context->input(i));
     if (i < operation.data.size()) continue;
-    const bool is_integer = i < operation.IndexOf(Input::kScale);
-    TF_RETURN_IF_ERROR(ReadGeometry(context, i, is_integer, &operands[i]));
+    const Input input = operation.InputAt(i);
+    const bool is_shape_like = input != Input::kScale && input != Input::kBox &&
+                               input != Input::kBoxIndices && input != Input::kBoxes &&
+                               input != Input::kFillValue;
+    TF_RETURN_IF_ERROR(ReadGeometry(context, i, is_shape_like, &operands[i]));
   }
 
   Shape shape;
@@ -116,21 +120,54 @@ std::string MethodAttr() {
       .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'")  \
       .Attr("spatial_rank: int = 2")
 
-#define SIZES()                                       \
+#define SIZES(third_input)                            \
   Input("size: Tsize")                                \
       .Input("valid_size: Tvalid_size")               \
-      .Input("scale: scale_parts * double")           \
+      .Input(third_input)                             \
       .Attr("Tsize: {int32, int64} = DT_INT64")       \
       .Attr("Tvalid_size: {int32, int64} = DT_INT64") \
-      .Attr("scale_parts: int >= 0")                  \
-      .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'") \
-      .Attr("align_corners: bool = false")            \
+      .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'")
+
+#define SIZES_OR_SCALE()                   \
+  SIZES("scale: scale_parts * double")     \
+      .Attr("scale_parts: int >= 0")       \
+      .Attr("align_corners: bool = false") \
       .Attr("preserve_aspect_ratio: bool = false")
 
-#define BILINEAR_GEOMETRY() SIZES().Attr("half_pixel_centers: bool = true")
+#define FILTER()                               \
+  Attr(MethodAttr())                           \
+      .Attr("antialias: bool = false")         \
+      .Attr("float64_positions: bool = false") \
+      .Attr("pytorch_sampling: bool = false")
 
-#define FILTER_GEOMETRY() \
-  SIZES().Attr(MethodAttr()).Attr("antialias: bool = false").Attr("float64_positions: bool = false")
+#define BILINEAR_GEOMETRY() SIZES_OR_SCALE().Attr("half_pixel_centers: bool = true")
+#define FILTER_GEOMETRY() SIZES_OR_SCALE().FILTER().Attr("spatial_rank: int = 2")
+#define BOX_GEOMETRY() SIZES("box: float").FILTER()
+#define PAD_GEOMETRY() SIZES("fill_value: double").FILTER()
+#define FIXED_POINT() Attr("fixed_point: bool = false")
+
+#define BOXES()                                        \
+  Input("boxes: float")                                \
+      .Input("box_indices: Tbox_indices")              \
+      .Attr("Tbox_indices: {int32, int64} = DT_INT64") \
+      .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'")
+
+#define CROP_GEOMETRY()                                     \
+  BOXES()                                                   \
+      .Input("crop_size: Tcrop_size")                       \
+      .Input("fill_value: double")                          \
+      .Attr("Tcrop_size: {int32, int64} = DT_INT64")        \
+      .Attr("method: {'bilinear', 'nearest'} = 'bilinear'") \
+      .Attr("row_slopes: bool = false")                     \
+      .Attr("col_slopes: bool = false")
+
+#define REGION_GEOMETRY()                                 \
+  BOXES()                                                 \
+      .Input("output_size: Toutput_size")                 \
+      .Input("sampling_ratio: Tsampling_ratio")           \
+      .Attr("Toutput_size: {int32, int64} = DT_INT64")    \
+      .Attr("Tsampling_ratio: {int32, int64} = DT_INT64") \
+      .Attr("aligned: bool = true")
 
 // XLA is told per op which inputs to fold, but which ones decide the shape
 // differs per call. So the caller repeats those here, and no kernel reads them.
@@ -156,35 +193,40 @@ std::string MethodAttr() {
   DEFINE_OP(name "Grad").Input("input: T").Input("grad: T").geometry().OUTPUT_OF(FLOAT_TYPES); \
   DEFINE_OP(name "GradGrad").Input("grad: T").Input("like: T").geometry().OUTPUT_OF(FLOAT_TYPES)
 
-#define DEFINE_RESIZE(name, geometry)               \
-  DEFINE_OP(name)                                   \
-      .Input("images: T")                           \
-      .geometry()                                   \
-      .OUTPUT_SHAPE_FOR_XLA()                       \
-      .Output("output: dtype")                      \
-      .Attr("T: {" NUMBER_TYPES "}")                \
-      .Attr("dtype: {" NUMBER_TYPES "} = DT_FLOAT") \
-      .Attr("fixed_point: bool = false");           \
-  DEFINE_OP(name "Grad")                            \
-      .Input("images: T")                           \
-      .Input("grad: Tgrad")                         \
-      .geometry()                                   \
-      .OUTPUT_OF(FLOAT_TYPES)                       \
-      .Attr("Tgrad: {" FLOAT_TYPES "}");            \
-  DEFINE_OP(name "GradGrad")                        \
-      .Input("grad: T")                             \
-      .Input("like: dtype")                         \
-      .geometry()                                   \
-      .Output("output: dtype")                      \
-      .Attr("T: {" FLOAT_TYPES "}")                 \
-      .Attr("dtype: {" FLOAT_TYPES "}")
+// The forward op comes last, so that it can take further attributes.
+#define DEFINE_RESIZE(name, geometry)    \
+  DEFINE_OP(name "Grad")                 \
+      .Input("images: T")                \
+      .Input("grad: Tgrad")              \
+      .geometry()                        \
+      .OUTPUT_OF(FLOAT_TYPES)            \
+      .Attr("Tgrad: {" FLOAT_TYPES "}"); \
+  DEFINE_OP(name "GradGrad")             \
+      .Input("grad: T")                  \
+      .Input("like: dtype")              \
+      .geometry()                        \
+      .Output("output: dtype")           \
+      .Attr("T: {" FLOAT_TYPES "}")      \
+      .Attr("dtype: {" FLOAT_TYPES "}"); \
+  DEFINE_OP(name)                        \
+      .Input("images: T")                \
+      .geometry()                        \
+      .OUTPUT_SHAPE_FOR_XLA()            \
+      .Output("output: dtype")           \
+      .Attr("T: {" NUMBER_TYPES "}")     \
+      .Attr("dtype: {" NUMBER_TYPES "} = DT_FLOAT")
 
 DEFINE_MAX_POOL("MaxPoolDynamic", MAX_GEOMETRY);
 DEFINE_MAX_POOL("AdaptiveMaxPoolDynamic", ADAPTIVE_GEOMETRY);
+DEFINE_MAX_POOL("MinPoolDynamic", MAX_GEOMETRY);
 DEFINE_AVERAGE_POOL("AvgPoolDynamic", AVERAGE_GEOMETRY);
 DEFINE_AVERAGE_POOL("AdaptiveAvgPoolDynamic", ADAPTIVE_GEOMETRY);
-DEFINE_RESIZE("ResizeBilinearDynamic", BILINEAR_GEOMETRY);
-DEFINE_RESIZE("ResizeDynamic", FILTER_GEOMETRY);
+DEFINE_AVERAGE_POOL("RoiAlignDynamic", REGION_GEOMETRY);
+DEFINE_RESIZE("ResizeBilinearDynamic", BILINEAR_GEOMETRY).FIXED_POINT();
+DEFINE_RESIZE("ResizeDynamic", FILTER_GEOMETRY).FIXED_POINT();
+DEFINE_RESIZE("ResizeBoxDynamic", BOX_GEOMETRY).FIXED_POINT();
+DEFINE_RESIZE("ResizeWithPadDynamic", PAD_GEOMETRY).FIXED_POINT();
+DEFINE_RESIZE("CropAndResizeDynamic", CROP_GEOMETRY);
 
 DEFINE_OP("MaxPoolArgmaxDynamic")
     .Input("input: T")
@@ -193,7 +235,8 @@ DEFINE_OP("MaxPoolArgmaxDynamic")
     .Output("argmax: output_dtype")
     .Attr("T: {" NUMBER_TYPES "}")
     .Attr("output_dtype: {int32, int64} = DT_INT64")
-    .Attr("include_batch_in_index: bool = false");
+    .Attr("include_batch_in_index: bool = false")
+    .Attr("spatial_rank: int = 2");
 
 DEFINE_OP("PoolOutputShapeDynamic")
     .Input("input_shape: T")

@@ -65,17 +65,20 @@ class Distorted {
       options_.size_bound = Shape::OfRank(
           static_cast<int>(choices_.Chance(4) ? choices_.Between(0, 20) : choices_.Between(1, 3)));
       for (int i = 0; i < kMaxRank; ++i) options_.size_bound[i] = Number();
+    } else if (operation_->family == Family::kCrop || operation_->HasBox() || operation_->Pads()) {
+      options_.channels_first ^= true;
     } else if (operation_->family == Family::kResize) {
       bool* const flags[] = {&options_.align_corners, &options_.preserve_aspect_ratio,
                              &options_.channels_first};
       *flags[choices_.Between(0, 2)] ^= true;
       options_.fixed_point ^= !operation_->IsGradient() && choices_.Chance(4);
+      if (choices_.Chance(8) && options_.spatial_rank != 2) options_.spatial_rank = Number();
       if (choices_.Chance(2))
         operands_.push_back(Operand::At(DType::kFloat64, Shape::OfRank(0), {}, nullptr));
       if (choices_.Chance(2) && operands_.back().dtype == DType::kFloat64)
         ChangeValue(operands_.back());
       FillValues(operands_.back());
-    } else if (choices_.Chance(2) && operation_->role != Role::kArgmax) {
+    } else if (choices_.Chance(2)) {
       options_.spatial_rank = Number();
     } else {
       options_.padding = static_cast<Padding>(choices_.Between(0, 2));

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <random>
 
+#include "tests/core/random_boxes.h"
+
 namespace tf_dynpool::testing {
 namespace {
 
@@ -21,8 +23,15 @@ class Generator {
     options_ = &drawn.options;
     const Shape input = DrawInputShape();
     if (!IsSmall(input)) return false;
-    const std::vector<HostTensor> geometry =
-        operation.family == Family::kPool ? DrawWindows(input) : DrawSizes(input);
+    // A sine that is zero on one device and tiny on the other would make NaN of only one infinity.
+    // So would another order of three blends.
+    needs_finite_data_ = options_->method == Method::kLanczos3 ||
+                         options_->method == Method::kLanczos5 ||
+                         (operation.family == Family::kResize && options_->IsPlainBilinear() &&
+                          options_->spatial_rank != 2);
+    const std::vector<HostTensor> geometry = operation.family == Family::kPool ? DrawWindows(input)
+                                             : operation.family == Family::kCrop ? DrawCrops(input)
+                                                                                 : DrawSizes(input);
     Shape output;
     if (!OutputShape(input, geometry, &output)) return false;
     if (is_compiled_ && !operation.IsGradient() && Chance(2)) DrawBound(output);
@@ -67,13 +76,25 @@ class Generator {
         options.method = static_cast<Method>(Chance(4) ? 1 : Between(0, kMethodCount - 1));
         options.antialias = options.method != Method::kNearest && Chance(2);
         options.float64_positions = Chance(2);
+        options.pytorch_sampling = Chance(3);
+        if (operation.geometry.Has(Input::kScale) && Chance(2))
+          options.spatial_rank = Between(1, 3);
       }
-      options.align_corners = options.method <= Method::kArea && !options.antialias && Chance(4);
+      options.align_corners = operation.geometry.Has(Input::kScale) &&
+                              options.method <= Method::kArea && !options.antialias && Chance(4);
       options.half_pixel_centers =
           !options.align_corners && !(name.find("Bilinear") != name.npos && Chance(4));
       return options;
     }
-    if (operation.role != Role::kArgmax && Chance(2)) options.spatial_rank = Between(1, 3);
+    if (operation.geometry.Has(Input::kSamplingRatio)) {
+      options.aligned = !Chance(3);
+    } else if (operation.family == Family::kCrop) {
+      options.method = Chance(4) ? Method::kNearest : Method::kBilinear;
+      options.row_slopes = Chance(6);
+      options.col_slopes = Chance(6);
+    }
+    if (operation.family == Family::kCrop) return options;
+    if (Chance(2)) options.spatial_rank = Between(1, 3);
     if (operation.family == Family::kAdaptivePool) return options;
     options.padding = static_cast<Padding>(Between(0, 2));
     options.ceil_mode = Chance(3);
@@ -124,7 +145,7 @@ class Generator {
     const int rank = shape.rank(),
               width = options_->FirstSpatialAxis(rank) + options_->SpatialRank() - 1;
     for (int axis = 0; axis < rank; ++axis) shape[axis] = Between(1, 4);
-    const int axes[] = {options_->ChannelAxis(rank), width, width - 1};
+    const int axes[] = {options_->ChannelAxis(rank), width, std::max(width - 1, 0)};
     shape[axes[static_cast<int>(recipe_.axis)]] = recipe_.extent;
     return shape;
   }
@@ -190,7 +211,7 @@ class Generator {
 
   std::vector<HostTensor> DrawSizes(const Shape& input) {
     const int first = options_->FirstSpatialAxis(input.rank()), count = options_->SpatialRank();
-    const bool is_unchanged = Chance(12), is_resize = operation_->family == Family::kResize;
+    const bool is_unchanged = Chance(12);
     std::vector<int64_t> size(count);
     for (int i = 0; i < count; ++i) {
       size[i] = is_unchanged ? input[first + i]
@@ -198,25 +219,79 @@ class Generator {
                                           : Chance(3) ? 3
                                                       : 2 * input[first + i] + 9);
     }
-    if (Chance(4)) return {Vector(size), DrawValidSize(input)};
-    if (is_resize && Chance(5)) {
-      const Shape pair = Shape::Of(std::array{2});
-      HostTensor scale(DType::kFloat64, pair, pair);
-      for (int i : {0, 1}) scale.Set(i, Between(1, 40) / 10.0L);
+    const bool has_sizes = Chance(4), may_scale = operation_->geometry.Has(Input::kScale);
+    std::vector<HostTensor> geometry = {Vector(size),
+                                        has_sizes ? DrawValidSize(input) : Vector({})};
+    if (operation_->HasBox())
+      geometry.push_back(DrawBox(input, has_sizes ? &geometry[1] : nullptr));
+    if (operation_->Pads()) geometry.push_back(DrawFill());
+    if (has_sizes || !may_scale) return geometry;
+    if (Chance(5)) {
+      const Shape factors = Shape::Of(std::array{count});
+      HostTensor scale(DType::kFloat64, factors, factors);
+      for (int i = 0; i < count; ++i) scale.Set(i, Between(1, 40) / 10.0L);
       return {Vector({}), Vector({}), scale};
     }
-    options_->preserve_aspect_ratio = is_resize && Chance(6);
-    return {Vector(size), Vector({})};
+    options_->preserve_aspect_ratio = Chance(6);
+    return geometry;
+  }
+
+  static HostTensor Scalar(DType dtype, Number value) {
+    HostTensor scalar(dtype, Shape::OfRank(0), Shape::OfRank(0));
+    scalar.Set(0, value);
+    return scalar;
+  }
+
+  HostTensor DrawFill() {
+    return Scalar(DType::kFloat64, std::array<Number, 4>{0, 7.5, -300.1, NAN}[Between(0, 3)]);
+  }
+
+  // With `length` entries for each of the first `rows` axes of `input`, and padding under XLA.
+  HostTensor Table(DType dtype, const Shape& input, int rows, int64_t length) {
+    Shape shape = Shape::OfRank(rows + (length > 0));
+    std::copy_n(input.begin(), rows, &shape[0]);
+    if (length > 0) shape[rows] = length;
+    Shape capacity = shape;
+    if (is_compiled_ && rows > 0 && Chance(4)) capacity[0] += Between(1, 2);
+    return {dtype, shape, capacity};
+  }
+
+  HostTensor DrawBox(const Shape& input, const HostTensor* sizes) {
+    HostTensor table =
+        Table(DType::kFloat32, input, Chance(3) ? 0 : options_->BatchRank(input.rank()), 4);
+    for (int64_t i = 0; i < table.Count() / 2; ++i) {
+      const int64_t extent = sizes && sizes->Count() > 0
+                                 ? static_cast<int64_t>(sizes->Get(sizes->OffsetOf(i)))
+                                 : input[options_->FirstSpatialAxis(input.rank()) + i % 2];
+      SetSide(table, i / 2, i % 2, DrawPartOf(extent, choices_));
+    }
+    return table;
+  }
+
+  std::vector<HostTensor> DrawCrops(const Shape& input) {
+    const bool is_roi = operation_->geometry.Has(Input::kSamplingRatio);
+    const Shape count = Shape::Of(std::array{Chance(20) ? 0 : Between(1, Chance(8) ? 300 : 6)});
+    std::vector<int64_t> size(2);
+    for (int64_t& extent : size) extent = Between(1, Chance(10) ? 200 : Chance(2) ? 3 : 20);
+    HostTensor boxes = Table(DType::kFloat32, count, 1, 4);
+    const DType index_type = Chance(2) ? DType::kInt32 : DType::kInt64;
+    HostTensor indices = Table(index_type, count, 1, 0);
+    needs_finite_data_ = Chance(6);
+    for (int64_t i = 0; i < 2 * count[0]; ++i) {
+      const float whole = is_roi ? input[options_->FirstSpatialAxis(4) + i % 2] : 1;
+      SetSide(boxes, i / 2, i % 2, DrawCrop(whole, size[i % 2], needs_finite_data_, choices_));
+      indices.Set(i / 2, Between(0, std::max<int64_t>(input[0] - 1, 0)));
+    }
+    // Only a power of two keeps samples exactly on the borders.
+    const int64_t ratios[] = {0, 0, -1, 1, 2, 2, 4, 16};
+    return {boxes, indices, Vector(size),
+            is_roi ? Scalar(index_type, ratios[Between(0, 7)]) : DrawFill()};
   }
 
   HostTensor DrawValidSize(const Shape& input) {
-    const int batch_rank = options_->BatchRank(input.rank()), count = options_->SpatialRank();
-    Shape shape = Shape::OfRank(batch_rank + 1);
-    std::copy_n(input.begin(), batch_rank, &shape[0]);
-    shape[batch_rank] = count;
-    Shape capacity = shape;
-    if (is_compiled_ && batch_rank > 0 && Chance(4)) capacity[0] += Between(1, 2);
-    HostTensor table(Chance(2) ? DType::kInt32 : DType::kInt64, shape, capacity);
+    const int count = options_->SpatialRank();
+    const DType dtype = Chance(2) ? DType::kInt32 : DType::kInt64;
+    HostTensor table = Table(dtype, input, options_->BatchRank(input.rank()), count);
     for (int64_t i = 0; i < table.Count(); ++i) {
       const int64_t padded = input[options_->FirstSpatialAxis(input.rank()) + i % count];
       table.Set(table.OffsetOf(i), Chance(3) ? padded : Between(1, std::max<int64_t>(padded, 1)));
@@ -244,7 +319,8 @@ class Generator {
   }
 
   void DrawData(const Shape& input, const Shape& output, Case& drawn) {
-    const bool is_resize = operation_->family == Family::kResize;
+    const bool is_resize =
+        operation_->family == Family::kResize || operation_->geometry.Has(Input::kCropSize);
     const bool is_max = operation_->engine == Engine::kWindowMax;
     const bool may_be_integer = (is_resize || is_max) && !operation_->IsGradient();
     // These two types have paths of their own.
@@ -254,7 +330,8 @@ class Generator {
                         : Chance(2)        ? DType::kUInt8
                                            : DType::kFloat32;
     const DType resized = is_resize && Chance(is_photo ? 8 : 2) ? DrawType(may_be_integer) : dtype;
-    options_->fixed_point = is_resize && dtype == DType::kUInt8 && resized == dtype && !Chance(4);
+    options_->fixed_point = operation_->family == Family::kResize && dtype == DType::kUInt8 &&
+                            resized == dtype && !Chance(4);
     // Only the first axis and those that are pooled may be padded differently in each operand.
     Shape shared = Shape::OfRank(input.rank());
     for (int axis = 0; axis < input.rank(); ++axis) shared[axis] = is_compiled_ && Chance(8);
@@ -282,10 +359,7 @@ class Generator {
     const auto [lowest, highest] = ExtremesOf(tensor.dtype);
     const bool is_integer = IsInteger(tensor.dtype);
     std::vector<Number> few = {1, 2, 3};
-    // A sine that is zero on one device and tiny on the other would make NaN of only one infinity.
-    const bool has_sines =
-        options_->method == Method::kLanczos3 || options_->method == Method::kLanczos5;
-    if (Chance(2) && !has_sines) {
+    if (Chance(2) && !needs_finite_data_) {
       few = is_integer ? std::vector<Number>{lowest, lowest, lowest + 1, 0, highest - 1, highest}
                        : std::vector<Number>{NAN, NAN, lowest, -0.0L, 0, -1.5, highest};
     }
@@ -311,13 +385,14 @@ class Generator {
   void Spoil(Case& drawn) {
     const int index = static_cast<int>(Between(0, drawn.operands.size() - 1));
     HostTensor& tensor = drawn.operands[index];
-    if (tensor.Count() == 0) return;
+    // The reference takes each sample in turn.
+    if (tensor.Count() == 0 || operation_->InputAt(index) == Input::kSamplingRatio) return;
     if (index < operation_->data.size()) {
       tensor.shape[Between(0, tensor.shape.rank() - 1)] += Chance(2) ? -1 : Chance(2) ? 1 : 5000;
     } else {
-      const Number values[] = {0, -1, 5000, kMaxExtent};
+      const Number values[] = {0, -1, 5000, kMaxExtent, NAN, INFINITY};
       // Compilers differ in the order in which they evaluate arguments.
-      const Number value = values[Between(0, 3)];
+      const Number value = values[Between(0, tensor.dtype == DType::kFloat32 ? 5 : 3)];
       tensor.Set(tensor.OffsetOf(Between(0, tensor.Count() - 1)), value);
     }
   }
@@ -342,6 +417,7 @@ class Generator {
   bool is_compiled_;
   const Operation* operation_;
   Options* options_ = nullptr;
+  bool needs_finite_data_ = false;
 };
 
 }  // namespace

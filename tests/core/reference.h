@@ -25,7 +25,8 @@ struct ReferenceGeometry {
   int first, batch_rank;
 };
 
-// Nothing if the call, which is fully known, must be refused. Of all data it reads only valid_size.
+// Nothing if the call, which is fully known, must be refused. Of all data it reads only valid_size,
+// boxes and their indices.
 std::optional<ReferenceGeometry> GeometryOf(const Call& call);
 
 // One element of a result, before it is stored.

@@ -60,7 +60,8 @@ class Resolution : public ReferenceGeometry {
     first = batch_rank + options_.channels_first;
     Require(call.operation.family == Family::kResize ? batch_rank >= 0 : batch_rank == 1);
     for (int i = first; i < first + spatial_; ++i) Require(input[i] <= kLongestAxis);
-    if (spatial_ == 1 && role_ != Role::kOutputShape) Require(input[first - 1] <= kLongestAxis);
+    if (spatial_ == 1 && role_ != Role::kOutputShape && call.operation.family != Family::kResize)
+      Require(input[first - 1] <= kLongestAxis);
     call.operation.family == Family::kPool ? Pool() : Size();
     if (role_ != Role::kOutputShape) CheckResult();
   }
@@ -124,38 +125,80 @@ class Resolution : public ReferenceGeometry {
   }
 
   void Size() {
-    const Operand &size = arguments_[0], &valid_size = arguments_[1];
-    const bool has_scale = arguments_.count > 2;
+    const Inputs& names = call_.operation.geometry;
+    const bool is_crop = call_.operation.family == Family::kCrop;
+    const Operand &size = arguments_[is_crop ? 2 : 0], &valid_size = arguments_[1];
+    const bool has_scale = names.Has(Input::kScale) && arguments_.count > 2;
+    const bool has_sizes = !is_crop && !IsNone(valid_size);
     for (int i = first; i < first + spatial_; ++i) Require(input[i] >= 1);
-    Require(has_scale + options_.preserve_aspect_ratio + !IsNone(valid_size) <= 1);
+    Require(has_scale + options_.preserve_aspect_ratio + has_sizes <= 1);
+    Require(spatial_ == 2 || !(options_.preserve_aspect_ratio || options_.fixed_point));
     Require(!has_scale || IsNone(size));
     Require(!options_.fixed_point ||
             (call_.operands[0].dtype == DType::kUInt8 && call_.result_type == DType::kUInt8));
     if (options_.align_corners) {
       Require(!options_.half_pixel_centers && !options_.antialias &&
               options_.method <= Method::kArea);
+      Require(!options_.pytorch_sampling || options_.method != Method::kNearest);
     }
     std::vector<int64_t> extents = has_scale ? Scaled() : IntegersOf(size);
-    if (call_.operation.family == Family::kAdaptivePool && size.shape.rank() == 0) {
+    if (call_.operation.family != Family::kResize && size.shape.rank() == 0) {
       extents.resize(spatial_, int64_t{extents[0]});
     }
     Require(static_cast<int>(extents.size()) == spatial_);
     for (int64_t extent : extents) Require(extent >= 1 && extent <= kLongestAxis);
     std::copy(extents.begin(), extents.end(), &output[first]);
     if (options_.preserve_aspect_ratio) KeepAspectRatio();
-    if (!IsNone(valid_size)) CheckValidSize(valid_size);
+    if (has_sizes) CheckValidSize(valid_size);
+    if (names.Has(Input::kBox)) CheckBox(arguments_[2], has_sizes ? &valid_size : nullptr);
+    if (is_crop) CheckBoxes(arguments_[0], arguments_[1]);
+    for (const Input scalar : {Input::kFillValue, Input::kSamplingRatio}) {
+      Require(!names.Has(scalar) || call_[scalar].shape.rank() == 0);
+    }
+  }
+
+  static float FloatAt(const Operand& table, int64_t i) {
+    return static_cast<float*>(
+        table.data)[PaddedIndex(i, table.shape, table.capacity, table.shape.rank())];
+  }
+
+  void CheckBox(const Operand& table, const Operand* sizes) const {
+    std::vector<int64_t> shape(input.begin(),
+                               input.begin() + (table.shape.rank() == 1 ? 0 : batch_rank));
+    shape.push_back(4);
+    Require(ExtentsOf(table) == shape);
+    if (table.data == nullptr) return;
+    const Shape& rows = (sizes ? *sizes : table).shape;
+    for (int64_t i = 0; i < 2 * rows.Product(0, rows.rank() - 1); ++i) {
+      const int64_t start = (shape.size() == 1 ? 0 : i / 2 * 4) + i % 2;
+      const float lo = FloatAt(table, start), hi = FloatAt(table, start + 2);
+      const int64_t extent =
+          sizes ? sizes->IntegerAt(PaddedIndex(i, rows, sizes->capacity, rows.rank()))
+                : input[first + i % 2];
+      Require(0 <= lo && lo < hi && hi <= extent);
+    }
+  }
+
+  void CheckBoxes(const Operand& boxes, const Operand& indices) {
+    Require(indices.shape.rank() == 1 && std::max(indices.shape[0], input[0]) <= kLongestAxis);
+    Require(ExtentsOf(boxes) == std::vector<int64_t>{output[0] = indices.shape[0], 4});
+    for (int64_t i = 0; boxes.data != nullptr && i < 4 * output[0]; ++i) {
+      const int64_t image = indices.IntegerAt(i / 4);
+      Require(std::isfinite(FloatAt(boxes, i)) && image >= 0 && image < input[0]);
+    }
   }
 
   std::vector<int64_t> Scaled() const {
     std::vector<double> factors;
     for (int i = 2; i < arguments_.count; ++i) {
       const std::vector<double> part = ValuesOf(arguments_[i], arguments_[i].floats);
-      Require(!part.empty());
+      Require(part.size() == 1 || (arguments_.count == 3 && !part.empty()));
       factors.insert(factors.end(), part.begin(), part.end());
     }
-    Require(factors.size() <= 2);
+    if (factors.size() == 1) factors.resize(spatial_, double{factors[0]});
+    Require(static_cast<int>(factors.size()) == spatial_);
     std::vector<int64_t> extents;
-    for (const double factor : {factors.front(), factors.back()}) {
+    for (const double factor : factors) {
       const double exact = input[first + extents.size()] * factor;
       const bool is_whole = std::abs(std::nearbyint(exact) - exact) <= std::ldexp(exact, -23);
       Require(factor > 0 && exact < 1e10);
@@ -167,9 +210,8 @@ class Resolution : public ReferenceGeometry {
   void KeepAspectRatio() {
     const float height = input[first], width = input[first + 1];
     const float scale = std::min(output[first] / height, output[first + 1] / width);
-    output[first] = std::min<int64_t>(std::nearbyint(scale * height), kLongestAxis);
-    output[first + 1] = std::min<int64_t>(std::nearbyint(scale * width), kLongestAxis);
-    Require(output[first] >= 1 && output[first + 1] >= 1);
+    output[first] = std::clamp<int64_t>(std::nearbyint(scale * height), 1, kLongestAxis);
+    output[first + 1] = std::clamp<int64_t>(std::nearbyint(scale * width), 1, kLongestAxis);
   }
 
   void CheckValidSize(const Operand& table) const {
@@ -189,7 +231,8 @@ class Resolution : public ReferenceGeometry {
       Require(ExtentsOf(call_.operands[i]) == (i == data - 1 ? output : input));
     RequireIndexable(output);
     if (role_ == Role::kArgmax) {
-      Require(Wide{input[first]} * input[first + 1] <= kLongestAxis);
+      Require(std::accumulate(&input[first], &input[first] + spatial_, Wide{1},
+                              std::multiplies()) <= kLongestAxis);
       const Wide indices = std::accumulate(input.begin() + !options_.include_batch_in_index,
                                            input.end(), Wide{1}, std::multiplies());
       Require(call_.result_type == DType::kInt64 || indices - 1 <= kLongestAxis);

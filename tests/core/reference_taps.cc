@@ -50,26 +50,35 @@ Number Kernel(Method method, Number x, Number radius) {
 template <typename Real>
 class Sampler {
  public:
-  Sampler(const Options& options, int64_t extent, int64_t size)
-      : options_(options), extent_(extent), size_(size) {
+  Sampler(const Options& options, const ExampleAxis& axis)
+      : options_(options),
+        extent_(axis.extent),
+        size_(axis.size),
+        origin_(axis.box ? axis.box->lo : 0),
+        length_(axis.box ? axis.box->hi - origin_ : extent_) {
     const int corners =
-        options.align_corners && size > 1 && (extent > 1 || options.method != Method::kArea);
-    ratio_ = static_cast<Real>(extent - corners) / static_cast<Real>(size - corners);
+        options.align_corners && size_ > 1 && (extent_ > 1 || options.method != Method::kArea);
+    ratio_ = (length_ - corners) / static_cast<Real>(size_ - corners);
   }
 
   Taps At(int64_t output) const {
-    const Real shift = options_.half_pixel_centers ? 0.5 : 0;
-    const Real scaled = (output + shift) * ratio_;
+    const bool is_pytorch_nearest =
+        options_.pytorch_sampling && options_.method == Method::kNearest;
+    const Real shift = options_.half_pixel_centers && !is_pytorch_nearest ? 0.5 : 0;
+    const Real scaled = origin_ + (output + shift) * ratio_;
     if (options_.method == Method::kNearest) {
       return {{Inside(options_.align_corners ? std::round(scaled) : std::floor(scaled)), 1}};
     }
     if (options_.method == Method::kArea) return Area(Edge(output), Edge(output + 1));
     if (options_.method == Method::kBilinear && !options_.antialias) return Linear(scaled - shift);
-    return options_.align_corners ? CornerCubic(scaled) : Filter(output);
+    const bool is_pytorch_bicubic =
+        options_.pytorch_sampling && options_.method == Method::kBicubic && !options_.antialias;
+    return options_.align_corners || is_pytorch_bicubic ? SharpCubic(scaled - shift)
+                                                        : Filter(output);
   }
 
  private:
-  Real Edge(int64_t output) const { return output * ratio_; }
+  Real Edge(int64_t output) const { return origin_ + output * ratio_; }
   int64_t Inside(Real position) const { return std::clamp<int64_t>(position, 0, extent_ - 1); }
 
   Taps Linear(Real center) const {
@@ -83,12 +92,12 @@ class Sampler {
     for (int64_t i = Inside(begin); taps.empty() || i <= Inside(std::ceil(end) - 1); ++i) {
       const Number overlap =
           (i == extent_ - 1 ? end : std::min<Number>(end, i + 1)) - std::max<Number>(begin, i);
-      taps.push_back({i, begin > i && end < i + 1 ? 1 : overlap / ratio_});
+      taps.push_back({i, begin == end ? 1 : overlap / (Number{end} - begin)});
     }
     return taps;
   }
 
-  Taps CornerCubic(Real center) const {
+  Taps SharpCubic(Real center) const {
     Taps taps;
     for (int offset = -1; offset <= 2; ++offset) {
       const Real position = std::floor(center) + offset;
@@ -102,13 +111,15 @@ class Sampler {
   Taps Filter(int64_t output) const {
     const Real radii[kMethodCount] = {1, 0, 2, 0, 3, 5, 1.5, 2}, half = 0.5;
     const Real radius = radii[static_cast<int>(options_.method)];
-    const Real ratio = 1 / (static_cast<Real>(size_) / static_cast<Real>(extent_));
+    const Real ratio = 1 / (static_cast<Real>(size_) / length_);
     const Real stretch = options_.antialias ? std::max<Real>(ratio, 1) : 1;
-    const Real center = (output + half) * ratio, reach = radius * stretch;
+    const Real center = origin_ + (output + half) * ratio, reach = radius * stretch;
     Taps taps;
     Number sum = 0;
-    for (int64_t i = Inside(std::ceil(center - reach - half));
-         i <= Inside(std::floor(center + reach - half)); ++i) {
+    const Real first = center - reach - half, last = center + reach - half;
+    const bool has_ends = options_.method == Method::kGaussian;
+    for (int64_t i = Inside(has_ends ? std::ceil(first) : std::floor(first) + 1);
+         i <= Inside(has_ends ? std::floor(last) : std::ceil(last) - 1); ++i) {
       taps.push_back(
           {i, Kernel(options_.method, std::abs((i + half - center) * (1 / stretch)), radius)});
       sum += taps.back().weight;
@@ -119,22 +130,23 @@ class Sampler {
 
   const Options& options_;
   int64_t extent_, size_;
-  Real ratio_;
+  Real origin_, length_, ratio_;
 };
 
 }  // namespace
 
-AxisTaps TapsAlong(const Call& call, const ReferenceGeometry& geometry, int axis, int64_t extent,
-                   DType real) {
+AxisTaps TapsAlong(const Call& call, const ReferenceGeometry& geometry, int axis,
+                   const ExampleAxis& example, DType real) {
   const Options& options = call.options;
   const Family family = call.operation.family;
-  const int64_t size = geometry.output[axis];
-  AxisTaps taps(size);
+  const auto& [extent, size, margin, box] = example;
+  if (family == Family::kCrop) return TapsOfBox(call, axis - geometry.first, *box, extent, size);
+  AxisTaps taps(geometry.output[axis]);
   for (int64_t i = 0; i < size; ++i) {
-    taps[i] = family == Family::kPool           ? Window(options, geometry.windows[axis], extent, i)
-              : family == Family::kAdaptivePool ? Bin(extent, size, i)
-              : real == DType::kFloat64         ? Sampler<double>(options, extent, size).At(i)
-                                                : Sampler<float>(options, extent, size).At(i);
+    taps[margin + i] = family == Family::kPool ? Window(options, geometry.windows[axis], extent, i)
+                       : family == Family::kAdaptivePool ? Bin(extent, size, i)
+                       : real == DType::kFloat64         ? Sampler<double>(options, example).At(i)
+                                                         : Sampler<float>(options, example).At(i);
   }
   return taps;
 }

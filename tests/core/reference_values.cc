@@ -41,7 +41,7 @@ AxisTaps Transposed(const AxisTaps& table, int64_t extent) {
   AxisTaps transposed(extent);
   for (size_t output = 0; output < table.size(); ++output) {
     for (const Tap& tap : table[output])
-      transposed[tap.position].push_back({static_cast<int64_t>(output), tap.weight});
+      transposed[tap.position].push_back({static_cast<int64_t>(output), tap.weight, tap.doubt});
   }
   return transposed;
 }
@@ -68,30 +68,84 @@ class Reference {
         values_(values),
         operation_(call.operation),
         is_grad_(operation_.role == Role::kGrad),
+        is_crop_(operation_.family == Family::kCrop),
         real_(RealOf(is_grad_ ? call.Values().dtype : call.result_type)) {}
 
+  // For crops, `example` counts the boxes.
   std::vector<Expected> Example(int64_t example) {
-    example_ = example;
-    Tabulate();
+    example_ = is_crop_ && !is_grad_ ? ImageOf(example) : example;
+    Tabulate(example);
+    std::vector<Expected> result = Compute();
+    if (operation_.role != Role::kForward || !operation_.geometry.Has(Input::kFillValue) ||
+        call_.options.row_slopes || call_.options.col_slopes)
+      return result;
+    const std::vector<char> has_taps = AlongEach(
+        Read(0, [](Number, int64_t) { return char{1}; }), [](const auto& taps, auto read) {
+          return static_cast<char>(!taps.empty() && read(taps[0]));
+        });
+    const Number fill = ValuesOf(Input::kFillValue)[0];
+    for (size_t i = 0; i < result.size(); ++i) {
+      if (!has_taps[i]) result[i] = {is_crop_ ? RoundTo(real_, fill) : fill};
+    }
+    return result;
+  }
+
+  int64_t ImageOf(int64_t box) const { return ValuesOf(Input::kBoxIndices)[box]; }
+
+ private:
+  const std::vector<Number>& ValuesOf(Input input) const {
+    return values_[operation_.IndexOf(input)];
+  }
+
+  std::vector<Expected> Compute() const {
+    const Options& options = call_.options;
     if (operation_.engine == Engine::kWindowMax) return FollowWinners();
-    if (operation_.family != Family::kResize) return Sum();
-    const bool is_bilinear = call_.options.IsPlainBilinear();
+    if (is_crop_ &&
+        (is_grad_ || operation_.geometry.Has(Input::kSamplingRatio) || options.row_slopes ||
+         options.col_slopes || options.method == Method::kNearest)) {
+      return Sum();
+    }
+    if (operation_.family != Family::kResize && !is_crop_) return Sum();
+    const bool is_bilinear = options.IsPlainBilinear();
     const DType given = call_.Values().dtype;
     if (is_bilinear && is_unchanged_) return Copy(given == call_.result_type ? given : real_);
     if (is_grad_) return Sum();
     if (call_.options.method == Method::kNearest) {
       return Copy(IsInteger(given) && IsInteger(call_.result_type) ? given : DType::kFloat64);
     }
-    return !is_bilinear               ? Sum()
-           : real_ == DType::kFloat64 ? Interpolate<double>()
-                                      : Interpolate<float>();
+    return !is_bilinear || options.spatial_rank == 3 ? Sum()
+           : real_ == DType::kFloat64                ? Interpolate<double>()
+                                                     : Interpolate<float>();
   }
 
- private:
-  void Tabulate() {
+  int64_t ExtentOf(int64_t example, int axis) const {
+    if (!operation_.geometry.Has(Input::kValidSize) || ValuesOf(Input::kValidSize).empty())
+      return geometry_.input[axis];
+    return ValuesOf(
+        Input::kValidSize)[example * call_.options.spatial_rank + axis - geometry_.first];
+  }
+
+  ExampleAxis AxisOf(int64_t example, int axis) const {
+    ExampleAxis own = {ExtentOf(example, axis), geometry_.output[axis]};
+    const int side = axis - geometry_.first, other = geometry_.first + 1 - side;
+    if (is_crop_ || operation_.geometry.Has(Input::kBox)) {
+      const std::vector<Number>& boxes = ValuesOf(is_crop_ ? Input::kBoxes : Input::kBox);
+      const size_t start = 4 * example % boxes.size() + side;
+      own.box = {static_cast<float>(boxes[start]), static_cast<float>(boxes[start + 2])};
+    } else if (operation_.geometry.Has(Input::kFillValue)) {
+      // The size at which the other axis fills its target.
+      const int64_t numerator = own.extent * geometry_.output[other],
+                    denominator = ExtentOf(example, other);
+      if (numerator >= own.size * denominator) return own;
+      own.margin = (own.size * denominator - numerator) / (2 * denominator);
+      own.size = std::max<int64_t>(numerator / denominator, 1);
+    }
+    return own;
+  }
+
+  void Tabulate(int64_t example) {
     const Options& options = call_.options;
     const bool is_pool = operation_.family == Family::kPool;
-    const std::vector<Number>& valid_size = values_[operation_.IndexOf(Input::kValidSize)];
     const DType positions = options.method != Method::kNearest ? real_
                             : options.float64_positions        ? DType::kFloat64
                                                                : DType::kFloat32;
@@ -101,12 +155,9 @@ class Reference {
          --axis) {
       const int spatial = axis - geometry_.first;
       if (!is_pool && (spatial < 0 || spatial >= options.spatial_rank)) continue;
-      const int64_t extent =
-          is_pool || valid_size.empty()
-              ? geometry_.input[axis]
-              : static_cast<int64_t>(valid_size[example_ * options.spatial_rank + spatial]);
-      is_unchanged_ &= extent == geometry_.output[axis];
-      const AxisTaps taps = TapsAlong(call_, geometry_, axis, extent, positions);
+      const ExampleAxis own = AxisOf(example, axis);
+      is_unchanged_ &= own.extent == own.size && !own.box;
+      const AxisTaps taps = TapsAlong(call_, geometry_, axis, own, positions);
       tables_.push_back(
           {axis - geometry_.batch_rank, is_grad_ && operation_.engine == Engine::kWeightedSum
                                             ? Transposed(taps, geometry_.input[axis])
@@ -116,7 +167,7 @@ class Reference {
 
   // This example of an operand, as `make(value, index)` for each element.
   template <typename Make>
-  auto Read(int operand, Make make) const {
+  Array<std::invoke_result_t<Make, Number, int64_t>> Read(int operand, Make make) const {
     const Shape& shape = call_.operands[operand].shape;
     Array<decltype(make(0, 0))> array = {{shape.begin() + geometry_.batch_rank, shape.end()}, {}};
     const int64_t size = Product(array.shape, 0, array.shape.size());
@@ -124,7 +175,7 @@ class Reference {
       array.items.push_back(make(values_[operand][example_ * size + i], i));
     return array;
   }
-  auto ReadRounded(DType dtype) const {
+  Array<Expected> ReadRounded(DType dtype) const {
     return Read(operation_.IndexOf(operation_.Moved()),
                 [&](Number value, int64_t) { return Expected{RoundTo(dtype, value)}; });
   }
@@ -147,17 +198,20 @@ class Reference {
   template <typename Real>
   std::vector<Expected> Interpolate() const {
     return AlongEach(ReadRounded(real_), [](const auto& taps, auto read) {
+      if (taps.empty()) return Expected{};
       const Real a = read(taps.front()).value, b = read(taps.back()).value;
       return Expected{a + (b - a) * static_cast<Real>(taps.back().weight)};
     });
   }
 
   std::vector<Expected> Sum() const {
-    const bool is_resize = operation_.family == Family::kResize;
-    const Number rounding = kRoundings * Epsilon(real_);
+    const bool is_resize = operation_.family == Family::kResize || is_crop_;
     // A subnormal term, or partial sum, may count as zero.
     const Number flushed = real_ == DType::kFloat64 ? 0x1p-1022 : 0x1p-126;
     return AlongEach(ReadRounded(real_), [&](const auto& taps, auto read) {
+      // Crops are summed term by term, and their gradient box by box.
+      const int64_t terms = is_crop_ ? taps.size() * (is_grad_ ? geometry_.output[0] : 1) : 0;
+      const Number rounding = (kRoundings + terms / 2) * Epsilon(real_);
       Expected sum;
       for (const Tap& tap : taps) {
         const auto [value, error] = read(tap);
@@ -167,8 +221,8 @@ class Reference {
         sum.value += tap.weight * value;
         sum.error += 2 * flushed;
         if (is_resize || std::isfinite(value))
-          sum.error +=
-              (weight + rounding * slack) * error + rounding * (weight + slack) * std::abs(value);
+          sum.error += (weight + rounding * slack + tap.doubt) * error +
+                       (rounding * (weight + slack) + tap.doubt) * std::abs(value);
       }
       if (!std::isfinite(sum.error)) sum.error = INFINITY;
       return sum;
@@ -176,7 +230,9 @@ class Reference {
   }
 
   std::vector<Expected> FollowWinners() const {
-    const auto input = Read(0, [](Number value, int64_t index) { return Candidate{value, index}; });
+    const int sign = operation_.extreme == Extreme::kMaximum ? 1 : -1;
+    const auto input =
+        Read(0, [&](Number value, int64_t index) { return Candidate{sign * value, index}; });
     const std::vector<Candidate> winners = AlongEach(input, [](const auto& taps, auto read) {
       Candidate best;
       for (const Tap& tap : taps) best = read(tap).Beats(best) ? read(tap) : best;
@@ -184,11 +240,12 @@ class Reference {
     });
     const auto moved = ReadRounded(call_.operands[0].dtype).items;
     const int64_t base = call_.options.include_batch_in_index ? example_ * input.items.size() : 0;
-    const Number lowest = ExtremesOf(call_.result_type).first;
+    const auto [lowest, highest] = ExtremesOf(call_.result_type);
     std::vector<Expected> result(is_grad_ ? input.items.size() : winners.size());
     for (size_t i = 0; i < winners.size(); ++i) {
       const auto [max, index] = winners[i];
-      if (operation_.role == Role::kForward) result[i].value = std::isnan(max) ? lowest : max;
+      if (operation_.role == Role::kForward)
+        result[i].value = !std::isnan(max) ? sign * max : sign > 0 ? lowest : highest;
       if (operation_.role == Role::kArgmax) result[i].value = index < 0 ? -1 : base + index;
       if (operation_.role == Role::kGradGrad && index >= 0) result[i] = moved[index];
       if (!is_grad_ || index < 0) continue;
@@ -204,7 +261,7 @@ class Reference {
   const ReferenceGeometry& geometry_;
   const std::vector<std::vector<Number>>& values_;
   const Operation& operation_;
-  const bool is_grad_;
+  const bool is_grad_, is_crop_;
   const DType real_;
   int64_t example_ = 0;
   std::vector<std::pair<int, AxisTaps>> tables_;
@@ -227,9 +284,16 @@ std::vector<Expected> ResultOf(const Call& call, const ReferenceGeometry& geomet
                                const std::vector<std::vector<Number>>& values) {
   Reference reference(call, geometry, values);
   std::vector<Expected> result;
-  for (int64_t example = 0; example < Product(geometry.input, 0, geometry.batch_rank); ++example) {
+  const bool adds_boxes =
+      call.operation.family == Family::kCrop && call.operation.role == Role::kGrad;
+  if (adds_boxes) result.resize(Product(geometry.input, 0, 4));
+  for (int64_t example = 0; example < Product(geometry.output, 0, geometry.batch_rank); ++example) {
     const std::vector<Expected> part = reference.Example(example);
-    result.insert(result.end(), part.begin(), part.end());
+    if (!adds_boxes) result.insert(result.end(), part.begin(), part.end());
+    for (size_t i = 0; adds_boxes && i < part.size(); ++i) {
+      Expected& sum = result[reference.ImageOf(example) * part.size() + i];
+      sum = {sum.value + part[i].value, sum.error + part[i].error};
+    }
   }
   // Less than a level, so that it rounds to the same level or a neighbour.
   for (Expected& element : result) element.error += 0.95L * call.options.fixed_point;

@@ -25,7 +25,7 @@ def emulated_check(target, planted=None):
     `planted` is a folder that holds changed copies of headers, for the window maximum alone.
     """
     flags = [*CORE_FLAGS, *EMULATED, *SANITIZERS, "-x", "c++"]
-    sources = sorted(Path("cc/core/cuda").glob("*.c[cu]"))
+    sources = sorted(Path("cc/core/cuda").rglob("*.c[cu]"))
     units = [Unit(source, "emulated", flags) for source in sources]
     if planted:
         changed = {

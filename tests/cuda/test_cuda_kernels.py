@@ -44,7 +44,7 @@ class SourceTest(parameterized.TestCase):
         declaration = re.compile(r"(?:\w|>|\)) (?:\w+|\(&\w+\))\[[^]]+\]\[[^]]+\](?:[;,)]| = \{)")
         self.assertRegex("Reducer reducers[kRows][kLanes];", declaration)
         core = Path(__file__).parents[2] / "cc/core"
-        sources = [path for path in core.glob("*/*.*") if path.parent.name != "cpu"]
+        sources = [path for path in core.rglob("*.*") if "cpu" not in path.relative_to(core).parts]
         self.assertContainsSubset([KERNEL.name, "sampling.h"], [source.name for source in sources])
         self.assertEqual([s.name for s in sources if declaration.search(s.read_text())], [])
 

@@ -46,7 +46,8 @@ bool IsExact(const Case& tested) {
   const Operation& operation = *tested.operation;
   if (operation.role == Role::kGrad) return false;
   if (operation.family != Family::kResize) return operation.engine == Engine::kWindowMax;
-  return tested.options.IsPlainBilinear() || tested.options.method == Method::kNearest;
+  return (tested.options.IsPlainBilinear() && tested.options.spatial_rank < 3) ||
+         tested.options.method == Method::kNearest;
 }
 
 // The error that rounding may leave in each element's sum, before it is stored.
@@ -59,7 +60,7 @@ std::vector<Number> SumErrors(const Case& tested, const HostTensor& expected) {
   const HostTensor& values = tested.operands[tested.operation->IndexOf(tested.operation->Moved())];
   // A filter's weights have either sign, and an absolute error, so any value may count.
   Number floor = 0;
-  if (tested.operation->family == Family::kResize) {
+  if (tested.operation->family == Family::kResize || tested.operation->family == Family::kCrop) {
     for (int64_t i = 0; i < expected.Count(); ++i)
       floor = std::max(floor, std::abs(magnitudes.Get(i)));
     for (int64_t i = 0; i < values.Count(); ++i) {

@@ -43,7 +43,10 @@ class Unusual(keras.Layer):
     def call(self, x):
         x = dp.max_pool2d(x, 3, 1, "VALID", dilations=2, ceil_mode=True)
         x = dp.avg_pool2d(x, 3, 2, [[0, 0], [1, 1], [2, 0], [0, 0]], count_include_pad=True)
-        return dp.resize(x, [9, 7], "lanczos3", antialias=True)
+        x = dp.resize(x, [9, 7], "lanczos3", antialias=True)
+        x = dp.min_pool2d(dp.resize_with_pad(x, 10, 12, fill_value=0.5), 2, 1, "SAME")
+        x = dp.crop_and_resize(x, [[0.9, 0.1, 0.2, 1.1], [0, 0, 1, 1]], [1, 0], [11, 9])
+        return dp.roi_align(x, [[0.3, 1, 10, 8.2], [-2, 0.4, 7, 12]], [0, 1], [9, 7])
 
 
 @functools.cache
@@ -53,9 +56,11 @@ def trained_model(size):
             keras.Input([*size, 3], name="images"),
             dp.layers.RandomResize([24, 32]),
             keras.layers.Conv2D(4, 3),
+            dp.layers.UpSampling2D((1, 2), interpolation="bicubic"),
             dp.layers.MaxPooling2D(3, 2, "same"),
             dp.layers.AdaptiveAveragePooling2D((9, 11)),
             dp.layers.Resizing(20, 17),
+            dp.layers.RandomResizedCrop(18, 19),
             Unusual(),
             dp.layers.AveragePooling2D(2, 1, "same"),
             dp.layers.Resizing(12, 12, "nearest"),
@@ -93,3 +98,20 @@ class ExportTest(parameterized.TestCase):
             """)
             y = np.load(f"{folder}/y.npy")
         np.testing.assert_allclose(y, model(tf.constant(x)), atol=1e-5, strict=True)
+
+    def test_a_scale_and_an_integer_result_convert_to_tflite(self):
+        interpreter = pytest.importorskip("ai_edge_litert.interpreter")
+
+        def enlarge(images):
+            return dp.resize(dp.resize(images, scale=2) * 1.5, scale=0.7, dtype=tf.uint8)
+
+        with dp.stock_ops():
+            traced = tf.function(enlarge).get_concrete_function(tf.TensorSpec([1, None, None, 3]))
+            content = tf.lite.TFLiteConverter.from_concrete_functions(
+                [traced], tf.Module()
+            ).convert()
+        x = np.random.default_rng(0).uniform(-20, 200, (1, 5, 9, 3)).astype(np.float32)
+        (y,) = (
+            interpreter.Interpreter(model_content=content).get_signature_runner()(images=x).values()
+        )
+        np.testing.assert_allclose(y, enlarge(x), 0, 1, strict=True)

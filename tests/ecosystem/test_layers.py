@@ -30,13 +30,33 @@ CONFIGS = (
     ("Resizing", {"height": 17, "width": 6, "crop_to_aspect_ratio": True, **FIRST}),
     ("Resizing", {"height": 7, "width": 16, "pad_to_aspect_ratio": True, "fill_value": 9.0}),
     ("Resizing", {"height": 17, "width": 6, "pad_to_aspect_ratio": True}),
+    ("UpSampling1D", {"size": 3}),
+    ("UpSampling2D", {"size": (2, 3), **FIRST}),
+    ("UpSampling2D", {"interpolation": "Bilinear"}),
+    ("UpSampling3D", {"size": (3, 1, 2)}),
+    ("MaxPooling1D", {"pool_size": 3, "strides": 2, "padding": "same"}),
+    ("MaxPooling3D", {"pool_size": (2, 3, 1), **FIRST}),
+    ("AveragePooling1D", {"pool_size": 2, **FIRST}),
+    ("AveragePooling3D", {"pool_size": 2, "strides": 1, "padding": "same"}),
+    ("AdaptiveMaxPooling1D", {"output_size": 4}),
+    ("AdaptiveMaxPooling3D", {"output_size": (2, 4, 3)}),
+    ("AdaptiveAveragePooling1D", {"output_size": 2, **FIRST}),
+    ("AdaptiveAveragePooling3D", {"output_size": 2}),
 )
 OWN_CONFIGS = (
     ("SpatialPyramidPooling2D", {"levels": [1, 3], "pooling_type": "AVG"}),
     ("SpatialPyramidPooling2D", {"levels": [2], **FIRST}),
     ("RandomResize", {"sizes": [8, (6, 12)], "interpolation": "area", "seed": 3}),
     ("MaxPooling2D", {"size_bound": 9}),
+    ("AveragePooling3D", {"pool_size": 2, "ceil_mode": True}),
+    ("UpSampling3D", {"interpolation": "trilinear", "align_corners": True}),
+    ("Resizing", {"height": 7, "width": 16, "align_corners": True}),
+    ("RandomResizedCrop", {"height": 7, "width": 16, "scale": (0.5, 0.9), "seed": 3}),
 )
+
+
+def input_for(name):
+    return X[0] if "1D" in name else tf.stack([X, X[::-1] / 2], 1) if "3D" in name else X
 
 
 def pyramid_model(**options):
@@ -62,31 +82,76 @@ class DropInTest(parameterized.TestCase):
         theirs = getattr(keras.layers, name)(**config, dtype=dtype)
         ours = getattr(dp.layers, name).from_config(theirs.get_config())
         self.assertEqual(ours.get_config(), theirs.get_config())
-        expected = theirs(X)
-        self.assertEqual(ours.compute_output_shape(tuple(X.shape)), expected.shape)
+        x = input_for(name)
+        # Uncompiled, stock has no 3-D pools in float16.
+        expected = in_mode("compiled" if "Pooling3D" in name else "eager", theirs)(x)
+        self.assertEqual(ours.compute_output_shape(tuple(x.shape)), expected.shape)
         tolerance = 1e-5 if dtype == "float32" else 2e-3
         for mode in ("eager", "compiled"):
-            np.testing.assert_allclose(in_mode(mode, ours)(X), expected, tolerance, strict=True)
+            np.testing.assert_allclose(in_mode(mode, ours)(x), expected, tolerance, strict=True)
 
     @parameterized.parameters(*CONFIGS, *OWN_CONFIGS)
     def test_unknown_size_and_keras_file(self, name, config):
-        shape = (13, None, None) if "data_format" in config else (None, None, 3)
+        x = input_for(name)
+        unknown = [None] * (x.shape.rank - 2)
+        shape = (x.shape[1], *unknown) if "data_format" in config else (*unknown, 3)
         layer = getattr(dp.layers, name)(**config)
         model = keras.Sequential([keras.Input(shape), layer])
         self.assertEqual(model.output_shape, layer.compute_output_shape((None, *shape)))
-        self.assertTrue(layer(X).shape.is_compatible_with(model.output_shape))
+        self.assertTrue(layer(x).shape.is_compatible_with(model.output_shape))
         with tempfile.TemporaryDirectory() as folder:
             model.save(f"{folder}/model.keras")
             loaded = keras.saving.load_model(f"{folder}/model.keras")
         self.assertEqual(loaded.layers[0].get_config(), layer.get_config())
         traced = tf.function(loaded, input_signature=[tf.TensorSpec([None, *shape])])
-        assert_identical(traced(X), layer(X))
+        assert_identical(traced(x), layer(x))
 
     @parameterized.parameters(tf.uint8, tf.int32, tf.float64)
     def test_resizing_keeps_the_type_as_keras_does(self, dtype):
         for x in (tf.cast(X, dtype), tf.cast(X[0], dtype)):
             ours, theirs = (m.layers.Resizing(9, 21, autocast=False)(x) for m in (dp, keras))
             assert_identical(ours, theirs)
+
+    def test_flags_reach_the_functions(self):
+        corners = {"align_corners": True}
+        for layer, expected in (
+            (
+                dp.layers.MaxPooling2D(3, ceil_mode=True),
+                dp.max_pool2d(X, 3, 3, "VALID", ceil_mode=True),
+            ),
+            (dp.layers.Resizing(5, 20, **corners), dp.resize(X, [5, 20], **corners)),
+            (dp.layers.RandomResize([(5, 20)], **corners), dp.resize(X, [5, 20], **corners)),
+            (
+                dp.layers.UpSampling2D(interpolation="bicubic", **corners),
+                dp.resize(X, [26, 20], "bicubic", **corners),
+            ),
+        ):
+            assert_identical(layer(X, training=True), expected)
+
+    def test_a_long_signal_is_repeated_evenly(self):
+        x = tf.range(6_000_000)[None, :, None]
+        assert_identical(dp.layers.UpSampling1D(3)(x), tf.repeat(x, 3, 1))
+
+    @parameterized.parameters({}, {"crop_to_aspect_ratio": True})
+    def test_resizing_a_ragged_batch(self, **options):
+        sizes = tf.data.Dataset.from_tensor_slices([[13, 4], [5, 10]])
+        batches = sizes.map(lambda size: X[0, : size[0], : size[1]]).ragged_batch(2)
+        theirs, ours = (module.layers.Resizing(6, 7, **options) for module in (keras, dp))
+        expected = tf.stack([theirs(X[0, :, :4]), theirs(X[0, :5])])
+        for actual in (ours(next(iter(batches))), *batches.map(ours)):
+            assert_identical(actual, expected)
+        model = keras.Sequential(
+            [
+                keras.Input([None, None, 3], ragged=True),
+                ours,
+                keras.layers.Flatten(),
+                keras.layers.Dense(1),
+            ]
+        )
+        model.compile("sgd", "mae")
+        loss = np.mean(np.abs(model.layers[-1](tf.reshape(expected, [2, -1]))))
+        history = model.fit(batches.map(lambda x: (x, tf.zeros([2, 1]))), verbose=0).history
+        np.testing.assert_allclose(history["loss"], [loss], 1e-5)
 
     def test_resizing_masks_and_boxes(self):
         def sample():

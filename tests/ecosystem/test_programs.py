@@ -27,6 +27,24 @@ class ProgramTest(parameterized.TestCase):
         self.assertLess(before, 50)
         self.assertGreater(min(after), 80)
 
+    def test_detector_learns_in_one_compilation_and_draws(self):
+        with tempfile.TemporaryDirectory() as folder:
+            flags = f"--xla_dump_to={folder}"
+            picture = f"{folder}/crops.png"
+            printed = run_script("examples/two_stage_detector.py", picture, XLA_FLAGS=flags)
+            self.assertLen(tf.io.gfile.glob(f"{folder}/*before_optimizations.txt"), 1)
+            self.assertEqual(tf.io.decode_png(tf.io.read_file(picture)).shape, (256, 1024, 3))
+        before, after = map(int, re.findall(r"training: (\d+)%", printed))
+        self.assertLess(before, 50)
+        self.assertGreater(after, 80)
+        proposed, corrected = map(float, re.findall(r"([\d.]+) (?:pixels )?as", printed)[-2:])
+        self.assertLess(corrected, 0.8 * proposed)
+
+    @pytest.mark.long
+    def test_race_of_the_family_prints_its_table(self):
+        printed = run_script("benchmarks/race.py", "--family", "--rounds", "1")
+        self.assertRegex(printed, r"(?s)\| roi-align train \| [\d.]+ .*\| unpool train \| [\d.]+ ")
+
     @pytest.mark.long
     def test_segmentation_example_learns(self):
         printed = run_script("examples/multiscale_segmentation.py")

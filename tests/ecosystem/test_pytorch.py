@@ -6,21 +6,24 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import vjp
-from support.cases import AdaptivePool, Pool, Resize
+from support import in_layout, in_mode, vjp
+from support.cases import CASES, AdaptivePool, Pool, Resize
+
+import tf_dynpool as dp
 
 torch = pytest.importorskip("torch", reason='pip install ".[peers]"')
 functional = torch.nn.functional
 
 
-def assert_matches(rng, case, ours, theirs):
+def assert_matches(rng, case, ours, theirs, mode="eager"):
     x = rng.standard_normal(case.shape, np.float32)
     images = torch.tensor(np.moveaxis(x, -1, 1), requires_grad=True)
     expected = theirs(images).movedim(1, -1)
     # Keeps the gradient near 1 however many outputs share an input.
     grad = rng.standard_normal(expected.shape, np.float32) * min(x.size / expected.numel(), 1)
     expected.backward(torch.tensor(grad))
-    y, gradient = vjp(ours(*case.geometry()), tf.constant(x), tf.constant(grad))
+    step = in_mode(mode, lambda x, *geometry: vjp(ours(*geometry), x, tf.constant(grad)))
+    y, gradient = step(tf.constant(x), *case.geometry())
     close = functools.partial(np.testing.assert_allclose, rtol=0, atol=1e-4, err_msg=str(case))
     close(y, expected.detach())
     close(gradient, images.grad.movedim(1, -1))
@@ -76,3 +79,45 @@ class PyTorchTest(parameterized.TestCase):
             assert_matches(
                 rng, case, case.resize, lambda x: functional.interpolate(x, size, **options)
             )
+
+    @parameterized.parameters("eager", "compiled")
+    def test_signals_volumes_and_its_own_methods(self, mode):
+        rng = np.random.default_rng(4)
+        for rank, method, theirs in (
+            (1, "bilinear", "linear"),
+            (3, "bilinear", "trilinear"),
+            (2, "pytorch_bicubic", "bicubic"),
+            *((rank, "pytorch_nearest", "nearest") for rank in (1, 2, 3)),
+        ) * (CASES[mode] // 2):
+            shape = (2, *rng.integers(2, 20, rank).tolist(), 3)
+            size = rng.integers(2, 30, rank).tolist()
+            antialias = theirs == "bicubic" and rng.random() < 0.3
+            corners = theirs != "nearest" and not antialias and rng.random() < 0.4
+            case = Resize(shape, size, method, antialias, corners, None, rng.random() < 0.25)
+            options = {"mode": theirs, "antialias": antialias, "align_corners": corners or None}
+            assert_matches(
+                rng, case, case.resize, lambda x: functional.interpolate(x, size, **options), mode
+            )
+
+    @parameterized.parameters("eager", "compiled")
+    def test_unpooling(self, mode):
+        rng = np.random.default_rng(5)
+        for _ in range(CASES[mode]):
+            # Where windows overlap, PyTorch keeps one value, and we their sum.
+            rank, window = rng.integers(1, 4, 2).tolist()
+            shape = (2, *rng.integers(3, 12, rank).tolist(), 3)
+            case = Pool(shape, [window], [window], [1], "VALID", False, False, rng.random() < 0.5)
+
+            def ours(*geometry):
+                def unpool(x, **layout):
+                    pooled = dp.max_pool_with_argmax(x, **case.arguments(*geometry), **layout)
+                    return dp.max_unpool(*pooled, x)
+
+                return in_layout(unpool, case.channels_first)
+
+            def theirs(x):
+                pooled = getattr(functional, f"max_pool{rank}d")(x, window, return_indices=True)
+                unpool = getattr(functional, f"max_unpool{rank}d")
+                return unpool(*pooled, window, output_size=x.shape[2:])
+
+            assert_matches(rng, case, ours, theirs, mode)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import random_data, reference
-from support.cases import AdaptivePool, Pool, Resize
+from support import in_layout, random_data, reference
+from support.cases import AdaptivePool, Crops, Pool, Resize
 from support.op_table import ENTRIES
 
 import tf_dynpool as dp
@@ -53,7 +53,8 @@ class TranslationTest(parameterized.TestCase):
             case = AdaptivePool.draw(rng) if i % 4 == 0 else Pool.draw(rng, like_stock=i % 4 == 1)
             dtype = (tf.float32, tf.float64, tf.float16, tf.uint8, tf.int64)[rng.integers(5)]
             x = tf.constant(random_data(rng, case.shape, dtype))
-            for pool in (case.maximum, case.average)[: 1 + dtype.is_floating]:
+            extreme = case.minimum if i % 4 == 2 else case.maximum
+            for pool in (extreme, case.average)[: 1 + dtype.is_floating]:
                 assert_translates(
                     lambda x, *geometry: pool(*geometry)(x),
                     x,
@@ -66,11 +67,12 @@ class TranslationTest(parameterized.TestCase):
     def test_argmax(self, is_static, seed):
         rng = np.random.default_rng([is_static, seed])
         for i in range(8):
-            case = Pool.draw(rng, 2)
+            case = Pool.draw(rng)
             case.channels_first = False
 
             def pool(x, *geometry):
                 options = {
+                    "data_format": ("NWC", "NHWC", "NDHWC")[len(case.ksize) - 1],
                     "include_batch_in_index": i % 2,
                     "output_dtype": (tf.int32, tf.int64)[i // 4],
                 }
@@ -81,20 +83,41 @@ class TranslationTest(parameterized.TestCase):
 
     def test_resizes(self, is_static, seed):
         rng = np.random.default_rng([is_static, seed])
-        for method in reference.METHODS * 2:
-            dtype = (None, tf.float64)[is_static and rng.random() < 0.3]
-            case = Resize.draw(rng, method, dtype, rng.random() < 0.4)
-            if case.align_corners and method == "area" and 1 in case.shape[1:3]:
-                case.align_corners = False
-            has_table = case.align_corners and method == "bicubic" and not is_static
+        for i, method in enumerate((*reference.METHODS, *reference.PYTORCH_METHODS) * 2):
+            dtype = (None, tf.float64)[rng.random() < 0.3]
+            case = Resize.draw(
+                rng, method, dtype, rng.random() < 0.4, rank=(2, 2, 1, 2, 3, 2, 2)[i % 7]
+            )
             assert_translates(
                 lambda x, size: case.resize(size)(x),
                 tf.constant(rng.random(case.shape, np.float32)),
                 *case.geometry(),
                 is_static=is_static,
                 message=str(case),
-                tolerance=2e-3 if has_table else 1e-5,
             )
+
+    def test_crops(self, is_static, seed):
+        rng = np.random.default_rng([is_static, seed])
+        for i in range(6):
+            case = Crops.draw(rng)
+            x = tf.constant(rng.random(case.shape, np.float32))
+            options = {"method": ("bilinear", "nearest")[i % 2], "extrapolation_value": -2}
+            for function, boxes, own in (
+                (dp.crop_and_resize, case.fractions(), options),
+                (dp.roi_align, case.boxes, {"sampling_ratio": i % 3, "aligned": i % 2}),
+            ):
+                assert_translates(
+                    lambda x, *geometry: in_layout(
+                        lambda x, **layout: function(x, *geometry, **own, **layout),
+                        case.channels_first,
+                    )(tf.ensure_shape(x, [None] * 4)),
+                    x,
+                    *map(tf.constant, (boxes, case.indices, case.size)),
+                    is_static=is_static,
+                    message=str(case),
+                    # Its positions are float32, and those of our roi_align float64.
+                    tolerance=1e-4 if function is dp.roi_align else 1e-5,
+                )
 
 
 @parameterized.named_parameters(("static", True), ("dynamic", False))
@@ -108,12 +131,32 @@ class ArgumentTest(parameterized.TestCase):
             (X[None], lambda x, n: dp.resize(x, [n, 5], data_format="NCHW")),
             (pixels, lambda x, n: dp.resize(x, [n, 16], dtype=tf.uint8)),
             (pixels, lambda x, n: dp.resize(x, [n, 16], "nearest", align_corners=True)),
+            (X, lambda x, n: dp.resize(x, [n, 5], "area", box=[[0.5, 1, 7, 6.5], [1, 2, 3, 4]])),
+            (X, lambda x, n: dp.resize(x, [n, 5], "nearest", box=[0.5, 1, 7, 6.5])),
+            (pixels, lambda x, n: dp.resize_with_pad(x, n, 9, "nearest", fill_value=300)),
+            (X, lambda x, n: dp.resize(x * 1e10, [n, 5], "nearest", dtype=tf.int32)),
+            (X > 0.5, lambda x, n: dp.min_pool2d(x, n, 1, "SAME")),
+            (X, lambda x, n: dp.max_unpool(*dp.max_pool_with_argmax(x, n, 2, "SAME"), x)),
             (X, lambda x, n: dp.resize_bilinear(x, [n, 16])),
             (X, lambda x, n: dp.max_pool2d(x, [1, 1, 1, n - 1], [1, 1, 1, n - 1], "VALID")),
             (X, lambda x, n: dp.spatial_pyramid_pool(x, [1, 2], "AVG", valid_size=[[n, 2]] * 2)),
             (X, lambda x, n: dp.pool_output_shape(tf.shape(x), n, 2, "VALID", ceil_mode=True)),
         ):
             assert_translates(call, x, tf.constant(3), is_static=is_static)
+
+    def test_scale_needs_no_float64(self, is_static):
+        for scale in (0.7, 1 / 3, 1.1, 2.9999, 3.0, 0.001):
+            for factor in (scale, tf.constant(scale)):
+                for width in (10, 30, 999, 4032):
+                    x = tf.zeros([1, 1, width, 1])
+                    with dp.stock_ops():
+                        y = dp.resize(x, scale=[1, factor])
+                    self.assertEqual(y.shape, dp.resize(x, scale=[1, factor]).shape)
+        with dp.stock_ops():
+            step = tf.function(lambda x, factor: dp.resize(x, scale=[1.5, factor]))
+            spec = tf.TensorSpec([1, *[9 if is_static else None] * 2, 3])
+            graph = step.get_concrete_function(spec, tf.TensorSpec([])).graph
+        self.assertNotIn("DT_DOUBLE", str(graph.as_graph_def()))
 
     def test_valid_size(self, is_static):
         for op in (entry for entry in ENTRIES if entry.takes_valid_size):
@@ -129,7 +172,6 @@ class ScopeTest(parameterized.TestCase):
         (lambda x, n: dp.max_pool2d(x, n, 1, "SAME"), "`ksize` needs a static shape"),
         (lambda x, n: dp.max_pool2d(x, 2**40, 1, "SAME"), "`ksize` must be at most"),
         (lambda x, n: dp.max_pool2d(x, 12, 1, "VALID"), "ksize 12"),
-        (lambda x, n: dp.resize(x, [n[0], 2], dtype=tf.float64), "`dtype` can be float64 only"),
         (lambda x, n: dp.resize(x[0], [2, 2], valid_size=[2, 2]), "`valid_size` needs exactly"),
         (lambda x, n: dp.resize(tf.reshape(x, n), [2, 2]), "`images` needs a known rank"),
     )

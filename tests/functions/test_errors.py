@@ -46,7 +46,6 @@ BAD_VALUES = (
     (lambda v: dp.resize(X, scale=v), 0.0, "scale must be positive"),
     (lambda v: dp.resize(X, scale=v), [1.0, float("nan")], "scale must be positive"),
     (lambda v: dp.resize(X, scale=v), 1e30, "scale.*smaller scale"),
-    (lambda v: dp.resize(X[:, :1], v, "bilinear", True), [9, 2], "leaves no pixel"),
     (lambda v: dp.resize(X, [2, 2], valid_size=v), [[5, 6], [5, 7]], r"\[5, 7\] for image 1"),
     (lambda v: dp.resize(X, [2, 2], valid_size=v), [[0, 6], [5, 6]], "valid_size"),
 )
@@ -74,7 +73,7 @@ BAD_CALLS = (
     (lambda: pool(ceil_mode="yes"), TypeError, "ceil_mode.*yes"),
     (lambda: pool(x=X[0]), ValueError, r"input must have rank 4.*\[5, 6, 4\]"),
     (lambda: pool(x=None), ValueError, "input.*dense tensor"),
-    (lambda: pool(x=X > 0), TypeError, "input.*bool"),
+    (lambda: dp.avg_pool2d(X > 0, 2, 2, "SAME"), TypeError, "input.*bool"),
     (lambda: pool(x=X[:, :0], padding="VALID"), ValueError, "height of 0"),
     (lambda: dp.pool_output_shape([1, 2], 2, 1, "SAME"), ValueError, "input_shape.*2 axes"),
     (lambda: dp.pool_output_shape([1, -2, 3, 1], 2, 1, "SAME"), ValueError, "input_shape.*-2"),

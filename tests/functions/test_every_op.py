@@ -1,5 +1,6 @@
 """What holds for every entry of op_table.py."""
 
+import re
 from unittest import mock
 
 import numpy as np
@@ -60,7 +61,7 @@ class ValueTest(parameterized.TestCase):
         x = tf.floor(data(op.shape) * 100)
         for dtype in op.dtypes:
             y = op.call(tf.cast(x, dtype), TWO)
-            keeps_dtype = "pool" in op.name or op.name == "nearest" or dtype == tf.float64
+            keeps_dtype = re.search("pool|nearest|roi", op.name) or dtype == tf.float64
             self.assertEqual(y.dtype, dtype if keeps_dtype else tf.float32)
             tolerance = {tf.float16: 0.04, tf.bfloat16: 0.26}.get(y.dtype, 2e-4)
             np.testing.assert_allclose(
@@ -185,7 +186,7 @@ class ErrorTest(parameterized.TestCase):
         with self.assertRaisesRegex(TypeError, f"{op.argument}.*tf.cast"):
             in_mode(mode, op.call)(x, tf.constant(1.1))
         with self.assertRaisesRegex(ValueError, "rank|axes"):
-            in_mode(mode, op.call)(tf.ones([4, 4]), 2)
+            in_mode(mode, op.call)(tf.ones([4]), 2)
         bounded = in_mode(mode, lambda x, n: op.call(x, drawn(n), size_bound=2))
         for n, message in ((0, f"{op.argument}.*0"), (1, "exceeds size_bound")):
             assert_refused(mode, message, lambda: bounded(x, tf.constant(n)))

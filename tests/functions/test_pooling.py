@@ -94,8 +94,8 @@ class ArgumentTest(parameterized.TestCase):
                     )
         with self.assertRaisesRegex(ValueError, "does not fit"):
             pool(x[:, :2], ksize, 1, "VALID")
-        with self.assertRaisesRegex(TypeError, "bool"):
-            pool(x > 0, ksize, 1, "VALID")
+        with self.assertRaisesRegex(TypeError, "complex"):
+            pool(tf.complex(x, x), ksize, 1, "VALID")
         pool(x, 2, 1, "VALID", ceil_mode=1)
         with self.assertRaisesRegex(TypeError, "ceil_mode"):
             pool(x, 2, 1, "VALID", ceil_mode=1.0)

@@ -177,7 +177,9 @@ class FilterTest(parameterized.TestCase):
             # Stock rounds the weights of plain bicubic to a table.
             tolerance = 2e-3 if method == "bicubic" and not case.antialias else 1e-5
             y = forward(mode, case, x)
-            np.testing.assert_allclose(y, case.stock(x), 0, tolerance, err_msg=str(case))
+            # Stock's area weights do not quite add up to 1.
+            expected = case.stock(x) / (case.stock(tf.ones_like(x)) if method == "area" else 1)
+            np.testing.assert_allclose(y, expected, 0, tolerance, err_msg=str(case))
             if mode == "eager" and method != "area":
                 grad = tf.constant(rng.random(y.shape, np.float32))
                 expected = vjp(case.stock, x, grad)[1].numpy()

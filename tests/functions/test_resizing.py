@@ -187,4 +187,6 @@ class ResizeTest(parameterized.TestCase):
     def test_positions_far_from_the_origin(self, mode, method):
         x = tf.random.stateless_uniform([1, 2, 30_011, 1], [7, 7])
         resize = in_mode(mode, lambda x: dp.resize(x, [2, 21_001], method))
-        np.testing.assert_allclose(resize(x), tf.image.resize(x, [2, 21_001], method), 0, 1e-5)
+        stock, flat = (tf.image.resize(images, [2, 21_001], method) for images in (x, x**0))
+        # Stock's area weights do not quite add up to 1.
+        np.testing.assert_allclose(resize(x), stock / flat if method == "area" else stock, 0, 1e-5)

@@ -257,3 +257,47 @@ class UserCaseTest(parameterized.TestCase):
         x = tf.random.stateless_uniform([1, 20, 20, 3], [4, 4])
         compiled = in_mode(mode, lambda x: dp.resize(x, [7, 33], **options))(x)
         np.testing.assert_allclose(compiled, dp.resize(x, [7, 33], **options), atol=1e-6)
+
+
+@parameterized.parameters(*ALL_MODES)
+class FamilyTest(parameterized.TestCase):
+    def test_area_keeps_a_flat_row_flat(self, mode):
+        row = tf.constant(40000, tf.uint16, [1, 4032, 1])
+        y = in_mode(mode, lambda x: dp.resize(x, [1, 3840], "area", dtype=tf.uint16))(row)
+        assert_identical(y, row[:, :3840])
+
+    def test_a_fitted_image_keeps_a_row(self, mode):
+        fit = in_mode(mode, lambda x: dp.resize(x, [8, 8], preserve_aspect_ratio=np.array(True)))
+        self.assertEqual(fit(tf.ones([1, 100, 1])).shape, [1, 8, 1])
+
+    def test_a_nan_spoils_only_what_its_filter_reaches(self, mode):
+        row = image([0] * 4 + [np.nan] + [0] * 4, 1, 9)
+        y = in_mode(mode, lambda x: dp.resize(x, [1, 9], "bicubic"))(row)
+        np.testing.assert_array_equal(np.flatnonzero(np.isnan(y)), [3, 4, 5])
+
+    def test_a_row_along_the_depth(self, mode):
+        y = in_mode(mode, lambda x: dp.resize3d(x, [4, 1, 1]))(
+            tf.reshape([0.0, 4.0], [1, 2, 1, 1, 1])
+        )
+        np.testing.assert_array_equal(np.ravel(y), [0, 1, 3, 4])
+
+    def test_argmax_of_a_volume(self, mode):
+        pool = in_mode(mode, lambda x: dp.max_pool_with_argmax(x, 2, 2, "VALID", "NDHWC", None))
+        assert_identical(
+            pool(tf.reshape(tf.range(8.0), [1, 2, 2, 2, 1])).argmax, np.full([1] * 5, 7)
+        )
+
+    def test_a_bool_mask(self, mode):
+        y = in_mode(mode, lambda x: dp.resize(x, [1, 4], "nearest"))(image([1, 0], 1, 2, tf.bool))
+        np.testing.assert_array_equal(np.ravel(y), np.array([1, 1, 0, 0], bool), strict=True)
+
+    def test_the_second_gradient_of_a_crop(self, mode):
+        def gradient(x):
+            return vjp(
+                lambda x: dp.crop_and_resize(x, [[0, 0, 1, 0.25]], [0], [1, 2]) ** 2, x, None
+            )[1]
+
+        # The two samples are a and (3 a + b) / 4.
+        first, second = in_mode(mode, lambda x: vjp(gradient, x, None))(image([4, 8], 1, 2))
+        assert_identical(first, image([8 + 7.5, 2.5], 1, 2))
+        assert_identical(second, image([2 + 1.5, 0.5], 1, 2))

@@ -17,7 +17,7 @@ CC_LAYERS = (
     ["core/geometry"],
     ["core/cpu/tiling", "core/cuda"],
     ["core/cpu/simd"],
-    ["core/cpu/max", "core/cpu/sum", "core/cpu/bilinear", "core/cpu/copy"],
+    ["core/cpu/max", "core/cpu/sum", "core/cpu/bilinear", "core/cpu/copy", "core/cpu/crop"],
     ["core/cpu"],
     ["host"],
     ["ffi"],

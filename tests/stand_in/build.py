@@ -50,7 +50,7 @@ def build():
 
     renamed = ["-DRun=UncheckedRun", "-DRunCompiled=UncheckedRunCompiled"]
     kernels = as_one(
-        [*sources("cc/core/cuda/*.c[cu]"), HERE / "checked_calls.cc"],
+        [*sources("cc/core/cuda/**/*.c[cu]"), HERE / "checked_calls.cc"],
         "stand_in",
         [*compiler.CORE_FLAGS, *EMULATED, "-g0", "-Wno-maybe-uninitialized", *renamed],
     )

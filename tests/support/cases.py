@@ -94,6 +94,10 @@ class Pool:
         pool = functools.partial(dp.max_pool, **self.arguments(*geometry))
         return in_layout(pool, self.channels_first)
 
+    def minimum(self, *geometry):
+        pool = functools.partial(dp.min_pool, **self.arguments(*geometry))
+        return in_layout(pool, self.channels_first)
+
     def average(self, *geometry):
         arguments = self.arguments(*geometry) | {"count_include_pad": self.count_include_pad}
         return in_layout(functools.partial(dp.avg_pool, **arguments), self.channels_first)
@@ -140,15 +144,19 @@ class Resize:
     channels_first: bool
 
     @classmethod
-    def draw(cls, rng, method, dtype, antialias=False):
-        shape = random_shape(rng)
-        factors = rng.choice([0.1, 0.4, 0.5, 0.8, 1, 1, 1.3, 2, 3.7], 2)
+    def draw(cls, rng, method, dtype, antialias=False, rank=2):
+        shape = random_shape(rng, rank)
+        factors = rng.choice([0.1, 0.4, 0.5, 0.8, 1, 1, 1.3, 2, 3.7], rank)
         size = [
-            int(n * f) + int(rng.integers(2)) or 1 for n, f in zip(shape[1:3], factors, strict=True)
+            int(n * f) + int(rng.integers(2)) or 1
+            for n, f in zip(shape[1:-1], factors, strict=True)
         ]
         if rng.random() < 0.1 and np.prod(shape) < 3000:
-            size[rng.integers(2)] *= 40
-        may_align = method in ("bilinear", "nearest", "bicubic", "area") and not antialias
+            size[rng.integers(rank)] *= 40
+        may_align = (
+            method in ("bilinear", "nearest", "bicubic", "area", "pytorch_bicubic")
+            and not antialias
+        )
         align_corners = may_align and rng.random() < 0.3
         return cls(shape, size, method, antialias, align_corners, dtype, rng.random() < 0.25)
 
@@ -158,7 +166,7 @@ class Resize:
 
     def matrices(self):
         sampling = self.method, self.antialias, self.align_corners, self.real
-        axes = zip(self.shape[1:3], self.size, strict=True)
+        axes = zip(self.shape[1:-1], self.size, strict=True)
         return [reference.resize_matrix(extent, size, *sampling) for extent, size in axes]
 
     def geometry(self):
@@ -166,7 +174,7 @@ class Resize:
 
     def resize(self, size):
         resize = functools.partial(
-            dp.resize,
+            (dp.resize1d, dp.resize, dp.resize3d)[len(self.size) - 1],
             size=size,
             method=self.method,
             antialias=self.antialias,
@@ -181,3 +189,25 @@ class Resize:
             name = "nearest_neighbor" if self.method == "nearest" else self.method
             return getattr(v1, f"resize_{name}")(x, self.size, align_corners=True)
         return tf.image.resize(x, self.size, self.method, antialias=self.antialias)
+
+
+@dataclasses.dataclass
+class Crops:
+    shape: tuple
+    # In pixels. Some leave the image.
+    boxes: np.ndarray
+    indices: np.ndarray
+    size: list
+    channels_first: bool
+
+    @classmethod
+    def draw(cls, rng, may_reverse=True):
+        shape, count = random_shape(rng), rng.integers(1, rng.choice([4, 4, 40]))
+        edges = rng.uniform(-0.2, 1.2, (count, 2, 2)) * shape[1:3]
+        edges = edges if may_reverse and rng.random() < 0.3 else np.sort(edges, 1)
+        boxes, indices = np.float32(edges.reshape(-1, 4)), rng.integers(shape[0], size=count)
+        size = rng.integers(1, rng.choice([3, 9, 30]), 2).tolist()
+        return cls(shape, boxes, np.int32(indices), size, rng.random() < 0.25)
+
+    def fractions(self):
+        return self.boxes / np.float32(self.shape[1:3] * 2)

@@ -34,6 +34,7 @@ BOUND_ERRORS = (
     "The output's bound",
 )
 SCALES = (0.0, -1.0, math.nan, math.inf, 1e-300, 1e9, 1e300)
+EDGES = (math.nan, math.inf, -math.inf, -1.0, 0.0, 99.0)
 
 
 class Draw(random.Random):
@@ -42,11 +43,13 @@ class Draw(random.Random):
     def call(self, op):
         self.fault_rate = self.choice((0, 0.03, 0.1, 0.2))
         arguments = {name: self.attribute(name) for name in op.attrs}
+        if "crop_size" in op.geometry:
+            arguments["method"] = self.choice(op.choices("method"))
         self.rank = arguments.get("spatial_rank", 2)
         if "spatial_rank" in arguments and self.is_faulty(0.2):
             arguments["spatial_rank"] = self.choice(EXTREMES)
         self.is_first = arguments["data_format"] == "NCHW"
-        batch = [2] * self.choice((0, 1, 2) if "Resize" in op.name else (1,))
+        batch = [2] * self.choice((0, 1, 2) if "size" in op.geometry else (1,))
         extents = self.some(1, 7)
         shape = self.shape(self.in_layout(batch, extents, self.choice((1, 2, 6, 18))))
         arguments |= self.geometry(op, arguments, batch, extents)
@@ -107,6 +110,8 @@ class Draw(random.Random):
     def geometry(self, op, attributes, batch, extents):
         if "ksize" in op.geometry:
             return self.windows(attributes["padding"] == "EXPLICIT")
+        if "boxes" in op.geometry:
+            return self.crops(op, batch, extents)
         valid_size = self.tensor([])
         if self.random() < 0.25 or self.is_faulty():
             shape = self.shape([*batch, self.rank])
@@ -116,13 +121,38 @@ class Draw(random.Random):
         size = self.tensor(self.some(1, 12))
         if "output_size" in op.geometry:
             return {"output_size": size, "valid_size": valid_size}
-        factors = [self.choice(SCALES if self.is_faulty(2) else (0.3, 1, 1.5, 2)) for _ in range(3)]
-        forms = [[], [], [factors[0]], [factors[:2]], factors[:2]]
+        if "box" in op.geometry:
+            box = self.boxes(self.choice((batch, [])), (0, 0.4), (0.6, 1))
+            return {"size": size, "valid_size": valid_size, "box": box}
+        if "fill_value" in op.geometry:
+            return {"size": size, "valid_size": valid_size, "fill_value": self.scalar(-2.5)}
+        factors = [self.choice(SCALES if self.is_faulty(2) else (0.3, 1, 1.5, 2)) for _ in range(4)]
+        forms = [[], [], [factors[0]], [factors[: self.rank]], factors[: self.rank]]
         scale = self.choice([factors, [factors], [[]], [[factors]]] if self.is_faulty() else forms)
         return {
             "size": self.tensor([]) if scale and not self.is_faulty() else size,
             "valid_size": valid_size,
             "scale": [np.array(part, np.float64) for part in scale],
+        }
+
+    def scalar(self, value):
+        return np.full(self.choice(([0], [1], [2, 1])) if self.is_faulty() else [], value)
+
+    def boxes(self, batch, starts, ends):
+        table = np.zeros([min(extent, 9) for extent in self.shape([*batch, 4])], np.float32)
+        for i in range(table.size):
+            edge = self.uniform(*(starts if i % 4 < 2 else ends))
+            table.flat[i] = self.choice(EDGES) if self.is_faulty(2 / table.size) else edge
+        return table
+
+    def crops(self, op, batch, extents):
+        count, is_roi = self.choice((0, 1, 2, 5)), "sampling_ratio" in op.geometry
+        span = np.multiply((-0.3, 1.3), max(extents) if is_roi else 1)
+        return {
+            "boxes": self.boxes([count], span, span),
+            "box_indices": self.tensor([self.randrange(batch[0]) for _ in range(count)]),
+            op.geometry[2]: self.tensor(self.some(1, 12)),
+            op.geometry[3]: self.scalar(self.choice((-1, 0, 2)) if is_roi else -2.5),
         }
 
     def windows(self, is_explicit):

@@ -1,10 +1,11 @@
 """What a raw op must give for any arguments, by docs/ops.md and the NumPy reference."""
 
+import functools
 import math
 
 import numpy as np
 
-from support import reference
+from support import box_reference, reference
 
 LONGEST_AXIS = 2**31 - 1
 
@@ -35,7 +36,7 @@ class RawCall:
         self.rank = arguments.get("spatial_rank", 2)
         self.batch_rank = len(input_shape) - self.rank - 1
         require(self.rank in (1, 2, 3))
-        require(self.batch_rank >= 0 if "Resize" in name else self.batch_rank == 1)
+        require(self.batch_rank >= 0 if "size" in arguments else self.batch_rank == 1)
         self.is_first = arguments["data_format"] == "NCHW"
         self.first = self.batch_rank + self.is_first
         self.channel_axis = self.batch_rank if self.is_first else len(input_shape) - 1
@@ -43,7 +44,7 @@ class RawCall:
         self.extents = self.input_shape[self.spatial]
         self.channel_window = 1
         require(max(self.extents) <= LONGEST_AXIS)
-        if self.rank == 1 and "Shape" not in name:
+        if self.rank == 1 and "Shape" not in name and "size" not in arguments:
             require(input_shape[self.first - 1] <= LONGEST_AXIS)
         self.size = self._count_windows() if "ksize" in arguments else self._read_size()
         require(max(self.size) <= LONGEST_AXIS)
@@ -53,7 +54,26 @@ class RawCall:
         shape = list(input_shape)
         shape[self.spatial] = self.size
         shape[self.channel_axis] //= self.channel_window
+        if "boxes" in arguments:
+            shape[0] = self._count_boxes()
+        if "box" in arguments:
+            self._check_box()
+        require(all(np.ndim(arguments.get(name)) == 0 for name in ("fill_value", "sampling_ratio")))
         self.output_shape = tuple(shape)
+
+    def _count_boxes(self):
+        boxes, indices = self.arguments["boxes"], self.arguments["box_indices"]
+        require(indices.ndim == 1 and boxes.shape == (len(indices), 4) and np.isfinite(boxes).all())
+        require(np.all((indices >= 0) & (indices < self.input_shape[0])))
+        require(self.input_shape[0] <= LONGEST_AXIS)
+        return len(indices)
+
+    def _check_box(self):
+        box, valid_size = self.arguments["box"], self.arguments["valid_size"]
+        require(box.shape in ((4,), (*self.input_shape[: self.batch_rank], 4)))
+        lo, hi = box[..., :2], box[..., 2:]
+        limit = self.extents if valid_size.shape == (0,) else valid_size
+        require(np.all((lo >= 0) & (lo < hi) & (hi <= limit)))
 
     def _per_axis(self, name):
         values = _entries(self.arguments[name], 1, self.rank, self.rank + 2)
@@ -92,7 +112,7 @@ class RawCall:
 
     def _read_size(self):
         arguments = self.arguments
-        valid_size, scale = arguments["valid_size"], arguments.get("scale", [])
+        valid_size, scale = arguments.get("valid_size", np.zeros(0)), arguments.get("scale", [])
         is_cropped, keeps_ratio = (
             valid_size.shape != (0,),
             arguments.get("preserve_aspect_ratio", 0),
@@ -102,28 +122,27 @@ class RawCall:
             require(valid_size.shape == (*self.input_shape[: self.batch_rank], self.rank))
             require(np.all((valid_size >= 1) & (valid_size <= self.extents)))
         # The data is never uint8.
-        require(not arguments.get("fixed_point"))
+        require(not arguments.get("fixed_point") and (self.rank == 2 or not keeps_ratio))
         if arguments.get("align_corners"):
             require(not arguments.get("antialias") and not arguments.get("half_pixel_centers"))
             require(arguments.get("method", "area") in ("bilinear", "nearest", "bicubic", "area"))
-        given = arguments.get("size", arguments.get("output_size"))
+            require(self._method() != "pytorch_nearest")
+        (given,) = (arguments[n] for n in ("size", "output_size", "crop_size") if n in arguments)
         if scale:
-            factors = [factor for part in scale for factor in _entries(part, 1, 2)]
-            require(
-                given.shape == (0,) and len(factors) <= 2 and all(0 < f < 1e10 for f in factors)
-            )
+            factors = [factor for part in scale for factor in _entries(part, 1, self.rank)]
+            require(len(factors) in (1, self.rank) and len(scale) in (1, len(factors)))
+            require(given.shape == (0,) and all(0 < f < 1e10 for f in factors))
             exact = np.multiply(self.extents, factors)
             is_whole = np.abs(np.rint(exact) - exact) <= exact * 2.0**-23
             return [max(int(p), 1) for p in np.where(is_whole, np.rint(exact), exact)]
-        if "Adaptive" in self.name and given.ndim == 0:
+        if "size" not in arguments and given.ndim == 0:
             given = np.repeat(given, self.rank)
         size = _entries(given, self.rank)
         require(min(size) >= 1 and max(size) <= LONGEST_AXIS)
         if keeps_ratio:
             extents = np.float32(self.extents)
             fitted = np.rint(min(np.float32(size) / extents) * extents)
-            size = [min(int(extent), LONGEST_AXIS) for extent in fitted]
-            require(min(size) >= 1)
+            size = [min(max(int(extent), 1), LONGEST_AXIS) for extent in fitted]
         return size
 
     def result_shape(self, data):
@@ -145,6 +164,8 @@ class RawCall:
         """In float64, for data of small whole numbers."""
         result = np.zeros(self.result_shape([x.shape for x in data]))
         values = data[-1] if self._is_transpose() else data[max(len(data) - 2, 0)]
+        if "boxes" in self.arguments:
+            return self._crops(data[0], values)
         valid_size = self.arguments.get("valid_size", np.zeros(0))
         for example in np.ndindex(result.shape[: self.batch_rank]) if result.size else ():
             extents = valid_size[example].tolist() if valid_size.size else self.extents
@@ -162,27 +183,67 @@ class RawCall:
     def _apply(self, x, values, example):
         if "Max" in self.name:
             return self._follow_winners(x, values, example)
-        matrices = [self._matrix(axis, extent) for axis, extent in enumerate(x.shape[1:-1])]
-        return reference.multiply([m.T if self._is_transpose() else m for m in matrices], values)
+        if "Min" in self.name:
+            return self._follow_winners(-x, values, example) * (1 if "Grad" in self.name else -1)
+        extents = x.shape[1:-1]
+        if "fill_value" in self.arguments:
+            matrices = box_reference.pad_matrices(extents, self.size, self._resize_matrix)
+        else:
+            matrices = [self._matrix(axis, extent, example) for axis, extent in enumerate(extents)]
+        result = reference.multiply([m.T if self._is_transpose() else m for m in matrices], values)
+        if self._fill():
+            result[:, ~np.outer(*(m.any(1) for m in matrices))] = self._fill()
+        return result
+
+    def _fill(self):
+        get = self.arguments.get
+        is_derivative = "Grad" in self.name or get("row_slopes") or get("col_slopes")
+        return 0 if is_derivative else get("fill_value", 0)
+
+    def _crops(self, x, values):
+        get = self.arguments.get
+        if "sampling_ratio" in self.arguments:
+            options = {"ratio": int(get("sampling_ratio")), "aligned": get("aligned")}
+            matrix_of = functools.partial(box_reference.roi_matrix, **options)
+        else:
+            matrix_of = [
+                functools.partial(box_reference.crop_matrix, method=get("method"), slopes=get(flag))
+                for flag in ("row_slopes", "col_slopes")
+            ]
+        x, values = (np.moveaxis(array, self.channel_axis, -1) for array in (x, values))
+        grad = values if self._is_transpose() else None
+        boxes = get("boxes"), get("box_indices")
+        result = box_reference.crops(x, *boxes, self.size, matrix_of, self._fill(), grad)
+        return np.moveaxis(result, -1, self.channel_axis)
 
     def _windows(self, axis, extent):
         if "Adaptive" in self.name:
             return reference.bins(extent, self.size[axis]), None
         return reference.axis_windows(extent, *self.windows[axis], self.arguments["ceil_mode"])
 
-    def _matrix(self, axis, extent):
+    def _matrix(self, axis, extent, example):
         get, size = self.arguments.get, self.size[axis]
         if "Avg" in self.name:
             windows, with_padding = self._windows(axis, extent)
             return reference.average_matrix(
                 extent, windows, get("count_include_pad") and with_padding
             )
+        box = get("box")
+        side = None if box is None else box[example if box.ndim > 1 else ()][axis::2]
+        return self._resize_matrix(extent, size, side)
+
+    def _method(self):
+        method = self.arguments.get("method", "bilinear")
+        is_pytorch = self.arguments.get("pytorch_sampling") and method in ("nearest", "bicubic")
+        return f"pytorch_{method}" if is_pytorch else method
+
+    def _resize_matrix(self, extent, size, side=None):
+        get = self.arguments.get
         if not get("half_pixel_centers", True):
             return reference.bilinear_matrix(extent, size, get("align_corners"), False, np.float32)
         real = np.float64 if get("float64_positions") and get("method") == "nearest" else np.float32
-        method = get("method", "bilinear")
         return reference.resize_matrix(
-            extent, size, method, get("antialias"), get("align_corners"), real
+            extent, size, self._method(), get("antialias"), get("align_corners"), real, side
         )
 
     def _follow_winners(self, x, values, example):

@@ -101,48 +101,53 @@ FILTERS = {
     "gaussian": lambda x: np.exp(-2 * x**2) * (x < 1.5),
 }
 METHODS = (*FILTERS, "nearest", "area")
+PYTORCH_METHODS = ("pytorch_nearest", "pytorch_bicubic")
 
 
-def resize_matrix(extent, size, method, antialias=False, align_corners=False, real=np.float32):
-    """Positions are in `real` arithmetic, and weights in float64."""
+def resize_matrix(
+    extent, size, method, antialias=False, align_corners=False, real=np.float32, box=None
+):
+    """Positions are in `real` arithmetic, and weights in float64. `box` is a pair."""
     outputs, inputs = np.arange(size), np.arange(extent)
-    shrink = int(align_corners and size > 1 and extent > 1)
-    ratio = real(extent - shrink) / real(size - shrink)
-    edges, centers = outputs.astype(real) * ratio, (outputs.astype(real) + real(0.5)) * ratio
+    origin, end = map(real, (0, extent) if box is None else box)
+    shrink = int(bool(align_corners) and size > 1 and extent > 1)
+    ratio = (end - origin - shrink) / real(size - shrink)
+    edges, centers, ends = (origin + (outputs.astype(real) + real(i)) * ratio for i in (0, 0.5, 1))
     matrix = np.zeros((size, extent))
     if method == "bilinear" and not antialias:
-        matrix = bilinear_matrix(extent, size, align_corners, not align_corners, real)
-    elif method == "nearest":
-        nearest = np.floor(edges.astype(np.float64) + 0.5 if align_corners else centers)
+        matrix = bilinear_matrix(extent, size, align_corners, not align_corners, real, box)
+    elif method.endswith("nearest"):
+        centers = edges.astype(np.float64) + 0.5 if align_corners else centers
+        nearest = np.floor(edges if method == "pytorch_nearest" else centers)
         matrix[outputs, np.minimum(nearest.astype(int), extent - 1)] = 1
     elif method == "area":
-        ends = (outputs + 1).astype(real) * ratio
         cell_ends = np.append(inputs[1:], np.inf)
         overlap = np.minimum(ends[:, None], cell_ends) - np.maximum(edges[:, None], inputs)
-        is_inside = (edges[:, None] > inputs) & (ends[:, None] < inputs + 1)
-        matrix = np.where(is_inside, 1, np.maximum(overlap, 0) / np.float64(ratio))
-    elif align_corners:
+        matrix = np.maximum(overlap, 0)
+        matrix /= matrix.sum(1, keepdims=True)
+    elif align_corners or (method == "pytorch_bicubic" and not antialias):
+        centers = edges if align_corners else centers - real(0.5)
         for tap in range(-1, 3):
-            position = np.floor(edges).astype(int) + tap
-            weight = _cubic(np.abs(position - edges), 0, 0.75)
+            position = np.floor(centers).astype(int) + tap
+            weight = _cubic(np.abs(position - centers), 0, 0.75)
             np.add.at(matrix, (outputs, np.clip(position, 0, extent - 1)), weight)
     else:
-        ratio = 1 / (real(size) / real(extent))
-        offsets = (
-            inputs.astype(real) + real(0.5) - (outputs.astype(real) + real(0.5))[:, None] * ratio
-        )
+        ratio = 1 / (real(size) / (end - origin))
+        centers = origin + (outputs.astype(real) + real(0.5)) * ratio
+        offsets = inputs.astype(real) + real(0.5) - centers[:, None]
         distances = np.abs(offsets * (1 / max(ratio, real(1)) if antialias else real(1)))
-        matrix = FILTERS[method](distances.astype(np.float64))
+        matrix = FILTERS[method.removeprefix("pytorch_")](distances.astype(np.float64))
         matrix /= matrix.sum(1, keepdims=True)
     return matrix
 
 
-def samples(extent, size, align_corners, half_pixel_centers, real):
+def samples(extent, size, align_corners, half_pixel_centers, real, box=None):
     """Each output's two source positions and the weight of the second."""
+    origin, end = map(real, (0, extent) if box is None else box)
     shrink = int(align_corners and size > 1)
-    ratio = real(extent - shrink) / real(size - shrink)
+    ratio = (end - origin - shrink) / real(size - shrink)
     shift = real(0.5 if half_pixel_centers else 0)
-    center = (np.arange(size).astype(real) + shift) * ratio - shift
+    center = origin + (np.arange(size).astype(real) + shift) * ratio - shift
     low = np.clip(np.floor(center).astype(int), 0, extent - 1)
     high = np.clip(np.ceil(center).astype(int), 0, extent - 1)
     return low, high, center - np.floor(center)

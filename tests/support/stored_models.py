@@ -46,11 +46,34 @@ def layers():
             [12, (10, 14)], "bicubic", True, seed=7, bounding_box_format="xywh", name="random"
         ),
         dp.layers.Resizing(11, 9, "area", crop_to_aspect_ratio=True, size_bound=12, name="resize"),
+        dp.layers.RandomResizedCrop(10, 8, (0.5, 0.9), (1, 2), "lanczos3", seed=7, name="crop"),
+        dp.layers.UpSampling2D((1, 2), interpolation="bilinear", align_corners=True, name="up"),
+        dp.layers.AveragePooling2D((1, 3), (1, 2), ceil_mode=True, name="ceiling"),
         dp.layers.MaxPooling2D(3, 1, "same", size_bound=(12, 10), name="maximum"),
         dp.layers.AveragePooling2D((2, 1), 1, **first, name="average"),
         dp.layers.AdaptiveMaxPooling2D((7, 5), name="adaptive_maximum"),
         dp.layers.AdaptiveAveragePooling2D(4, name="adaptive_average"),
+        *layers_of_rank(3),
+        *layers_of_rank(1),
         dp.layers.SpatialPyramidPooling2D([1, 3], "AVG", name="pyramid"),
+    ]
+
+
+def layers_of_rank(rank):
+    """From 4 x 4 images to the same."""
+
+    def layer(kind, *arguments, **options):
+        return getattr(dp.layers, f"{kind}{rank}D")(*arguments, **options, name=f"{kind}{rank}D")
+
+    size = [16] if rank == 1 else [2, 2, 4]
+    return [
+        keras.layers.Reshape([*size, 3]),
+        layer("UpSampling", 2, interpolation="linear", align_corners=True),
+        layer("MaxPooling", 2, ceil_mode=True),
+        layer("AveragePooling", 2, 1, "same"),
+        layer("AdaptiveMaxPooling", 5),
+        layer("AdaptiveAveragePooling", size),
+        keras.layers.Reshape([4, 4, 3]),
     ]
 
 
@@ -62,6 +85,7 @@ def layer_configs():
             key: value for key, value in layer.get_config().items() if key not in base
         }
         for layer in layers()
+        if type(layer).__name__ in dp.layers.__all__
     }
     return json.loads(json.dumps(configs))
 
@@ -82,6 +106,12 @@ class EveryOp(tf.Module):
             lambda x: dp.adaptive_avg_pool(x, [n, 2], "NCHW"),
             lambda x: dp.resize(x, scale=[0.5, n / 4], align_corners=True),
             lambda x: dp.resize(x, [n, 5], "lanczos3", antialias=True),
+            lambda x: dp.min_pool2d(x, n, 2, "SAME"),
+            lambda x: dp.resize3d(x, [n, 4, 5], "pytorch_bicubic"),
+            lambda x: dp.resize(x, [n, 5], "area", box=[0.5, 1, 7, 6.25]),
+            lambda x: dp.resize_with_pad(x, n, 7, fill_value=0.5, valid_size=[[9, 8], [2, 7]]),
+            lambda x: dp.crop_and_resize(x, [[0.9, -0.1, 0.2, 0.7]], [1], [n, 4], "bilinear", 0.5),
+            lambda x: dp.roi_align(x, [[1, 0.3, 8.2, 7]], [0], n, sampling_ratio=2, aligned=False),
         ):
             with tf.GradientTape(persistent=True) as tape:
                 tape.watch(x)

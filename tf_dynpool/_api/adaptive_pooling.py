@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_dynpool._api import calls, read
+from tf_dynpool._api.max_pooling import pool_extremes
 from tf_dynpool._api.read import IntegersLike
 from tf_dynpool._ops import tensors
 from tf_dynpool._ops.table import OPS
@@ -30,7 +31,7 @@ def adaptive_max_pool(
     Bin `i` of `n` covers `floor(i * in / n)` up to `ceil((i + 1) * in / n)`, as in PyTorch.
 
     Args:
-      input: A float or integer tensor of rank 3, 4 or 5.
+      input: A float, integer or bool tensor of rank 3, 4 or 5.
       output_size: A scalar, or one value per spatial axis. Each may be an integer, a
         tensor or a variable, and may exceed the input's size.
       data_format: Such as "NHWC" or "NCDHW". None means channels last.
@@ -89,7 +90,7 @@ def spatial_pyramid_pool(
     sizes, pooling_type = read_pyramid(levels, pooling_type)
     data_format = read.data_format(data_format)
     with calls.name_scope(name, "SpatialPyramidPool", input) as scope:
-        input = read.number_tensor("input", input)
+        input = read.number_tensor("input", input, or_bool=pooling_type == "MAX")
         if input.shape.rank not in (None, 4):
             raise ValueError(f"`input` must have rank 4, but has shape {input.shape}.")
         features = []
@@ -120,8 +121,10 @@ def _pool(
     valid_size: IntegersLike,
     size_bound: IntegersLike,
 ) -> tf.Tensor:
-    convert = read.number_tensor if pooling_type == "MAX" else read.float_tensor
-    input = convert("input", input)
+    is_max = pooling_type == "MAX"
+    input = (
+        read.number_tensor("input", input, True) if is_max else read.float_tensor("input", input)
+    )
     sizes = read.integers("output_size", output_size)
     rank = input.shape.rank
     if rank is None and data_format is None and isinstance(sizes, tuple):
@@ -133,4 +136,4 @@ def _pool(
         "spatial_rank": spatial_rank,
         "size_bound": read.size_bound(size_bound, spatial_rank),
     }
-    return calls.call(OPS[_OP_NAMES[pooling_type]], input, geometry, attrs, name)
+    return pool_extremes(OPS[_OP_NAMES[pooling_type]], input, geometry, attrs, name)

@@ -1,18 +1,13 @@
 """Max pooling."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
 from tf_dynpool._api import calls, read, shortcut
 from tf_dynpool._api.read import IntegersLike
 from tf_dynpool._api.windows import Windows
-from tf_dynpool._ops.table import ARGMAX, OPS
-
-
-class MaxPoolWithArgmax(NamedTuple):
-    output: tf.Tensor
-    argmax: tf.Tensor
+from tf_dynpool._ops.table import OPS, Op
 
 
 @calls.public
@@ -35,7 +30,7 @@ def max_pool2d(
     [[4, 5], [7, 8]]
 
     Args:
-      input: A float or integer tensor of rank 4.
+      input: A float, integer or bool tensor of rank 4.
       ksize: The window: a scalar, or 1, 2 or 4 values. Each may be an integer, a
         tensor or a variable, as in `[1, k, k, 1]`. None means 1.
       strides: The distance between windows, in the same forms.
@@ -56,7 +51,7 @@ def max_pool2d(
       tf.errors.InvalidArgumentError: For one in a tensor's value.
     """
     windows = Windows(ksize, strides, padding, data_format, dilations, ceil_mode)
-    return _pool(2, input, windows, name, size_bound)
+    return pool("MaxPoolDynamic", 2, input, windows, name, size_bound)
 
 
 @calls.public
@@ -78,7 +73,7 @@ def max_pool1d(
     [[[5], [2]]]
     """
     windows = Windows(ksize, strides, padding, data_format, dilations, ceil_mode)
-    return _pool(1, input, windows, name, size_bound)
+    return pool("MaxPoolDynamic", 1, input, windows, name, size_bound)
 
 
 @calls.public
@@ -100,7 +95,7 @@ def max_pool3d(
     TensorShape([1, 3, 3, 3, 3])
     """
     windows = Windows(ksize, strides, padding, data_format, dilations, ceil_mode)
-    return _pool(3, input, windows, name, size_bound)
+    return pool("MaxPoolDynamic", 3, input, windows, name, size_bound)
 
 
 @calls.public
@@ -122,66 +117,34 @@ def max_pool(
     TensorShape([1, 5, 3])
     """
     windows = Windows(ksize, strides, padding, data_format, dilations, ceil_mode)
-    return _pool(None, input, windows, name, size_bound)
+    return pool("MaxPoolDynamic", None, input, windows, name, size_bound)
 
 
-@calls.public
-def max_pool_with_argmax(
-    input: Any,
-    ksize: IntegersLike,
-    strides: IntegersLike,
-    padding: str | IntegersLike,
-    data_format: str | None = "NHWC",
-    output_dtype: Any = tf.int64,
-    include_batch_in_index: bool = False,
-    name: str | None = None,
-    *,
-    dilations: IntegersLike = None,
-    ceil_mode: bool = False,
-    size_bound: IntegersLike = None,
-) -> MaxPoolWithArgmax:
-    """`tf.nn.max_pool_with_argmax`: `max_pool2d`, and where each maximum came from.
-
-    >>> output, argmax = dp.max_pool_with_argmax([[[[1], [7], [7], [3]]]], [1, 2], 2, "VALID")
-    >>> output.numpy().ravel().tolist(), argmax.numpy().ravel().tolist()
-    ([7, 7], [1, 2])
-
-    Args:
-      output_dtype: The type of the indices, int32 or int64.
-      include_batch_in_index: Whether they count through the whole batch.
-
-    Returns:
-      The maxima, and the flat index of the first element that equals each, within one
-      example in its own layout. A window that holds only padding gives -1.
-    """
-    index_type = read.number_dtype("output_dtype", output_dtype)
-    if index_type not in (tf.int32, tf.int64):
-        raise TypeError(f"`output_dtype` must be tf.int32 or tf.int64, but is {output_dtype!r}.")
-    counts_batch = read.flag("include_batch_in_index", include_batch_in_index)
-    with calls.name_scope(name, "MaxPoolWithArgmax", input) as scope:
-        input = read.number_tensor("input", input)
-        windows = Windows(ksize, strides, padding, data_format, dilations, ceil_mode)
-        geometry, attrs = windows.read(2, size_bound)
-        own_attrs = {"output_dtype": index_type, "include_batch_in_index": counts_batch}
-        argmax = calls.call(ARGMAX, input, geometry, attrs | own_attrs, None)
-        attrs["fixed_channels"] = True
-        output = calls.call(OPS["MaxPoolDynamic"], input, geometry, attrs, scope)
-        return MaxPoolWithArgmax(output, argmax)
-
-
-def _pool(
+def pool(
+    op_name: str,
     spatial_rank: int | None,
     input: Any,
     windows: Windows,
     name: str | None,
     size_bound: IntegersLike,
 ) -> tf.Tensor:
+    """With the op for maxima, or that for minima."""
     if size_bound is None:
-        result = shortcut.pool("MaxPoolDynamic", spatial_rank, input, windows)
+        result = shortcut.pool(op_name, spatial_rank, input, windows)
         if result is not None:
             return result
-    with calls.name_scope(name, f"MaxPool{spatial_rank or 'N'}d", input) as scope:
-        input = read.number_tensor("input", input)
+    default_name = op_name.replace("Dynamic", f"{spatial_rank or 'N'}d")
+    with calls.name_scope(name, default_name, input) as scope:
+        input = read.number_tensor("input", input, or_bool=True)
         rank = spatial_rank or read.spatial_rank("input", input.shape.rank, windows.data_format)
         geometry, attrs = windows.read_for_max(rank, size_bound)
-        return calls.call(OPS["MaxPoolDynamic"], input, geometry, attrs, scope)
+        return pool_extremes(OPS[op_name], input, geometry, attrs, scope)
+
+
+def pool_extremes(
+    op: Op, input: tf.Tensor, geometry: dict[str, Any], attrs: dict[str, Any], name: str | None
+) -> tf.Tensor:
+    """The kernels see bools as uint8."""
+    if input.dtype != tf.bool:
+        return calls.call(op, input, geometry, attrs, name)
+    return tf.cast(calls.call(op, tf.cast(input, tf.uint8), geometry, attrs, name), tf.bool)

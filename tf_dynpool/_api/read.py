@@ -45,24 +45,24 @@ def is_tensor(value: object) -> bool:
     return hasattr(value, "__tf_tensor__") or isinstance(value, tf.Variable)
 
 
-def number_dtype(name: str, dtype: Any) -> tf.DType:
+def number_dtype(name: str, dtype: Any, or_bool: bool = False) -> tf.DType:
     try:
         result = tf.as_dtype(dtype)
     except TypeError:
         result = None
-    if result not in _NUMBER_DTYPES:
+    if result not in _NUMBER_DTYPES and not (or_bool and result == tf.bool):
         raise TypeError(
             f"`{name}` must have a float or integer type, but has {dtype!r}. Use tf.cast."
         )
     return result
 
 
-def number_tensor(name: str, value: Any) -> tf.Tensor:
+def number_tensor(name: str, value: Any, or_bool: bool = False) -> tf.Tensor:
     try:
         tensor = value if isinstance(value, tf.Tensor) else tf.convert_to_tensor(value, name=name)
     except ValueError as error:
         raise ValueError(f"`{name}` must be a dense tensor, or convert to one: {error}") from None
-    number_dtype(name, tensor.dtype.base_dtype)
+    number_dtype(name, tensor.dtype.base_dtype, or_bool)
     return tensor
 
 
@@ -76,6 +76,8 @@ def float_tensor(name: str, value: Any) -> tf.Tensor:
 
 
 def flag(name: str, value: object) -> bool:
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
     if value is None or isinstance(value, numbers.Integral | np.bool_):
         return bool(value)
     if isinstance(value, tf.Tensor) and tf.get_static_value(value) is not None:
@@ -131,6 +133,52 @@ def integers(name: str, value: IntegersLike, minimum: int = 1) -> Integers:
     if items is None:
         return _integer(name, value, value, minimum)
     return tuple([scalar(name, _integer(name, item, value, minimum)) for item in items])
+
+
+def integer(name: str, value: IntegersLike, minimum: int = 1) -> Any:
+    return scalar(name, _integer(name, value, value, minimum))
+
+
+def number(name: str, value: Any) -> Any:
+    """Reads a scalar as a float, or a float64 tensor."""
+    if is_tensor(value):
+        return scalar(name, tf.cast(number_tensor(name, value, or_bool=True), tf.float64))
+    if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"`{name}` must be one number, but is {value!r}.")
+    return float(value)
+
+
+def boxes(name: str, value: Any) -> Any:
+    """As a float32 tensor, or as such an array if they are all constants."""
+    return _table(name, value, "fiu", tf.float32)
+
+
+def indices(name: str, value: Any) -> Any:
+    """The same for integers."""
+    if is_tensor(value):
+        return _integer_tensor(name, tf.convert_to_tensor(value))
+    return _table(name, value, "iu", tf.int64)
+
+
+def _table(name: str, value: Any, kinds: str, dtype: tf.DType) -> Any:
+    if isinstance(value, tf.RaggedTensor):
+        raise TypeError(f"`{name}` must be dense, but is ragged. Use its `flat_values`.")
+    if is_tensor(value):
+        return tf.cast(number_tensor(name, value), dtype)
+    if any(map(is_tensor, tf.nest.flatten(value))):
+        return tf.stack([_table(name, item, kinds, dtype) for item in value])
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"`{name}` must have rows of one length, but is {value!r}.") from None
+    with np.errstate(all="ignore"):
+        is_whole = array.dtype.kind == "f" and np.array_equal(array, array.astype(np.int64))
+        if array.dtype.kind in kinds or is_whole:
+            return array.astype(dtype.as_numpy_dtype)
+    wanted = "numbers" if dtype.is_floating else "integers"
+    raise TypeError(f"`{name}` must hold {wanted}, but is {value!r}.")
 
 
 def scalar(name: str, entry: Any) -> Any:
@@ -206,19 +254,20 @@ def size_bound(value: object, spatial_rank: int) -> list[int]:
     return valid * (spatial_rank // len(valid))
 
 
-def scale_parts(scale: Any) -> list[Any]:
-    """Reads `scale` as one or two parts, each a float or a float64 tensor."""
+def scale_parts(scale: Any, spatial_rank: int) -> list[Any]:
+    """Reads `scale` as one part or one per axis, each a float or a tensor."""
     items = entries(scale)
     if items is None:
         return [_factor(scale, scale)]
-    if len(items) not in (1, 2):
-        raise ValueError(f"`scale` must be one number or two, but is {scale!r}.")
+    if len(items) not in (1, spatial_rank):
+        forms = ("one number", "one number or two", "one number or three")
+        raise ValueError(f"`scale` must be {forms[spatial_rank - 1]}, but is {scale!r}.")
     return [scalar("scale", _factor(item, scale)) for item in items]
 
 
 def _factor(item: Any, scale: object) -> Any:
     if is_tensor(item):
-        return tf.cast(number_tensor("scale", item), tf.float64)
+        return number_tensor("scale", item)
     if isinstance(item, np.ndarray) and item.ndim == 0:
         item = item.item()
     if not isinstance(item, numbers.Real):

@@ -5,12 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_dynpool._api import calls, read
+from tf_dynpool._api import calls, ragged, read, sampling
 from tf_dynpool._api.read import IntegersLike
-from tf_dynpool._ops import tensors
 from tf_dynpool._ops.table import OPS
-
-_METHODS = OPS["ResizeDynamic"].choices("method")
 
 
 @calls.public
@@ -23,6 +20,7 @@ def resize(
     name: str | None = None,
     *,
     scale: Any = None,
+    box: Any = None,
     align_corners: bool = False,
     data_format: str | None = "NHWC",
     dtype: Any = None,
@@ -38,15 +36,17 @@ def resize(
 
     Args:
       images: A float or integer tensor `[..., height, width, channels]`, or a ragged
-        batch of images. Its rank may be unknown while tracing.
+        batch of images. Its rank may be unknown while tracing. Nearest takes bools too.
       size: The new `[height, width]`. Each may be an integer, a tensor or a variable.
-      method: Any of `tf.image.ResizeMethod`.
+      method: Any of `tf.image.ResizeMethod`, or "pytorch_nearest" or "pytorch_bicubic".
       preserve_aspect_ratio: Whether to fit the image within `size`, undistorted.
       antialias: Whether the filter widens when it shrinks an image. Nearest and area
         ignore it.
       name: A name for the op.
       scale: In place of `size`, one factor or one per axis. The size is rounded down,
         and is at least 1.
+      box: The part to resize, as in Pillow: `[y1, x1, y2, x2]` in float pixels, or one such
+        for each image. Filters read beyond it.
       align_corners: Whether the centres of the corner pixels stay in place. It is for
         bilinear, nearest, bicubic and area, without `antialias`.
       data_format: "NHWC", or "NCHW" for `[..., channels, height, width]`.
@@ -67,43 +67,48 @@ def resize(
       TypeError, ValueError: For a mistake in a type, a shape or a constant.
       tf.errors.InvalidArgumentError: For one in a tensor's value.
     """
-    read_method("method", method)
-    antialias = read.flag("antialias", antialias)
-    if (size is None) == (scale is None):
-        raise ValueError(
-            f"Give exactly one of `size` and `scale`, but they are {size!r} and {scale!r}."
-        )
-    align_corners = read.flag("align_corners", align_corners)
-    attrs = {
-        "data_format": read.data_format(data_format),
-        "align_corners": align_corners,
-        "preserve_aspect_ratio": read.flag("preserve_aspect_ratio", preserve_aspect_ratio),
-        "size_bound": read.size_bound(size_bound, 2),
-    }
-    if dtype is not None:
-        dtype = read.number_dtype("dtype", dtype)
-    if method == "bilinear" and not antialias:
-        attrs["half_pixel_centers"] = not align_corners
+    method, dtype = sampling.read_method("method", method), sampling.read_dtype(dtype)
+    attrs = sampling.filter_attrs(method, antialias, dtype)
+    flags = {"align_corners": align_corners, "preserve_aspect_ratio": preserve_aspect_ratio}
+    flags = {name: read.flag(name, value) for name, value in flags.items()}
+    if box is not None:
+        op = OPS["ResizeBoxDynamic"]
+        if given := [n for n, is_set in (flags | {"scale": scale is not None}).items() if is_set]:
+            raise ValueError(f"`box` needs a plain `size`, but `{given[0]}` is set. Leave one out.")
+    elif method == "bilinear" and not attrs["antialias"]:
+        op = OPS["ResizeBilinearDynamic"]
+        attrs = flags | {"half_pixel_centers": not flags["align_corners"]}
     else:
-        is_long = method == "nearest" and dtype == tf.float64
-        attrs |= {"method": method, "antialias": antialias, "float64_positions": is_long}
+        op, attrs = OPS["ResizeDynamic"], attrs | flags
+    attrs["data_format"] = read.data_format(data_format)
+    attrs["size_bound"] = read.size_bound(size_bound, 2)
+
     with calls.name_scope(name, "resize", images):
-        is_ragged = isinstance(images, tf.RaggedTensor)
-        if not is_ragged:
-            images = read.number_tensor("images", images)
-        attrs["dtype"] = dtype or (images.dtype if method == "nearest" else tf.float32)
-        attrs["fixed_point"] = read_fixed_point(fixed_point, images.dtype, attrs["dtype"])
-        geometry = _read(size, scale, valid_size)
-        if not is_ragged:
-            return _resize(images, geometry, attrs, None)
-        if scale is not None or valid_size is not None or attrs["data_format"] != "NHWC":
+        if not isinstance(images, tf.RaggedTensor):
+            images = read.number_tensor("images", images, or_bool=True)
+        else:
+            ragged.check("images", images, attrs["data_format"], valid_size)
+            if box is not None:
+                images, valid_size = ragged.padded(images)
+        dtype = sampling.result_type("images", images.dtype, method, dtype)
+        attrs["fixed_point"] = sampling.read_fixed_point(fixed_point, images.dtype, dtype)
+        geometry = sampling.read_size(size, scale, valid_size, 2)
+        if box is not None:
+            del geometry["scale"]
+            geometry["box"] = read.boxes("box", box)
+
+        def call(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+            return calls.call(op, x, geometry, attrs | {"dtype": dtype}, None)
+
+        if not isinstance(images, tf.RaggedTensor):
+            return sampling.with_types(call, images, dtype)
+        if scale is not None:
             raise ValueError(
-                'Ragged `images` take `size` and data_format="NHWC", and neither `scale` nor '
-                "`valid_size`. Resize them one at a time for those."
+                f"Ragged `images` take a `size`, but `scale` is {scale!r}. Resize them one at a "
+                "time for that."
             )
-        size = tensors.to_tensor(geometry["size"])
-        return _map_ragged(
-            lambda image: _resize(image, geometry, attrs, None), images, size, attrs["dtype"]
+        return map_ragged(
+            lambda image: sampling.with_types(call, image, dtype), images, geometry["size"], dtype
         )
 
 
@@ -139,57 +144,23 @@ def resize_bilinear(
         "size_bound": read.size_bound(size_bound, 2),
     }
     with calls.name_scope(name, "ResizeBilinear", images) as scope:
-        return _resize(images, _read(size, None, None), attrs, scope)
-
-
-def read_method(name: str, method: object) -> str:
-    if not isinstance(method, str) or method not in _METHODS:
-        raise ValueError(f"`{name}` must be one of {', '.join(_METHODS)}, but is {method!r}.")
-    return method
-
-
-def read_fixed_point(flag: object, images: tf.DType, result: tf.DType) -> bool:
-    fixed_point = read.flag("fixed_point", flag)
-    if fixed_point and not images == result == tf.uint8:
-        raise ValueError(
-            f"`fixed_point` resizes uint8 to uint8, but `images` is {images.name} and `dtype` is "
-            f"{result.name}. Give uint8 images and dtype=tf.uint8, or leave `fixed_point` out."
+        images, geometry = (
+            read.number_tensor("images", images),
+            sampling.read_size(size, None, None, 2),
         )
-    return fixed_point
+        return calls.call(OPS["ResizeBilinearDynamic"], images, geometry, attrs, scope)
 
 
-def _read(size: IntegersLike, scale: Any, valid_size: IntegersLike) -> dict[str, Any]:
-    """The op's geometry inputs, in which empty means absent."""
-    return {
-        "size": read.integers("size", size) if scale is None else (),
-        "scale": [] if scale is None else read.scale_parts(scale),
-        "valid_size": read.valid_size(valid_size),
-    }
-
-
-def _resize(
-    images: Any, geometry: dict[str, Any], attrs: dict[str, Any], name: str | None
-) -> tf.Tensor:
-    images = read.number_tensor("images", images)
-    op = OPS["ResizeDynamic" if "method" in attrs else "ResizeBilinearDynamic"]
-    return calls.call(op, images, geometry, attrs, name)
-
-
-def _map_ragged(
+def map_ragged(
     resize_one: Callable[[tf.Tensor], tf.Tensor],
     images: tf.RaggedTensor,
-    size: tf.Tensor,
+    size: IntegersLike,
     dtype: tf.DType,
 ) -> tf.Tensor:
-    if images.shape.rank != 4:
-        raise ValueError(
-            "Ragged `images` must have rank 4, [batch, height, width, channels], "
-            f"but have shape {images.shape}."
-        )
+    """Stacks what `resize_one` makes of each image, which is of that size and type."""
     # An empty batch cannot tell the loop what shape its results would have had.
     channels = images.shape[-1] or tf.cast(images.bounding_shape(axis=3), tf.int32)
-    probe = tf.zeros([0, 1, 1, channels], images.dtype)
-    empty = resize_bilinear(probe, size)
+    empty = resize_bilinear(tf.zeros([0, 1, 1, channels]), size)
 
     def resize_each() -> tf.Tensor:
         return tf.map_fn(

@@ -5,6 +5,7 @@ Each gradient op is linear in its `grad`, and its own gradient is its transpose.
 
 import tensorflow as tf
 
+from tf_dynpool._ops.box_gradient import box_gradient
 from tf_dynpool._ops.table import ARGMAX, FAMILIES, OUTPUT_SHAPE, Family, Op
 
 Gradients = list[tf.Tensor | None]
@@ -28,7 +29,10 @@ def _data_gradients(family: Family, op: Op, node: tf.Operation, grad: tf.Tensor)
 def _register(family: Family, op: Op) -> None:
     def gradients(node: tf.Operation, grad: tf.Tensor) -> Gradients:
         leading = _data_gradients(family, op, node, grad)
-        return leading + [None] * (len(node.inputs) - len(leading))
+        results = leading + [None] * (len(node.inputs) - len(leading))
+        if "crop_size" in op.geometry:
+            results[len(op.data)] = box_gradient(family, op, node, grad)
+        return results
 
     tf.RegisterGradient(op.name)(gradients)
 

@@ -11,10 +11,9 @@ from tf_dynpool._ops.tensors import to_tensor
 
 def shape_inputs(arguments: dict[str, Any]) -> list[tf.Tensor]:
     """Those of a forward op's inputs that decide its output's size."""
-    if "size" in arguments:
-        return [arguments["size"], *arguments["scale"]]
-    if "output_size" in arguments:
-        return [arguments["output_size"]]
+    for name in ("size", "output_size", "crop_size"):
+        if name in arguments:
+            return [arguments[name], *arguments.get("scale", ())]
     if tf.compat.as_str(arguments["padding"]) == "SAME":
         return [arguments["strides"]]
     return [arguments[name] for name in ("ksize", "strides", "dilations", "explicit_paddings")]
@@ -23,8 +22,11 @@ def shape_inputs(arguments: dict[str, Any]) -> list[tf.Tensor]:
 def convert_each(
     geometry: Mapping[str, Any], convert: Callable[[Any], tf.Tensor]
 ) -> dict[str, Any]:
+    def factor(part: Any) -> tf.Tensor:
+        return convert(tf.cast(part, tf.float64) if isinstance(part, tf.Tensor) else part)
+
     return {
-        name: [convert(part) for part in value] if type(value) is list else convert(value)
+        name: list(map(factor, value)) if name == "scale" else convert(value)
         for name, value in geometry.items()
     }
 
@@ -50,7 +52,8 @@ def infer_shape(
     def stand_in(leaf: Any) -> Any:
         if not isinstance(leaf, tf.Tensor):
             return leaf
-        known = tf.get_static_value(leaf, partial=True) if read_tensors else None
+        may_be_partial = leaf.dtype.is_integer and leaf.shape.rank == 1
+        known = tf.get_static_value(leaf, partial=may_be_partial) if read_tensors else None
         if known is None:
             return tf.compat.v1.placeholder(leaf.dtype, leaf.shape)
         if getattr(known, "dtype", None) != object:  # noqa: E721
@@ -59,9 +62,7 @@ def infer_shape(
         return tf.stack([unknown if entry is None else int(entry) for entry in known])
 
     with tf.Graph().as_default():
-        inputs = convert_each(
-            geometry, lambda value: to_tensor(tf.nest.map_structure(stand_in, value))
-        )
+        inputs = convert_each(tf.nest.map_structure(stand_in, dict(geometry)), to_tensor)
         like = [] if data is None else [tf.compat.v1.placeholder(data.dtype, data.shape)]
         try:
             return emit(op, like, {**inputs, **attrs}).shape
@@ -72,5 +73,9 @@ def infer_shape(
 def explain(error: ValueError, geometry: Mapping[str, Any]) -> ValueError:
     """Swaps TensorFlow's dump of the failing node for the caller's arguments."""
     problem = str(error).partition(" for '{{node ")[0]
-    given = {name: value for name, value in geometry.items() if tf.nest.flatten(value)}
+    given = {
+        name: value
+        for name, value in geometry.items()
+        if tf.nest.flatten(value) and name not in ("boxes", "box_indices")
+    }
     return ValueError(f"{problem} Received: {', '.join(f'{n}={v}' for n, v in given.items())}")

@@ -3,15 +3,19 @@
 import functools
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 
 def to_tensor(value: Any) -> tf.Tensor:
-    """Converts a number, a tensor, or nested tuples of integers and integer tensors."""
+    """Converts a number, an array, a tensor, or nested tuples of integers and integer tensors."""
     if isinstance(value, tf.Tensor):
-        is_on_the_host = tf.executing_eagerly() or value.dtype == tf.int32
-        known = None if is_on_the_host else tf.get_static_value(value)
+        # An int32 is on the host anyway, and float32 boxes may need a gradient.
+        stays = tf.executing_eagerly() or value.dtype in (tf.int32, tf.float32)
+        known = None if stays else tf.get_static_value(value)
         return value if known is None else _on_the_host(known, value.dtype)
+    if isinstance(value, np.ndarray):
+        return _on_the_host(value, tf.as_dtype(value.dtype))
     if _is_constant(value):
         return eager_constant(value) if tf.executing_eagerly() else _constant(value)
     # Shape inference sees through a stack, but not through every cast.

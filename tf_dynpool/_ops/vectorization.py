@@ -6,53 +6,117 @@ from typing import Any
 import tensorflow as tf
 
 from tf_dynpool import _internals
+from tf_dynpool._loader import ops
 from tf_dynpool._ops import nodes, tensors
 from tf_dynpool._ops.table import OPS, Op
 
-
-def _merge_batches(stacked: tf.Tensor) -> tf.Tensor:
-    shape = tensors.extents(stacked)
-    return tf.reshape(stacked, [shape[0] * shape[1], *shape[2:]])
+_PER_EXAMPLE = ("valid_size", "box", "boxes", "box_indices")
 
 
-def _vectorize(op: Op, node: Any) -> Any:
-    count = node.pfor.loop_len_vector
+class _Iterations:
+    """The inputs of one node, in all iterations."""
 
-    def stack(index: int) -> tf.Tensor:
-        tensor, is_stacked, _ = node.input(index)
-        if is_stacked:
+    def __init__(self, op: Op, node: Any) -> None:
+        self.op, self.node, self.names = op, node, op.data + op.geometry
+        for index, wrapped in enumerate(node.inputs):
+            name = self.names[index] if index < len(self.names) else None
+            if wrapped.is_stacked and name not in (*op.data, *_PER_EXAMPLE):
+                raise _internals.NotVectorizable("the geometry differs per iteration")
+        self.arguments = op.arguments_of([x.t for x in node.inputs], node.get_attr, op.attrs)
+
+    def varies(self, name: str) -> bool:
+        return bool(self.node.input(self.names.index(name)).is_stacked)
+
+    def stacked(self, name: str) -> tf.Tensor:
+        tensor, count = self.node.input(self.names.index(name)).t, self.node.pfor.loop_len_vector
+        if self.varies(name):
             return tensor
         return tf.broadcast_to(tensor, tf.concat([count, tf.shape(tensor, count.dtype)], 0))
 
-    names = op.data + op.geometry
-    per_example = [*op.data, "valid_size"]
-    for index, wrapped in enumerate(node.inputs):
-        if wrapped.is_stacked and (index >= len(names) or names[index] not in per_example):
-            raise _internals.NotVectorizable("the geometry differs per iteration")
+    def shape_of_one(self, name: str) -> tf.TensorShape:
+        return self.node.op.inputs[self.names.index(name)].shape
 
-    arguments = op.arguments_of([wrapped.t for wrapped in node.inputs], node.get_attr, op.attrs)
-    data = [stack(index) for index in range(len(op.data))]
-    # A resize takes any number of batch axes.
-    is_pool = "size" not in op.geometry
-    if "valid_size" in names and node.op.inputs[names.index("valid_size")].shape != [0]:
-        valid_size = stack(names.index("valid_size"))
-        arguments["valid_size"] = _merge_batches(valid_size) if is_pool else valid_size
-    if not is_pool:
-        return _internals.wrap_vectorized(nodes.emit(op, data, arguments), True)
+    def has_valid_size(self) -> bool:
+        return "valid_size" in self.names and self.shape_of_one("valid_size") != [0]
 
-    data = [tf.ensure_shape(x, [None] * (arguments.get("spatial_rank", 2) + 3)) for x in data]
+
+def _merge_batches(stacked: tf.Tensor, rank: int) -> tf.Tensor:
+    shape = tensors.extents(tf.ensure_shape(stacked, [None] * (rank + 1)))
+    return tf.reshape(stacked, [shape[0] * shape[1], *shape[2:]])
+
+
+def _split_batch(merged: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
+    leading = [tf.shape(like)[axis] if n is None else n for axis, n in enumerate(like.shape[:2])]
+    return tf.reshape(merged, [*leading, *tensors.extents(merged)[1:]])
+
+
+def _resize(inputs: _Iterations) -> tf.Tensor:
+    """It takes any number of batch axes."""
+    arguments, data = inputs.arguments, list(map(inputs.stacked, inputs.op.data))
+    if inputs.has_valid_size():
+        arguments["valid_size"] = inputs.stacked("valid_size")
+    if "box" in arguments and (inputs.varies("box") or inputs.shape_of_one("box").rank != 1):
+        box = inputs.stacked("box")
+        missing = tf.ones([tf.rank(data[0]) - 2 - tf.rank(box)], tf.int32)
+        box = tf.reshape(box, tf.concat([tf.shape(box)[:-1], missing, [4]], 0))
+        arguments["box"] = tf.broadcast_to(box, tf.concat([tf.shape(data[0])[:-3], [4]], 0))
+    return nodes.emit(inputs.op, data, arguments)
+
+
+def _pool(inputs: _Iterations) -> tf.Tensor:
+    arguments, data = inputs.arguments, list(map(inputs.stacked, inputs.op.data))
+    rank = arguments.get("spatial_rank", 2) + 2
+    if inputs.has_valid_size():
+        arguments["valid_size"] = _merge_batches(inputs.stacked("valid_size"), 2)
     counts_batch = arguments.pop("include_batch_in_index", False)
-    merged = nodes.emit(op, list(map(_merge_batches, data)), arguments)
-    iterations, batch, *example = tensors.extents(data[0])
-    result = tf.reshape(merged, [iterations, batch, *tensors.extents(merged)[1:]])
-    if counts_batch:
-        size = tf.reduce_prod(tf.cast(example, result.dtype))
-        starts = tf.reshape(tf.cast(tf.range(batch), result.dtype) * size, [batch, 1, 1, 1])
-        result = tf.where(result < 0, result, result + starts)
-    return _internals.wrap_vectorized(result, True)
+    first = tf.ensure_shape(data[0], [None] * (rank + 1))
+    merged = nodes.emit(inputs.op, [_merge_batches(x, rank) for x in data], arguments)
+    result = _split_batch(merged, first)
+    if not counts_batch:
+        return result
+    _, batch, *example = tensors.extents(first)
+    starts = tf.cast(tf.range(batch), result.dtype) * tf.reduce_prod(tf.cast(example, result.dtype))
+    return tf.where(result < 0, result, result + tf.reshape(starts, [batch] + [1] * (rank - 1)))
+
+
+def _crops(inputs: _Iterations) -> tf.Tensor:
+    """The boxes of all iterations make one list. Images that they share are not repeated."""
+    op, arguments = inputs.op, inputs.arguments
+    is_transposed = op.data[-1] == "grad"
+    indices = tf.ensure_shape(inputs.stacked("box_indices"), [None, None])
+    images, like = inputs.node.input(0).t, indices
+    if is_transposed or inputs.varies(op.data[0]):
+        stacked = tf.ensure_shape(inputs.stacked(op.data[0]), [None] * 5)
+        count, batch = (tf.cast(n, indices.dtype) for n in tensors.extents(stacked)[:2])
+        # A wrong index stays wrong.
+        is_valid = (indices >= 0) & (indices < batch)
+        indices = tf.where(is_valid, indices + tf.range(count)[:, None] * batch, -1)
+        images, like = _merge_batches(stacked, 4), stacked if is_transposed else like
+    arguments["boxes"] = _merge_batches(inputs.stacked("boxes"), 2)
+    arguments["box_indices"] = _merge_batches(indices, 1)
+    crops = [_merge_batches(inputs.stacked(name), 4) for name in op.data[1:]]
+    return _split_batch(nodes.emit(op, [images, *crops], arguments), like)
+
+
+def _vectorize(op: Op, node: Any) -> Any:
+    rule = _resize if "size" in op.geometry else _crops if "boxes" in op.geometry else _pool
+    return _internals.wrap_vectorized(rule(_Iterations(op, node)), True)
+
+
+def _vectorize_check(node: Any) -> Any:
+    """The message takes its values from the first iteration that fails."""
+    checked, condition, values = node.inputs
+    numbers = values.t
+    if values.is_stacked:
+        failing = tf.argmin(tf.cast(condition.t, tf.int32)) if condition.is_stacked else 0
+        numbers = tf.gather(numbers, failing)
+    holds, message = tf.reduce_all(condition.t), node.get_attr("message")
+    result = ops.bounded_check(checked.t, holds, numbers, message)
+    return _internals.wrap_vectorized(result, checked.is_stacked)
 
 
 # Without these, TensorFlow runs the iterations in a loop, and says so.
 if not _internals.missing["vectorization"]:
     for _op in OPS.values():
         _internals.register_vectorization(_op.name)(functools.partial(_vectorize, _op))
+    _internals.register_vectorization("BoundedCheck")(_vectorize_check)

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from tf_dynpool._ops import tensors
-from tf_dynpool._ops.table import ARGMAX, FAMILIES, Op
+from tf_dynpool._ops.table import ARGMAX, FAMILIES, OPS, Op
 from tf_dynpool._stock.taps import Taps, along, ceil_div, entries
 
 Arguments = Mapping[str, Any]
@@ -87,6 +87,8 @@ def output_shape(geometry: Arguments, attrs: Arguments) -> tf.Tensor:
 
 
 def windowed(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
+    if op is OPS["MinPoolDynamic"]:
+        return _mirror(windowed(OPS["MaxPoolDynamic"], _mirror(x), geometry, attrs))
     x = _with_rank(x, attrs)
     axes = _axes(geometry, attrs)
     if op is not ARGMAX and _suits_a_stock_pool(x, axes, attrs):
@@ -109,6 +111,11 @@ def adaptive(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.
         count = ceil_div(edges[1:], size) - first
         windows.append((Taps(axis, first, count), count))
     return _reduce(not FAMILIES[op.name].is_linear, x, windows)
+
+
+def _mirror(x: tf.Tensor) -> tf.Tensor:
+    """Reverses the order of the values, within their type."""
+    return -x if x.dtype.is_floating else (x.dtype.min + x.dtype.max) - x
 
 
 def _with_rank(x: tf.Tensor, attrs: Arguments) -> tf.Tensor:
@@ -171,7 +178,7 @@ def _argmax(x: tf.Tensor, windows: list[Taps], attrs: Arguments) -> tf.Tensor:
     dtype = attrs["output_dtype"]
     indices = tf.reshape(tf.range(tf.size(x, dtype)), tf.shape(x))
     if not attrs["include_batch_in_index"]:
-        indices -= indices[:, :1, :1, :1]
+        indices -= indices[(slice(None), *[slice(1)] * (x.shape.rank - 1))]
     none = tf.constant(dtype.max, dtype)
     y = _without_nan(x)
     for taps in windows:

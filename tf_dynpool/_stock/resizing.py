@@ -3,126 +3,88 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from tf_dynpool._ops import tensors
 from tf_dynpool._ops.table import Op
-from tf_dynpool._stock.taps import Taps, along, entries
+from tf_dynpool._stock.samples import SampledAxis
+from tf_dynpool._stock.taps import convert, entries
 
 Arguments = Mapping[str, Any]
-_KERNELS = {"bilinear": "triangle", "bicubic": "keyscubic"}
 
 
 def resize(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
+    """A `box` is one for all images."""
     if x.shape.rank is None:
         raise ValueError("Inside stock_ops(), `images` needs a known rank. Use tf.ensure_shape.")
+    rank = attrs.get("spatial_rank", 2)
     is_channels_first = attrs.get("data_format") == "NCHW"
-    batch, image = tensors.extents(x)[:-3], tensors.extents(x)[-3:]
+    batch, image = tensors.extents(x)[: -rank - 1], tensors.extents(x)[-rank - 1 :]
     y = x if len(batch) == 1 else tf.reshape(x, [tf.reduce_prod(batch or 1), *image])
-    y = tf.transpose(y, [0, 2, 3, 1]) if is_channels_first else y
-    size = _size(tensors.extents(y)[1:3], geometry, attrs)
-    y = _convert(_resize(op, y, size, attrs), attrs.get("dtype", tf.float32))
-    y = tf.transpose(y, [0, 3, 1, 2]) if is_channels_first else y
+    y = tf.transpose(y, [0, *range(2, rank + 2), 1]) if is_channels_first else y
+    size = _size(tensors.extents(y)[1:-1], geometry, attrs)
+    if "fill_value" in geometry:
+        y = _resize_with_pad(y, size, geometry["fill_value"], attrs)
+    else:
+        y = _resize(y, size, geometry.get("box"), attrs)
+    y = tf.transpose(y, [0, rank + 1, *range(1, rank + 1)]) if is_channels_first else y
     return y if len(batch) == 1 else tf.reshape(y, [*batch, *tensors.extents(y)[1:]])
 
 
 def _size(extents: list[Any], geometry: Arguments, attrs: Arguments) -> list[Any]:
     """As in size_geometry.h."""
-    if parts := geometry["scale"]:
-        scales = tf.concat([tf.reshape(tensors.to_tensor(part), [-1]) for part in parts], 0)
-        product = tf.cast(tf.stack(extents), tf.float64) * scales
-        size = tf.maximum(tf.cast(product + product * 2.0**-23, tf.int32), 1)
+    if parts := geometry.get("scale"):
+        size = _scaled(extents, parts)
     elif attrs.get("preserve_aspect_ratio"):
         original = tf.cast(tf.stack(extents), tf.float32)
         box = tf.cast(tf.stack(entries("size", geometry["size"])), tf.float32)
-        size = tf.cast(tf.round(tf.reduce_min(box / original) * original), tf.int32)
+        size = tf.round(tf.reduce_min(box / original) * original)
     else:
         return entries("size", geometry["size"])
-    return entries("size", size)
+    return entries("size", tf.maximum(tf.cast(size, tf.int32), 1))
 
 
-def _resize(op: Op, x: tf.Tensor, size: list[Any], attrs: Arguments) -> tf.Tensor:
-    method, corners = attrs.get("method"), attrs["align_corners"]
-    is_float64 = attrs.get("dtype") == tf.float64
-    if method == "nearest":
-        return _nearest(x, size, corners, tf.float64 if is_float64 else tf.float32)
-    x = tf.cast(x, tf.float64 if is_float64 else tf.float32)
-    if method is None and not is_float64:
-        return tf.compat.v1.image.resize_bilinear(
-            x, size, corners, None, attrs["half_pixel_centers"]
-        )
-    if all(isinstance(n, int) for n in (*x.shape[1:3], *size)):
-        for axis in (2, 1):
-            x = _weigh(x, axis, _weights(op, x.shape[axis], size[axis - 1], x.dtype, attrs))
-        return x
-    if is_float64:
-        raise ValueError(
-            "Inside stock_ops(), `dtype` can be float64 only if both sizes are static, but they "
-            f"are {x.shape[1:3]} and {size}. Resize in float32, and cast."
-        )
-    if method == "area":
-        return tf.compat.v1.image.resize_area(x, size, corners)
-    if corners:
-        return tf.compat.v1.image.resize_bicubic(x, size, corners)
-    return tf.raw_ops.ScaleAndTranslate(
-        images=x,
-        size=size,
-        scale=tf.cast(tf.stack(size), tf.float32) / tf.cast(tf.shape(x)[1:3], tf.float32),
-        translation=[0.0, 0.0],
-        kernel_type=_KERNELS.get(str(method), method),
-        antialias=attrs["antialias"],
-    )
+def _scaled(extents: list[Any], parts: list[Any]) -> tf.Tensor:
+    """TFLite has no float64, so a factor is split in two, whose products float32 holds."""
+    halves = []
+    for part in parts:
+        if isinstance(part, float):
+            high = part * 1024 // 1 / 1024
+            halves.append(tf.constant([[high], [part - high]], tf.float32))
+            continue
+        factors = tf.reshape(part if part.dtype == tf.float64 else tf.cast(part, tf.float32), [-1])
+        high = tf.floor(factors * 1024) / 1024
+        halves.append(tf.cast(tf.stack([high, factors - high]), tf.float32))
+    high, low = tf.unstack(tf.cast(tf.stack(extents), tf.float32) * tf.concat(halves, 1), 2)
+    nearest = tf.round(high + low)
+    return nearest - tf.cast((nearest - high) - low > nearest * 2.0**-23, tf.float32)
 
 
-def _nearest(x: tf.Tensor, size: list[Any], corners: bool, real: tf.DType) -> tf.Tensor:
-    if real == x.dtype == tf.float32:
-        return tf.compat.v1.image.resize_nearest_neighbor(x, size, corners, None, not corners)
-    for axis, outputs in enumerate(size, 1):
-        inputs = tensors.extents(x)[axis]
-        positions = tf.cast(tf.range(outputs), real)
-        if corners:
-            scaled = positions * (
-                tf.cast(inputs - 1, real) / tf.cast(tf.maximum(outputs - 1, 1), real)
-            )
-            scaled = tf.floor(scaled) + tf.cast(scaled - tf.floor(scaled) >= 0.5, real)
-        else:
-            scaled = (positions + 0.5) * (tf.cast(inputs, real) / tf.cast(outputs, real))
-        x = tf.gather(x, tf.minimum(tf.cast(scaled, tf.int32), inputs - 1), axis=axis)
-    return x
+def _resize(x: tf.Tensor, size: list[Any], box: Any, attrs: Arguments) -> tf.Tensor:
+    method, dtype = attrs.get("method", "bilinear"), attrs.get("dtype", tf.float32)
+    is_long = attrs.get("float64_positions") if method == "nearest" else dtype == tf.float64
+    real = tf.float64 if is_long else tf.float32
+    x = x if method == "nearest" else tf.cast(x, real)
+    is_plain = method == "nearest" or (method == "bilinear" and not attrs.get("antialias"))
+    if is_plain and box is None and len(size) == 2 and x.dtype == real == tf.float32:
+        v1, corners = tf.compat.v1.image, attrs.get("align_corners", False)
+        stock = v1.resize_nearest_neighbor if method == "nearest" else v1.resize_bilinear
+        is_centred = attrs.get("half_pixel_centers", not (corners or attrs.get("pytorch_sampling")))
+        return convert(stock(x, size, corners, None, is_centred), dtype)
+    for axis in range(len(size), 0, -1):
+        side = None if box is None else (box[axis - 1], box[axis + 1])
+        x = SampledAxis(tensors.extents(x)[axis], size[axis - 1], side, attrs, real).resize(x, axis)
+    return convert(x, dtype)
 
 
-def _weights(op: Op, inputs: int, outputs: int, real: tf.DType, attrs: Arguments) -> Any:
-    """The `[outputs, inputs]` matrix of one axis, from our own kernel."""
-    names = ("method", "antialias", "align_corners", "half_pixel_centers")
-    with tf.Graph().as_default(), tf.device("CPU:0"):
-        matrix = op(
-            tf.eye(inputs, dtype=real)[:, None],
-            size=[outputs, 1],
-            valid_size=tf.zeros([0], tf.int32),
-            scale=[],
-            xla_constants=[],
-            dtype=real,
-            **{name: attrs[name] for name in names if name in attrs},
-        )
-        with tf.compat.v1.Session() as session:
-            return session.run(matrix)[:, 0]
-
-
-def _weigh(x: tf.Tensor, axis: int, matrix: Any) -> tf.Tensor:
-    is_tap = matrix != 0
-    first = is_tap.argmax(1)
-    count = matrix.shape[1] - is_tap[:, ::-1].argmax(1) - first
-    columns = np.minimum(first[:, None] + np.arange(count.max()), matrix.shape[1] - 1)
-    taps = Taps(axis, tf.constant(first, tf.int32), tf.constant(count, tf.int32))
-    weights = along(np.take_along_axis(matrix, columns, 1), axis, 4)
-    return tf.reduce_sum(taps.gather(x, 0) * weights, axis + 1)
-
-
-def _convert(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    if dtype.is_floating or x.dtype == dtype:
-        return tf.cast(x, dtype)
-    if x.dtype.is_floating:
-        x = tf.cast(x, tf.float64 if dtype.size > 2 or x.dtype == tf.float64 else tf.float32)
-        x = tf.round(tf.where(tf.equal(x, x), x, tf.zeros_like(x)))
-    return tf.saturate_cast(x, dtype)
+def _resize_with_pad(x: tf.Tensor, target: list[Any], fill: Any, attrs: Arguments) -> tf.Tensor:
+    """As Fitted() in sampling.h."""
+    extents, size, margins = tensors.extents(x)[1:3], [], []
+    for own, other in ((0, 1), (1, 0)):
+        room = target[own] * extents[other]
+        covered = tf.minimum(extents[own] * target[other], room)
+        size.append(tf.maximum(covered // extents[other], 1))
+        before = (room - covered) // (2 * extents[other])
+        margins.append([before, target[own] - size[-1] - before])
+    y = _resize(x, entries("size", tf.stack(size)), None, attrs)
+    return tf.pad(y, [[0, 0], *margins, [0, 0]], constant_values=convert(fill, y.dtype))

@@ -39,6 +39,24 @@ def along(values: Any, axis: int, rank: int) -> tf.Tensor:
     return tf.reshape(values, tensors.extents(values) + [1] * (rank - 1 - axis))
 
 
+def convert(x: Any, dtype: tf.DType) -> tf.Tensor:
+    """An integer rounds to nearest even and saturates, and NaN gives 0."""
+    if isinstance(x, float):
+        # In Python, since TFLite has no float64.
+        whole = 0 if x != x or dtype.is_floating else round(min(max(x, dtype.min), dtype.max))
+        return tf.constant(x if dtype.is_floating else whole, dtype)
+    if dtype.is_floating or x.dtype == dtype:
+        return tf.cast(x, dtype)
+    if x.dtype.is_floating:
+        x = tf.cast(x, tf.float64 if dtype.size > 2 or x.dtype == tf.float64 else tf.float32)
+        x = tf.round(tf.where(tf.equal(x, x), x, tf.zeros_like(x)))
+    # In place of tf.saturate_cast, whose ClipByValue TFLite lacks.
+    low, high = max(dtype.min, x.dtype.min), min(dtype.max, x.dtype.max)
+    if x.dtype.is_floating and float(high) > high:
+        return tf.where(x < high, tf.cast(tf.maximum(x, low), dtype), tf.constant(high, dtype))
+    return tf.cast(tf.minimum(tf.maximum(x, low), high), dtype)
+
+
 class Taps(NamedTuple):
     """Output `i` has `count[i]` inputs from `first[i]` on, `step` apart."""
 
@@ -47,11 +65,15 @@ class Taps(NamedTuple):
     count: tf.Tensor
     step: Any = 1
 
-    def gather(self, x: tf.Tensor, filler: Any) -> tf.Tensor:
-        """Adds an axis of taps after `axis`, with `filler` for those that are missing."""
+    def positions(self) -> tuple[tf.Tensor, tf.Tensor]:
+        """As `[outputs, taps]`, and whether each is one. The others are 0."""
         taps = tf.range(tf.maximum(tf.reduce_max(self.count), 1))
         is_tap = taps < self.count[:, None]
-        positions = tf.cast(is_tap, tf.int32) * (self.first[:, None] + taps * self.step)
+        return tf.cast(is_tap, tf.int32) * (self.first[:, None] + taps * self.step), is_tap
+
+    def gather(self, x: tf.Tensor, filler: Any) -> tf.Tensor:
+        """Adds an axis of taps after `axis`, with `filler` for those that are missing."""
+        positions, is_tap = self.positions()
         is_tap = along(is_tap, self.axis, x.shape.rank)
         return tf.where(
             is_tap, tf.gather(x, positions, axis=self.axis), tf.constant(filler, x.dtype)

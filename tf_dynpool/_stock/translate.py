@@ -1,13 +1,13 @@
 """Picks the stock translation of a call."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from tf_dynpool._ops import nodes, tensors
 from tf_dynpool._ops.table import OUTPUT_SHAPE, Op
-from tf_dynpool._stock import pooling, resizing
+from tf_dynpool._stock import crops, pooling, resizing
 from tf_dynpool._stock.scope import set_active
 
 
@@ -22,43 +22,38 @@ def translate(
     assert data is not None
     if "ksize" in geometry:
         result = pooling.windowed(op, data, geometry, attrs)
+    elif "boxes" in geometry:
+        result = crops.crop(data, geometry, attrs)
     else:
-        sized = resizing.resize if "size" in geometry else pooling.adaptive
-        spatial_rank = attrs.get("spatial_rank", 2)
-        is_channels_first = attrs.get("data_format") == "NCHW"
-
-        def each(images: tf.Tensor) -> tf.Tensor:
-            return sized(op, images, geometry, attrs)
-
-        if isinstance(geometry["valid_size"], tuple) and not geometry["valid_size"]:
-            result = each(data)
-        else:
-            dtype = attrs.get("dtype", data.dtype)
-            result = _map_crops(
-                each, data, geometry["valid_size"], spatial_rank, is_channels_first, dtype
-            )
+        result = _to_size(op, data, geometry, attrs)
     result.set_shape(shape)
     return result
 
 
-def _map_crops(
-    function: Callable[[tf.Tensor], tf.Tensor],
-    batch: tf.Tensor,
-    valid_size: Any,
-    spatial_rank: int,
-    is_channels_first: bool,
-    dtype: tf.DType,
+def _to_size(
+    op: Op, batch: tf.Tensor, geometry: Mapping[str, Any], attrs: Mapping[str, Any]
 ) -> tf.Tensor:
+    """With a loop over the batch, if each example has its own `valid_size` or `box`."""
+    sized = resizing.resize if "size" in geometry else pooling.adaptive
+    own = {}
+    if not isinstance(geometry["valid_size"], tuple) or geometry["valid_size"]:
+        own["valid_size"] = tf.cast(tensors.to_tensor(geometry["valid_size"]), tf.int32)
+    if "box" in geometry and tf.TensorShape(geometry["box"].shape).rank != 1:
+        own["box"] = tf.convert_to_tensor(geometry["box"])
+    if not own:
+        return sized(op, batch, geometry, attrs)
+    spatial_rank = attrs.get("spatial_rank", 2)
     if batch.shape.rank != spatial_rank + 2:
         raise ValueError(
-            "Inside stock_ops(), `valid_size` needs exactly one batch axis, but the input has "
-            f"shape {batch.shape}. Reshape it."
+            f"Inside stock_ops(), `{next(iter(own))}` needs exactly one batch axis, but the input "
+            f"has shape {batch.shape}. Reshape it."
         )
 
-    def crop_and_call(pair: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
-        example, size = pair
-        crop = [slice(None)] * is_channels_first + [slice(size[i]) for i in range(spatial_rank)]
-        return function(example[(None, *crop)])[0]
+    def each(pair: tuple[tf.Tensor, dict[str, tf.Tensor]]) -> tf.Tensor:
+        example, given = pair
+        crop = [slice(None)] * (attrs.get("data_format") == "NCHW")
+        if "valid_size" in given:
+            crop += [slice(given["valid_size"][i]) for i in range(spatial_rank)]
+        return sized(op, example[(None, *crop)], {**geometry, **given}, attrs)[0]
 
-    sizes = tf.cast(tensors.to_tensor(valid_size), tf.int32)
-    return tf.map_fn(crop_and_call, (batch, sizes), fn_output_signature=dtype)
+    return tf.map_fn(each, (batch, own), fn_output_signature=attrs.get("dtype", batch.dtype))

@@ -1,20 +1,45 @@
 """Keras 3 layers. Those that Keras has too take its configs and give its results."""
 
 from tf_dynpool.layers._adaptive import (
+    AdaptiveAveragePooling1D,
     AdaptiveAveragePooling2D,
+    AdaptiveAveragePooling3D,
+    AdaptiveMaxPooling1D,
     AdaptiveMaxPooling2D,
+    AdaptiveMaxPooling3D,
     SpatialPyramidPooling2D,
 )
-from tf_dynpool.layers._pooling import AveragePooling2D, MaxPooling2D
+from tf_dynpool.layers._pooling import (
+    AveragePooling1D,
+    AveragePooling2D,
+    AveragePooling3D,
+    MaxPooling1D,
+    MaxPooling2D,
+    MaxPooling3D,
+)
+from tf_dynpool.layers._random_crop import RandomResizedCrop
 from tf_dynpool.layers._random_resize import RandomResize
 from tf_dynpool.layers._resizing import Resizing
+from tf_dynpool.layers._upsampling import UpSampling1D, UpSampling2D, UpSampling3D
 
 __all__ = [
+    "AdaptiveAveragePooling1D",
     "AdaptiveAveragePooling2D",
+    "AdaptiveAveragePooling3D",
+    "AdaptiveMaxPooling1D",
     "AdaptiveMaxPooling2D",
+    "AdaptiveMaxPooling3D",
+    "AveragePooling1D",
     "AveragePooling2D",
+    "AveragePooling3D",
+    "MaxPooling1D",
     "MaxPooling2D",
+    "MaxPooling3D",
     "RandomResize",
+    "RandomResizedCrop",
     "Resizing",
     "SpatialPyramidPooling2D",
+    "UpSampling1D",
+    "UpSampling2D",
+    "UpSampling3D",
 ]

@@ -13,13 +13,12 @@ from tf_dynpool._api.adaptive_pooling import (
     spatial_pyramid_pool,
 )
 from tf_dynpool.layers._common import (
-    LAYOUTS,
     ImageLayer,
     Shape,
-    constant_pair,
+    constant_size,
     exported,
     read_data_format,
-    static_pair,
+    static_size,
 )
 
 
@@ -29,19 +28,20 @@ class _AdaptivePooling(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
 
     def __init__(self, output_size: Any, data_format: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.output_size = constant_pair("output_size", output_size)
+        self.output_size = constant_size("output_size", output_size, self.spatial_rank)
         self.data_format = read_data_format(data_format)
-        self.input_spec = keras.InputSpec(ndim=4)
+        self.input_spec = keras.InputSpec(ndim=self.spatial_rank + 2)
 
     def call(self, inputs: Any, output_size: Any = None) -> tf.Tensor:
         size = self.output_size if output_size is None else output_size
-        return self._pool(inputs, size, LAYOUTS[self.data_format], size_bound=self.size_bound)
+        return self._pool(inputs, size, self._layout, size_bound=self.size_bound)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return self._with_size(input_shape, self.output_size)
 
     def compute_output_spec(self, inputs: Any, output_size: Any = None) -> Any:
-        size = self.output_size if output_size is None else static_pair("output_size", output_size)
+        given = self.output_size if output_size is None else output_size
+        size = static_size("output_size", given, self.spatial_rank)
         return keras.KerasTensor(self._with_size(inputs.shape, size), inputs.dtype)
 
     def get_config(self) -> dict[str, Any]:
@@ -72,6 +72,50 @@ class AdaptiveAveragePooling2D(_AdaptivePooling):
 
 
 @exported
+class AdaptiveMaxPooling1D(_AdaptivePooling):
+    """`AdaptiveMaxPooling2D` for signals.
+
+    >>> dp.layers.AdaptiveMaxPooling1D(2)(tf.ones([1, 9, 3])).shape
+    TensorShape([1, 2, 3])
+    """
+
+    _pool, spatial_rank = staticmethod(adaptive_max_pool), 1
+
+
+@exported
+class AdaptiveMaxPooling3D(_AdaptivePooling):
+    """`AdaptiveMaxPooling2D` for volumes.
+
+    >>> dp.layers.AdaptiveMaxPooling3D(2)(tf.ones([1, 5, 9, 7, 3])).shape
+    TensorShape([1, 2, 2, 2, 3])
+    """
+
+    _pool, spatial_rank = staticmethod(adaptive_max_pool), 3
+
+
+@exported
+class AdaptiveAveragePooling1D(_AdaptivePooling):
+    """`AdaptiveAveragePooling2D` for signals.
+
+    >>> dp.layers.AdaptiveAveragePooling1D(2)(tf.ones([1, 9, 3])).shape
+    TensorShape([1, 2, 3])
+    """
+
+    _pool, spatial_rank = staticmethod(adaptive_avg_pool), 1
+
+
+@exported
+class AdaptiveAveragePooling3D(_AdaptivePooling):
+    """`AdaptiveAveragePooling2D` for volumes.
+
+    >>> dp.layers.AdaptiveAveragePooling3D(2)(tf.ones([1, 5, 9, 7, 3])).shape
+    TensorShape([1, 2, 2, 2, 3])
+    """
+
+    _pool, spatial_rank = staticmethod(adaptive_avg_pool), 3
+
+
+@exported
 class SpatialPyramidPooling2D(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
     """`spatial_pyramid_pool` as a layer: features of a fixed length, from images of any size.
 
@@ -92,8 +136,7 @@ class SpatialPyramidPooling2D(ImageLayer, keras.layers.Layer):  # type: ignore[m
         self.input_spec = keras.InputSpec(ndim=4)
 
     def call(self, inputs: Any) -> tf.Tensor:
-        layout = LAYOUTS[self.data_format]
-        return spatial_pyramid_pool(inputs, self.levels, self.pooling_type, layout)
+        return spatial_pyramid_pool(inputs, self.levels, self.pooling_type, self._layout)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         channels = input_shape[1 if self.data_format == "channels_first" else -1]

@@ -9,7 +9,6 @@ from tf_dynpool._api import read
 
 Shape = tuple[int | None, ...]
 LayerClass = TypeVar("LayerClass", bound=type)
-LAYOUTS = {"channels_last": "NHWC", "channels_first": "NCHW"}
 
 
 def exported(layer_class: LayerClass) -> LayerClass:
@@ -23,6 +22,9 @@ class ImageLayer:
     """Comes before a Keras layer among a class's bases."""
 
     data_format: str
+    spatial_rank = 2
+    # Arguments of ours that are false by default.
+    _flags: tuple[str, ...] = ()
 
     def __init__(self, *args: Any, size_bound: Any = None, **kwargs: Any) -> None:
         if keras.backend.backend() != "tensorflow":
@@ -30,8 +32,11 @@ class ImageLayer:
                 f"tf_dynpool's layers need Keras's TensorFlow backend, but it is "
                 f'"{keras.backend.backend()}". Set KERAS_BACKEND=tensorflow.'
             )
+        flags = {name: read.flag(name, kwargs.pop(name, False)) for name in self._flags}
         super().__init__(*args, **kwargs)
-        self.size_bound = tuple(read.size_bound(size_bound, 2)) or None
+        for name, value in flags.items():
+            setattr(self, name, value)
+        self.size_bound = tuple(read.size_bound(size_bound, self.spatial_rank)) or None
         # A window or a size may be a Python number too.
         self._allow_non_tensor_positional_args = True
 
@@ -40,14 +45,21 @@ class ImageLayer:
         return super().__call__(*map(_unmixed, args), **named)  # type: ignore[misc]
 
     def get_config(self) -> dict[str, Any]:
-        # Without a bound, Keras's own layer can take the config.
-        bound = {"size_bound": self.size_bound} if self.size_bound else {}
-        return {**super().get_config(), **bound}  # type: ignore[misc]
+        # Without any of these, Keras's own layer can take the config.
+        own = {
+            name: value for name in ("size_bound", *self._flags) if (value := getattr(self, name))
+        }
+        return {**super().get_config(), **own}  # type: ignore[misc]
+
+    @property
+    def _layout(self) -> str:
+        axes = "DHW"[-self.spatial_rank :]
+        return f"NC{axes}" if self.data_format == "channels_first" else f"N{axes}C"
 
     def _with_size(self, shape: Sequence[int | None], size: Sequence[int | None]) -> Shape:
         if self.data_format == "channels_first":
-            return (*shape[:-2], *size)
-        return (*shape[:-3], *size, shape[-1])
+            return (*shape[: -len(size)], *size)
+        return (*shape[: -len(size) - 1], *size, shape[-1])
 
 
 def _unmixed(value: Any) -> Any:
@@ -65,26 +77,27 @@ def _unmixed(value: Any) -> Any:
 
 def read_data_format(data_format: str | None) -> str:
     data_format = data_format or keras.config.image_data_format()
-    if data_format not in LAYOUTS:
+    if data_format not in ("channels_last", "channels_first"):
         raise ValueError(
             f'`data_format` must be "channels_last" or "channels_first", but is {data_format!r}.'
         )
     return data_format
 
 
-def static_pair(name: str, value: Any) -> Shape:
-    """One integer or two, as two. What is symbolic is None."""
+def static_size(name: str, value: Any, rank: int = 2) -> Shape:
+    """One integer or one per axis, as the latter. What is symbolic is None."""
     entries = read.entries(value)
-    entries = [value] * 2 if entries is None else entries
-    if len(entries) != 2:
-        raise ValueError(f"`{name}` must be one integer or two, but is {value!r}.")
+    entries = [value] * rank if entries is None else entries
+    if len(entries) != rank:
+        forms = ("one integer", "one integer or two", "one integer or three")
+        raise ValueError(f"`{name}` must be {forms[rank - 1]}, but is {value!r}.")
     return tuple(
         None if read.is_tensor(entry) else read.integers(name, [entry])[0] for entry in entries
     )
 
 
-def constant_pair(name: str, value: Any) -> Shape:
-    pair = static_pair(name, value)
-    if None in pair:
+def constant_size(name: str, value: Any, rank: int = 2) -> Shape:
+    size = static_size(name, value, rank)
+    if None in size:
         raise TypeError(f"`{name}` is stored in the config, so it cannot be a tensor: {value!r}.")
-    return pair
+    return size

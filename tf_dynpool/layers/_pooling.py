@@ -6,10 +6,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_dynpool._api.average_pooling import avg_pool2d
-from tf_dynpool._api.max_pooling import max_pool2d
+from tf_dynpool._api.average_pooling import avg_pool
+from tf_dynpool._api.max_pooling import max_pool
 from tf_dynpool._api.output_shape import pool_output_shape
-from tf_dynpool.layers._common import LAYOUTS, ImageLayer, Shape, exported, static_pair
+from tf_dynpool.layers._common import ImageLayer, Shape, exported, static_size
 
 
 class _Pooling(ImageLayer):
@@ -17,6 +17,8 @@ class _Pooling(ImageLayer):
     pool_size: Shape
     strides: Shape
     padding: str
+    ceil_mode: bool
+    _flags = ("ceil_mode",)
 
     def call(self, inputs: Any, pool_size: Any = None, strides: Any = None) -> tf.Tensor:
         return self._pool(
@@ -24,7 +26,8 @@ class _Pooling(ImageLayer):
             self.pool_size if pool_size is None else pool_size,
             self.strides if strides is None else strides,
             self.padding,
-            LAYOUTS[self.data_format],
+            self._layout,
+            ceil_mode=self.ceil_mode,
             size_bound=self.size_bound,
         )
 
@@ -34,19 +37,21 @@ class _Pooling(ImageLayer):
     def compute_output_spec(self, inputs: Any, pool_size: Any = None, strides: Any = None) -> Any:
         shape = self._output_shape(
             inputs.shape,
-            self.pool_size if pool_size is None else static_pair("pool_size", pool_size),
-            self.strides if strides is None else static_pair("strides", strides),
+            self.pool_size
+            if pool_size is None
+            else static_size("pool_size", pool_size, self.spatial_rank),
+            self.strides if strides is None else static_size("strides", strides, self.spatial_rank),
         )
         return keras.KerasTensor(shape, inputs.dtype)
 
     def _output_shape(self, input_shape: Shape, pool_size: Shape, strides: Shape) -> Shape:
         with tf.Graph().as_default():
             unknown = tf.compat.v1.placeholder(tf.int32, [])
-            geometry = (
-                [unknown if n is None else n for n in pair] for pair in (pool_size, strides)
+            ksize, steps = (
+                [unknown if n is None else n for n in size] for size in (pool_size, strides)
             )
             shape = pool_output_shape(
-                input_shape, next(geometry), next(geometry), self.padding, LAYOUTS[self.data_format]
+                input_shape, ksize, steps, self.padding, self._layout, ceil_mode=self.ceil_mode
             )
         return tuple(shape.as_list())
 
@@ -60,10 +65,10 @@ class MaxPooling2D(_Pooling, keras.layers.MaxPooling2D):  # type: ignore[misc]
     TensorShape([1, 9, 9, 2])
 
     Each may be a tensor, and replaces only its own part of the config. The constructor
-    also takes `size_bound`, as `max_pool2d` does.
+    also takes `ceil_mode` and `size_bound`, as `max_pool2d` does.
     """
 
-    _pool = staticmethod(max_pool2d)
+    _pool = staticmethod(max_pool)
 
 
 @exported
@@ -74,4 +79,48 @@ class AveragePooling2D(_Pooling, keras.layers.AveragePooling2D):  # type: ignore
     TensorShape([1, 3, 3, 2])
     """
 
-    _pool = staticmethod(avg_pool2d)
+    _pool = staticmethod(avg_pool)
+
+
+@exported
+class MaxPooling1D(_Pooling, keras.layers.MaxPooling1D):  # type: ignore[misc]
+    """Keras's layer of this name, with the further arguments of `MaxPooling2D`.
+
+    >>> dp.layers.MaxPooling1D(2, ceil_mode=True)(tf.ones([1, 5, 2])).shape
+    TensorShape([1, 3, 2])
+    """
+
+    _pool, spatial_rank = staticmethod(max_pool), 1
+
+
+@exported
+class MaxPooling3D(_Pooling, keras.layers.MaxPooling3D):  # type: ignore[misc]
+    """Keras's layer of this name, with the further arguments of `MaxPooling2D`.
+
+    >>> dp.layers.MaxPooling3D(2, ceil_mode=True)(tf.ones([1, 5, 5, 5, 2])).shape
+    TensorShape([1, 3, 3, 3, 2])
+    """
+
+    _pool, spatial_rank = staticmethod(max_pool), 3
+
+
+@exported
+class AveragePooling1D(_Pooling, keras.layers.AveragePooling1D):  # type: ignore[misc]
+    """Keras's layer of this name, with the further arguments of `MaxPooling2D`.
+
+    >>> dp.layers.AveragePooling1D(2, ceil_mode=True)(tf.ones([1, 5, 2])).shape
+    TensorShape([1, 3, 2])
+    """
+
+    _pool, spatial_rank = staticmethod(avg_pool), 1
+
+
+@exported
+class AveragePooling3D(_Pooling, keras.layers.AveragePooling3D):  # type: ignore[misc]
+    """Keras's layer of this name, with the further arguments of `MaxPooling2D`.
+
+    >>> dp.layers.AveragePooling3D(2, ceil_mode=True)(tf.ones([1, 5, 5, 5, 2])).shape
+    TensorShape([1, 3, 3, 3, 2])
+    """
+
+    _pool, spatial_rank = staticmethod(avg_pool), 3

@@ -1,38 +1,49 @@
-"""The drop-in for Keras's resizing layer, and what it shares with `RandomResize`."""
+"""The drop-in for Keras's resizing layer, and what it shares with the random ones."""
 
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tf_dynpool._api import read
-from tf_dynpool._api.resizing import read_method, resize
+from tf_dynpool._api import ragged, read
+from tf_dynpool._api.resizing import map_ragged, resize
+from tf_dynpool._api.sampling import read_method
 from tf_dynpool._ops import tensors
 from tf_dynpool.layers._common import (
-    LAYOUTS,
     ImageLayer,
     Shape,
     exported,
-    static_pair,
+    static_size,
 )
 
 
 class ResizeLayer(ImageLayer):
     antialias: bool
+    align_corners = False
 
-    def _resize(self, images: tf.Tensor, size: Any, method: str) -> tf.Tensor:
-        """As in Keras, the arithmetic is float32 and the result has the type of the images."""
-        widens = images.dtype == tf.float64
+    def _resize(
+        self,
+        images: tf.Tensor,
+        size: Any,
+        method: str,
+        dtype: tf.DType | None = None,
+        **options: Any,
+    ) -> tf.Tensor:
+        """As in Keras, the arithmetic is float32, and by default the images keep their type."""
+        dtype = dtype or images.dtype
         resized = resize(
             images,
             size,
             method,
-            antialias=self.antialias,
-            data_format=LAYOUTS[self.data_format],
-            dtype=None if widens else images.dtype,
+            # Nearest ignores it, and refuses it beside `align_corners`.
+            antialias=self.antialias and method != "nearest",
+            data_format=self._layout,
+            dtype=None if dtype == tf.float64 else dtype,
+            align_corners=self.align_corners,
             size_bound=self.size_bound,
+            **options,
         )
-        return tf.cast(resized, images.dtype)
+        return tf.cast(resized, dtype)
 
     def _resized_spec(self, data: Any, size: Shape) -> Any:
         """Of images, or of a dict with images and masks."""
@@ -58,8 +69,10 @@ class Resizing(ResizeLayer, keras.layers.Resizing):  # type: ignore[misc]
     >>> dp.layers.Resizing(4, 4)(tf.ones([1, 9, 9, 3]), tf.constant([6, 5])).shape
     TensorShape([1, 6, 5, 3])
 
-    The constructor also takes `size_bound`, as `resize` does.
+    The constructor also takes `align_corners` and `size_bound`, as `resize` does.
     """
+
+    _flags = ("align_corners",)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -95,11 +108,14 @@ class Resizing(ResizeLayer, keras.layers.Resizing):  # type: ignore[misc]
         return self._fit(masks, (self.height, self.width), "nearest")
 
     def compute_output_spec(self, data: Any, size: Any = None, training: bool = True) -> Any:
-        pair = (self.height, self.width) if size is None else static_pair("size", size)
+        pair = (self.height, self.width) if size is None else static_size("size", size)
         return self._resized_spec(data, pair)
 
     def _fit(self, images: Any, size: Any, method: str) -> tf.Tensor:
-        images = read.number_tensor("images", images)
+        if isinstance(images, tf.RaggedTensor):
+            ragged.check("images", images, self._layout)
+            return map_ragged(lambda x: self._fit(x, size, method), images, size, images.dtype)
+        images = read.number_tensor("images", images, or_bool=True)
         if self.crop_to_aspect_ratio or self.pad_to_aspect_ratio:
             images = self._to_aspect_ratio(images, size)
         return self._resize(images, size, method)

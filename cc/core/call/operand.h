@@ -6,11 +6,25 @@
 #include <optional>
 
 #include "cc/core/base/dtype.h"
+#include "cc/core/base/range.h"
 #include "cc/core/base/shape.h"
 #include "cc/core/base/status.h"
 #include "cc/core/call/options.h"
 
 namespace tf_dynpool {
+
+// Its top and bottom, and its left and right edge.
+template <typename Real>
+struct BoxOf {
+  DYNPOOL_HD const RangeOf<Real>& operator[](int axis) const { return axis == 0 ? rows : cols; }
+
+  RangeOf<Real> rows, cols;
+};
+using Box = BoxOf<float>;
+
+inline Message& operator<<(Message& message, const Box& box) {
+  return message.List(4, [&](int i) { message << (i < 2 ? box[i].begin : box[i - 2].end); });
+}
 
 // An input or the result of an op, as far as it is known: a shape function
 // sees part of it, a kernel all of it.
@@ -44,6 +58,14 @@ struct Operand {
     Shape row = Shape::OfRank(static_cast<int>(shape[last]));
     for (int i = 0; i < row.rank(); ++i) row[i] = IntegerAt(offset + i);
     return row;
+  }
+
+  // A row of a float32 table of [y1, x1, y2, x2]. A vector serves for any.
+  DYNPOOL_HD Box BoxAt(int64_t index) const {
+    const int last = shape.rank() - 1;
+    const float* const row = static_cast<const float*>(data) +
+                             PaddedIndex(index, shape, capacity, last) * capacity[last];
+    return {{row[0], row[2]}, {row[1], row[3]}};
   }
 
   DType dtype = DType::kFloat32;

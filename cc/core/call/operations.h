@@ -7,18 +7,22 @@
 
 namespace tf_dynpool {
 
-enum class Family { kPool, kAdaptivePool, kResize };
+enum class Family { kPool, kAdaptivePool, kResize, kCrop };
 enum class Engine { kWindowMax, kWeightedSum };
+// What wins a window.
+enum class Extreme { kMaximum, kMinimum };
 enum class Role { kForward, kGrad, kGradGrad, kArgmax, kOutputShape };
 
 // clang-format off
 // kScale is a list, and so the last of an op's. The names are those of the op definitions.
 enum class Input : uint8_t {
   kNone, kInput, kImages, kGrad, kLike, kInputShape, kKsize, kStrides, kDilations, kPaddings,
-  kOutputSize, kSize, kValidSize, kScale};
+  kOutputSize, kSize, kCropSize, kValidSize, kBox, kBoxes, kBoxIndices, kSamplingRatio, kFillValue,
+  kScale};
 inline constexpr const char* kInputNames[] = {
   "", "input", "images", "grad", "like", "input_shape", "ksize", "strides", "dilations",
-  "explicit_paddings", "output_size", "size", "valid_size", "scale"};
+  "explicit_paddings", "output_size", "size", "crop_size", "valid_size", "box", "boxes",
+  "box_indices", "sampling_ratio", "fill_value", "scale"};
 // clang-format on
 
 inline const char* NameOf(Input input) { return kInputNames[static_cast<int>(input)]; }
@@ -45,6 +49,7 @@ struct Operation {
   Role role;
   // An op takes its data first. The first input of all has the shape of the forward pass's.
   Inputs data, geometry;
+  Extreme extreme = Extreme::kMaximum;
   const char* result = "output";
 
   DYNPOOL_HD bool IsGradient() const { return role == Role::kGrad || role == Role::kGradGrad; }
@@ -54,6 +59,21 @@ struct Operation {
   DYNPOOL_HD int IndexOf(Input input) const {
     return data.Has(input) ? data.IndexOf(input) : data.size() + geometry.IndexOf(input);
   }
+  DYNPOOL_HD Input InputAt(int index) const {
+    return index < data.size() ? data.names[index]
+                               : geometry.names[Min(index - data.size(), geometry.size() - 1)];
+  }
+  // For any but a Family::kPool, the input that gives the output's spatial size.
+  DYNPOOL_HD Input Size() const {
+    return geometry.Has(Input::kSize)       ? Input::kSize
+           : geometry.Has(Input::kCropSize) ? Input::kCropSize
+                                            : Input::kOutputSize;
+  }
+  DYNPOOL_HD bool HasBox() const { return geometry.Has(Input::kBox); }
+  // Whether it is a resize that keeps the aspect ratio, and fills the margins.
+  DYNPOOL_HD bool Pads() const {
+    return family == Family::kResize && geometry.Has(Input::kFillValue);
+  }
   // The input whose values are moved to the result.
   DYNPOOL_HD Input Moved() const {
     return IsGradient() ? Input::kGrad : data.size() > 0 ? data.names[0] : geometry.names[0];
@@ -61,37 +81,49 @@ struct Operation {
 };
 
 #define DYNPOOL_WINDOWS Input::kKsize, Input::kStrides, Input::kDilations, Input::kPaddings
-inline constexpr Inputs kWindows = {DYNPOOL_WINDOWS},
-                        kBins = {Input::kOutputSize, Input::kValidSize},
-                        kSizes = {Input::kSize, Input::kValidSize, Input::kScale};
+inline constexpr Inputs kWindows = {DYNPOOL_WINDOWS};
+inline constexpr Inputs kBins = {Input::kOutputSize, Input::kValidSize};
+inline constexpr Inputs kSizes = {Input::kSize, Input::kValidSize, Input::kScale};
+inline constexpr Inputs kSizesInBox = {Input::kSize, Input::kValidSize, Input::kBox};
+inline constexpr Inputs kSizesWithPad = {Input::kSize, Input::kValidSize, Input::kFillValue};
+inline constexpr Inputs kCrops = {Input::kBoxes, Input::kBoxIndices, Input::kCropSize,
+                                  Input::kFillValue};
+inline constexpr Inputs kRegions = {Input::kBoxes, Input::kBoxIndices, Input::kOutputSize,
+                                    Input::kSamplingRatio};
 
 // The last arguments are the data of the second derivative.
-#define DYNPOOL_WITH_GRADIENTS(name, family, engine, source, geometry, ...)           \
-  {name, family, engine, Role::kForward, {source}, geometry},                         \
-      {name "Grad", family, engine, Role::kGrad, {source, Input::kGrad}, geometry}, { \
-    name "GradGrad", family, engine, Role::kGradGrad, {__VA_ARGS__}, geometry         \
+#define DYNPOOL_WITH_GRADIENTS(name, family, engine, source, geometry, extreme, ...)           \
+  {name, family, engine, Role::kForward, {source}, geometry, extreme},                         \
+      {name "Grad", family, engine, Role::kGrad, {source, Input::kGrad}, geometry, extreme}, { \
+    name "GradGrad", family, engine, Role::kGradGrad, {__VA_ARGS__}, geometry, extreme         \
   }
 // A maximum needs the input to find its winners, and a sum does not.
-#define DYNPOOL_MAX(name, family, geometry)                                                        \
-  DYNPOOL_WITH_GRADIENTS(name, family, Engine::kWindowMax, Input::kInput, geometry, Input::kInput, \
-                         Input::kGrad, Input::kLike)
-#define DYNPOOL_SUM(name, family, source, geometry)                                          \
-  DYNPOOL_WITH_GRADIENTS(name, family, Engine::kWeightedSum, source, geometry, Input::kGrad, \
+#define DYNPOOL_MAX(name, family, geometry, extreme)                                         \
+  DYNPOOL_WITH_GRADIENTS(name, family, Engine::kWindowMax, Input::kInput, geometry, extreme, \
+                         Input::kInput, Input::kGrad, Input::kLike)
+#define DYNPOOL_SUM(name, family, source, geometry)                                              \
+  DYNPOOL_WITH_GRADIENTS(name, family, Engine::kWeightedSum, source, geometry, {}, Input::kGrad, \
                          Input::kLike)
 
 inline constexpr Operation kOperations[] = {
-    DYNPOOL_MAX("MaxPoolDynamic", Family::kPool, kWindows),
+    DYNPOOL_MAX("MaxPoolDynamic", Family::kPool, kWindows, Extreme::kMaximum),
+    DYNPOOL_MAX("MinPoolDynamic", Family::kPool, kWindows, Extreme::kMinimum),
     DYNPOOL_SUM("AvgPoolDynamic", Family::kPool, Input::kInput, kWindows),
-    DYNPOOL_MAX("AdaptiveMaxPoolDynamic", Family::kAdaptivePool, kBins),
+    DYNPOOL_MAX("AdaptiveMaxPoolDynamic", Family::kAdaptivePool, kBins, Extreme::kMaximum),
     DYNPOOL_SUM("AdaptiveAvgPoolDynamic", Family::kAdaptivePool, Input::kInput, kBins),
     DYNPOOL_SUM("ResizeBilinearDynamic", Family::kResize, Input::kImages, kSizes),
     DYNPOOL_SUM("ResizeDynamic", Family::kResize, Input::kImages, kSizes),
+    DYNPOOL_SUM("ResizeBoxDynamic", Family::kResize, Input::kImages, kSizesInBox),
+    DYNPOOL_SUM("ResizeWithPadDynamic", Family::kResize, Input::kImages, kSizesWithPad),
+    DYNPOOL_SUM("CropAndResizeDynamic", Family::kCrop, Input::kImages, kCrops),
+    DYNPOOL_SUM("RoiAlignDynamic", Family::kCrop, Input::kInput, kRegions),
     {"MaxPoolArgmaxDynamic",
      Family::kPool,
      Engine::kWindowMax,
      Role::kArgmax,
      {Input::kInput},
      kWindows,
+     Extreme::kMaximum,
      "argmax"},
     {"PoolOutputShapeDynamic",
      Family::kPool,
@@ -99,14 +131,16 @@ inline constexpr Operation kOperations[] = {
      Role::kOutputShape,
      {},
      {Input::kInputShape, DYNPOOL_WINDOWS},
+     Extreme::kMaximum,
      "output_shape"},
 };
 
-// The most operands of any valid call. A scale may have two parts.
+// The most operands of any valid call. A scale may have a part for each axis.
 inline constexpr int kMaxOperands = [] {
   int most = 0;
   for (const Operation& row : kOperations) {
-    most = std::max(most, row.data.size() + row.geometry.size() + row.geometry.Has(Input::kScale));
+    const int more_parts = row.geometry.Has(Input::kScale) ? kMaxSpatialRank - 1 : 0;
+    most = std::max(most, row.data.size() + row.geometry.size() + more_parts);
   }
   return most;
 }();
@@ -138,6 +172,11 @@ struct Call {
   }
   // Empty for an op that takes none.
   DYNPOOL_HD Operands ScaleParts() const { return operands.Skip(operation.IndexOf(Input::kScale)); }
+  // What lies where the result has no input. A derivative has zero there.
+  DYNPOOL_HD bool HasFill() const {
+    return operation.geometry.Has(Input::kFillValue) && operation.role == Role::kForward &&
+           !options.row_slopes && !options.col_slopes;
+  }
   DYNPOOL_HD bool HasValidSize() const {
     return operation.geometry.Has(Input::kValidSize) && (*this)[Input::kValidSize].IsGiven();
   }

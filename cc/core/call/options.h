@@ -45,6 +45,9 @@ struct Options {
   bool preserve_aspect_ratio = false;
   bool float64_positions = false;
   bool fixed_point = false;
+  bool pytorch_sampling = false;
+  bool aligned = false;
+  bool row_slopes = false, col_slopes = false;
   // An upper bound on each spatial axis of the result, if it has any extents.
   Shape size_bound = Shape::OfRank(0);
 
@@ -68,6 +71,10 @@ struct Options {
     visit("preserve_aspect_ratio", preserve_aspect_ratio);
     visit("float64_positions", float64_positions);
     visit("fixed_point", fixed_point);
+    visit("pytorch_sampling", pytorch_sampling);
+    visit("aligned", aligned);
+    visit("row_slopes", row_slopes);
+    visit("col_slopes", col_slopes);
   }
 };
 

@@ -3,7 +3,6 @@
 #include <cwchar>
 
 #include "cc/core/cpu/copy/convert.h"
-#include "cc/core/cpu/max/engine.h"
 #include "cc/core/cpu/sum/average.h"
 #include "cc/core/cpu/sum/pairs.h"
 
@@ -11,10 +10,28 @@ namespace tf_dynpool {
 namespace {
 
 // For floats without padding. wmemchr is the C library's fast search for 32 bits.
-bool MayHoldNegativeInfinity(const Images& images) {
-  const wchar_t top_bits = images.dtype == DType::kFloat32 ? 0xff800000 : 0xfff00000;
+bool MayHoldLosingInfinity(Extreme extreme, const Images& images) {
+  const uint32_t sign = extreme == Extreme::kMaximum ? 0x80000000 : 0;
+  const wchar_t top_bits = sign | (images.dtype == DType::kFloat32 ? 0x7f800000 : 0x7ff00000);
   return SizeOf(images.dtype) < 4 ||
          std::wmemchr(static_cast<wchar_t*>(images.data), top_bits, images.Bytes() / 4);
+}
+
+// A maximum of -inf may stand for a winner that is NaN, which ranks lower.
+Status FindWinners(Extreme extreme, const PoolAxis& rows, const PoolAxis& cols, const Images& input,
+                   const Images& winners, Host& host) {
+  DYNPOOL_RETURN_IF_ERROR(WindowMax(extreme, rows, cols, input, winners, host));
+  if (IsInteger(input.dtype) || !MayHoldLosingInfinity(extreme, winners)) return {};
+  return GatherFromWinners(extreme, rows, cols, input, input, winners, host);
+}
+
+// Room for `input` with its planes pooled.
+Status BorrowPooled(Scratch& scratch, const Volumes& input, const PoolAxis& rows,
+                    const PoolAxis& cols, DType dtype, Volumes* pooled) {
+  *pooled = input;
+  pooled->planes.height = rows.output;
+  pooled->planes.width = cols.output;
+  return pooled->MoveTo(scratch, dtype);
 }
 
 // Pools the planes first and the depth second, which finds the first maximum in
@@ -34,11 +51,13 @@ class VolumePool {
 
     Scratch value_scratch(host_), maxima_scratch(host_);
     Volumes between, maxima = chunk.input;
-    DYNPOOL_RETURN_IF_ERROR(
-        BorrowPooled(value_scratch, chunk.input, is_max ? dtype : RealOf(dtype), &between));
+    DYNPOOL_RETURN_IF_ERROR(BorrowPooled(value_scratch, chunk.input, rows_, cols_,
+                                         is_max ? dtype : RealOf(dtype), &between));
     if (is_max && call_.operation.IsGradient()) {
-      DYNPOOL_RETURN_IF_ERROR(BorrowPooled(maxima_scratch, chunk.input, dtype, &maxima));
-      DYNPOOL_RETURN_IF_ERROR(FindWinners(chunk.input.planes, maxima.planes));
+      DYNPOOL_RETURN_IF_ERROR(
+          BorrowPooled(maxima_scratch, chunk.input, rows_, cols_, dtype, &maxima));
+      DYNPOOL_RETURN_IF_ERROR(FindWinners(call_.operation.extreme, rows_, cols_, chunk.input.planes,
+                                          maxima.planes, host_));
     }
     if (is_grad) {
       DYNPOOL_RETURN_IF_ERROR(OverDepth({maxima, chunk.values, between}));
@@ -59,20 +78,13 @@ class VolumePool {
     return PoolImages(call_, depth_, {images.result.width, images.result.width}, images, host_);
   }
 
-  // A maximum of -inf may stand for a winner that is NaN, which ranks lower.
-  Status FindWinners(const Images& input, const Images& winners) const {
-    DYNPOOL_RETURN_IF_ERROR(WindowMax(rows_, cols_, input, winners, host_));
-    if (!MayHoldNegativeInfinity(winners)) return {};
-    return GatherFromWinners(rows_, cols_, input, input, winners, host_);
-  }
-
   // The scatter kernels take one type, and the sums between the passes need float32.
   Status RunInFloat32(const Flow<Volumes>& chunk) const {
     Scratch input_scratch(host_), value_scratch(host_), result_scratch(host_);
     Flow<Volumes> wide = chunk;
-    DYNPOOL_RETURN_IF_ERROR(Borrow(input_scratch, DType::kFloat32, &wide.input));
-    DYNPOOL_RETURN_IF_ERROR(Borrow(value_scratch, DType::kFloat32, &wide.values));
-    DYNPOOL_RETURN_IF_ERROR(Borrow(result_scratch, DType::kFloat32, &wide.result));
+    DYNPOOL_RETURN_IF_ERROR(wide.input.MoveTo(input_scratch, DType::kFloat32));
+    DYNPOOL_RETURN_IF_ERROR(wide.values.MoveTo(value_scratch, DType::kFloat32));
+    DYNPOOL_RETURN_IF_ERROR(wide.result.MoveTo(result_scratch, DType::kFloat32));
     DYNPOOL_RETURN_IF_ERROR(Convert(chunk.input.planes, wide.input.planes, DType::kFloat32, host_));
     DYNPOOL_RETURN_IF_ERROR(
         Convert(chunk.values.planes, wide.values.planes, DType::kFloat32, host_));
@@ -80,23 +92,26 @@ class VolumePool {
     return Convert(wide.result.planes, chunk.result.planes, DType::kFloat32, host_);
   }
 
-  // Room for `input` with its planes pooled.
-  Status BorrowPooled(Scratch& scratch, const Volumes& input, DType dtype, Volumes* pooled) const {
-    *pooled = input;
-    pooled->planes.height = rows_.output;
-    pooled->planes.width = cols_.output;
-    return Borrow(scratch, dtype, pooled);
-  }
-
-  static Status Borrow(Scratch& scratch, DType dtype, Volumes* volumes) {
-    volumes->depth_capacity = volumes->depth;
-    return volumes->planes.MoveTo(scratch, dtype);
-  }
-
   const Call& call_;
   const PoolAxis &depth_, &rows_, &cols_;
   Host& host_;
 };
+
+// Each of `choices` picks one of `indices`. Either is -1 for a window of only padding.
+template <typename Index>
+void WriteChosen(const int64_t* choices, const int64_t* indices, int64_t base,
+                 const Images& result) {
+  for (int64_t plane = 0; plane < result.count; ++plane) {
+    for (int64_t row = 0; row < result.height; ++row) {
+      Index* const target =
+          static_cast<Index*>(result.data) + plane * result.image_stride + row * result.row_stride;
+      for (int64_t i = 0; i < result.width * result.channels; ++i, ++choices) {
+        const int64_t index = *choices < 0 ? -1 : indices[*choices];
+        target[i] = static_cast<Index>(index < 0 ? -1 : base + index);
+      }
+    }
+  }
+}
 
 }  // namespace
 
@@ -107,15 +122,16 @@ Status PoolImages(const Call& call, const PoolAxis& rows, const PoolAxis& cols,
   if (call.operation.engine == Engine::kWeightedSum) {
     return Average(call.options, rows, cols, role == Role::kGrad, values, result, host);
   }
-  if (role == Role::kForward) return WindowMax(rows, cols, values, result, host);
-  if (role == Role::kGrad) return ScatterToWinners(rows, cols, input, values, result, host);
-  return GatherFromWinners(rows, cols, input, values, result, host);
+  const Extreme extreme = call.operation.extreme;
+  if (role == Role::kForward) return WindowMax(extreme, rows, cols, values, result, host);
+  if (role == Role::kGrad)
+    return ScatterToWinners(extreme, rows, cols, input, values, result, host);
+  return GatherFromWinners(extreme, rows, cols, input, values, result, host);
 }
 
 Status PoolVolumes(const Call& call, const PoolAxis& depth, const PoolAxis& rows,
                    const PoolAxis& cols, const Flow<Volumes>& volumes, Host& host) {
-  const bool has_padding =
-      volumes.input.HasPadding() || volumes.values.HasPadding() || volumes.result.HasPadding();
+  const bool has_padding = HasPadding(volumes);
   const bool averages =
       call.operation.engine == Engine::kWeightedSum && call.operation.role != Role::kGrad;
   if (averages && !has_padding && depth.Tiles() && TakesPairs(depth)) {
@@ -128,14 +144,47 @@ Status PoolVolumes(const Call& call, const PoolAxis& depth, const PoolAxis& rows
     return PoolVolumes(call, {depth.ksize, 1, depth.ksize, depth.ksize}, rows, cols,
                        volumes.Map([&](const Volumes& x) { return x.Split(depth.output); }), host);
   }
-  const int64_t count = volumes.result.count;
-  const int64_t bytes = volumes.values.planes.Bytes() + volumes.result.planes.Bytes();
-  const int64_t step = has_padding ? 1 : CeilDiv(count, CeilDiv(bytes, ActiveTuning().chunk));
-  return RunParts(CeilDiv(count, step), bytes, host, [&](int64_t chunk, Host& share) {
-    const Range batch = {chunk * step, std::min((chunk + 1) * step, count)};
-    return VolumePool(call, depth, rows, cols, share).Run(volumes.Map([&](const Volumes& x) {
-      return x.Slice(batch);
-    }));
+  return ForEachChunk(volumes, host, [&](const Flow<Volumes>& chunk, int64_t, Host& share) {
+    return VolumePool(call, depth, rows, cols, share).Run(chunk);
+  });
+}
+
+// Each plane's windows get the index of their winner, and the depth picks among those.
+Status IndexVolumes(const PoolAxis& depth, const PoolAxis& rows, const PoolAxis& cols,
+                    const Flow<Volumes>& volumes, const IndexLayout& layout, Host& host) {
+  const int64_t traffic = volumes.input.planes.Bytes() + volumes.result.planes.Bytes();
+  return RunParts(volumes.result.count, traffic, host, [&](int64_t index, Host& share) {
+    constexpr Extreme kMaximum = Extreme::kMaximum;
+    const Volumes input = volumes.input.Slice({index, index + 1});
+    const Images result = volumes.result.Slice({index, index + 1}).planes;
+    Scratch winner_scratch(share), index_scratch(share), choice_scratch(share);
+    Volumes winners, indices;
+    DYNPOOL_RETURN_IF_ERROR(
+        BorrowPooled(winner_scratch, input, rows, cols, input.planes.dtype, &winners));
+    DYNPOOL_RETURN_IF_ERROR(
+        BorrowPooled(index_scratch, input, rows, cols, DType::kInt64, &indices));
+    DYNPOOL_RETURN_IF_ERROR(FindWinners(kMaximum, rows, cols, input.planes, winners.planes, share));
+    const int64_t plane_size = rows.input * cols.input * layout.channels;
+    const IndexLayout in_volume = {1, layout.channels, plane_size};
+    DYNPOOL_RETURN_IF_ERROR(GatherFromWinners(kMaximum, rows, cols, input.planes, {},
+                                              indices.planes, share, &in_volume));
+
+    // One image, with a plane in each row.
+    const int64_t length = winners.planes.image_stride;
+    const Images stack = {
+        winners.planes.data, winners.planes.dtype, 1, depth.input, 1, length, 0, length, false};
+    Images choices = stack;
+    choices.height = depth.output;
+    DYNPOOL_RETURN_IF_ERROR(choices.MoveTo(choice_scratch, DType::kInt64));
+    const IndexLayout in_stack = {1, length, 0};
+    DYNPOOL_RETURN_IF_ERROR(
+        GatherFromWinners(kMaximum, depth, {1, 1}, stack, {}, choices, share, &in_stack));
+    const int64_t base = index / layout.planes * layout.example_size +
+                         index % layout.planes * depth.input * plane_size;
+    const auto write = result.dtype == DType::kInt32 ? WriteChosen<int32_t> : WriteChosen<int64_t>;
+    write(static_cast<int64_t*>(choices.data), static_cast<int64_t*>(indices.planes.data), base,
+          result);
+    return Status();
   });
 }
 

@@ -4,7 +4,6 @@
 #include "cc/core/cpu/copy/convert.h"
 #include "cc/core/cpu/copy/nearest.h"
 #include "cc/core/cpu/sum/fixed_point.h"
-#include "cc/core/geometry/sampling.h"
 
 namespace tf_dynpool {
 namespace {
@@ -15,10 +14,12 @@ class AxisTable {
   AxisTable(Host& host, DType resized)
       : resized_(resized), forward_(host, RealOf(resized)), transposed_(host, RealOf(resized)) {}
 
-  Status Make(const Options& options, int64_t inputs, int64_t outputs, bool transpose) {
+  // The kernels see `inputs` of the axis.
+  Status Make(const Options& options, const SampledAxis& axis, int64_t inputs, bool transpose) {
+    const int64_t outputs = axis.output;
     DYNPOOL_RETURN_IF_ERROR(HasFloat64Positions(options, resized_)
-                                ? Tabulate<double>({options, inputs, outputs}, outputs)
-                                : Tabulate<float>({options, inputs, outputs}, outputs));
+                                ? Tabulate(axis.In<double>(options), outputs, axis.skipped)
+                                : Tabulate(axis.In<float>(options), outputs, axis.skipped));
     if (transpose) DYNPOOL_RETURN_IF_ERROR(Transpose(inputs, outputs));
     table_ = transpose ? transposed_.Finish(outputs) : forward_.Finish(inputs);
     return {};
@@ -28,12 +29,12 @@ class AxisTable {
 
  private:
   template <typename Float>
-  Status Tabulate(const SamplingAxis<Float>& axis, int64_t outputs) {
+  Status Tabulate(const SamplingAxis<Float>& axis, int64_t outputs, int64_t skipped) {
     DYNPOOL_RETURN_IF_ERROR(forward_.BorrowTaps(outputs));
     for (int64_t output = 0; output < outputs; ++output) {
       const Range taps = axis.TapsOf(output);
-      forward_[output] = {static_cast<int32_t>(taps.begin), static_cast<int32_t>(taps.size()),
-                          weights_};
+      forward_[output] = {static_cast<int32_t>(taps.begin - skipped),
+                          static_cast<int32_t>(taps.size()), weights_};
       weights_ += taps.size();
     }
     DYNPOOL_RETURN_IF_ERROR(forward_.BorrowWeights(weights_));
@@ -41,7 +42,7 @@ class AxisTable {
       const Taps taps = forward_[output];
       double sum = 0;
       for (int64_t tap = 0; tap < taps.count; ++tap) {
-        const Float weight = axis.WeightOf(output, taps.first + tap);
+        const Float weight = axis.WeightOf(output, skipped + taps.first + tap);
         forward_.SetWeight(taps.offset + tap, weight);
         sum += weight;
       }
@@ -78,11 +79,12 @@ class AxisTable {
   TapTable table_ = {};
 };
 
-Status SumTaps(const Options& options, const Images& original, const Images& resized,
+Status SumTaps(const Sampling& sampling, const Images& original, const Images& resized,
                bool transpose, Host& host) {
+  const Options& options = sampling.options;
   AxisTable rows(host, resized.dtype), cols(host, resized.dtype);
-  DYNPOOL_RETURN_IF_ERROR(rows.Make(options, original.height, resized.height, transpose));
-  DYNPOOL_RETURN_IF_ERROR(cols.Make(options, original.width, resized.width, transpose));
+  DYNPOOL_RETURN_IF_ERROR(rows.Make(options, sampling.rows, original.height, transpose));
+  DYNPOOL_RETURN_IF_ERROR(cols.Make(options, sampling.cols, original.width, transpose));
   if (options.fixed_point) {
     const auto status = TrySumInIntegers(rows.table(), cols.table(), original, resized, host);
     if (status) return *status;
@@ -91,39 +93,36 @@ Status SumTaps(const Options& options, const Images& original, const Images& res
                      transpose ? resized : original, transpose ? original : resized, host);
 }
 
-bool OnlyConverts(const Options& options, const Images& a, const Images& b) {
-  return options.IsPlainBilinear() && a.height == b.height && a.width == b.width;
+bool OnlyConverts(const Sampling& sampling) {
+  const auto stays = [](const SampledAxis& axis) { return !axis.box && axis.input == axis.output; };
+  return sampling.options.IsPlainBilinear() && stays(sampling.rows) && stays(sampling.cols);
 }
 
 }  // namespace
 
-Status Resize(const Options& options, const Images& input, const Images& result, Host& host) {
-  if (OnlyConverts(options, input, result)) {
+Status Resize(const Sampling& sampling, const Images& input, const Images& result, Host& host) {
+  const Options& options = sampling.options;
+  if (OnlyConverts(sampling)) {
     return Convert(input, result, RealOf(result.dtype), host);
   }
-  if (options.method == Method::kNearest) return ResizeNearest(options, input, result, host);
-  // The kernels that sum in float64 take no other type.
-  if (result.dtype == DType::kFloat64 && input.dtype != result.dtype) {
-    Scratch scratch(host);
-    Images wide = input;
-    DYNPOOL_RETURN_IF_ERROR(wide.MoveTo(scratch, result.dtype));
-    DYNPOOL_RETURN_IF_ERROR(Convert(input, wide, wide.dtype, host));
-    return Resize(options, wide, result, host);
-  }
+  if (options.method == Method::kNearest) return ResizeNearest(sampling, input, result, host);
+  Scratch scratch(host);
+  Images summands = input;
+  DYNPOOL_RETURN_IF_ERROR(WidenFor(result.dtype, scratch, host, &summands));
   // Integers take the pass down columns first, even down those that a strong reduction skips.
   const bool skips_most = input.width >= (input.channels == 1 ? 8 : 3) * result.width;
   if (options.IsPlainBilinear() && (!options.fixed_point || skips_most)) {
-    return ResizeBilinear(options, input, result, host);
+    return ResizeBilinear(sampling, summands, result, host);
   }
-  return SumTaps(options, input, result, /*transpose=*/false, host);
+  return SumTaps(sampling, summands, result, /*transpose=*/false, host);
 }
 
-Status ResizeTransposed(const Options& options, const Images& gradient, const Images& result,
+Status ResizeTransposed(const Sampling& sampling, const Images& gradient, const Images& result,
                         Host& host) {
-  if (OnlyConverts(options, gradient, result)) {
+  if (OnlyConverts(sampling)) {
     return Convert(gradient, result, RealOf(gradient.dtype), host);
   }
-  return SumTaps(options, result, gradient, /*transpose=*/true, host);
+  return SumTaps(sampling, result, gradient, /*transpose=*/true, host);
 }
 
 }  // namespace tf_dynpool

@@ -3,10 +3,10 @@
 
 #include <cstring>
 
-#include "cc/core/cpu/max/engine.h"
+#include "cc/core/cpu/copy/convert.h"
+#include "cc/core/cpu/crop/crop.h"
 #include "cc/core/cpu/pool.h"
-#include "cc/core/cpu/resize.h"
-#include "cc/core/cpu/tiling/tiling.h"
+#include "cc/core/cpu/resize_views.h"
 #include "cc/core/geometry/call_geometry.h"
 
 namespace tf_dynpool {
@@ -19,18 +19,38 @@ Status CheckSamePadding(const Tensors& tensors, int first, int count) {
   return CheckSamePadding(tensors.values, tensors.result, first, count);
 }
 
-Status RunResize(const Call& call, const Tensors& tensors, Host& host) {
-  const int row_axis = call.options.FirstSpatialAxis(tensors.result.shape.rank());
-  DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(tensors, row_axis, 2));
-  const auto engine = call.operation.role == Role::kGrad ? ResizeTransposed : Resize;
-  return engine(call.options, Images::Of(tensors.values, row_axis),
-                Images::Of(tensors.result, row_axis), host);
+Status RunArgmax(const Options& options, const PoolGeometry& axes, const Tensors& tensors,
+                 Host& host) {
+  const Operand& input = tensors.input;
+  const int rank = options.PoolRank(), first = options.FirstSpatialAxis(rank);
+  DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(tensors, first, options.SpatialRank()));
+  const int64_t example_size = options.include_batch_in_index ? input.shape.Product(1, rank) : 0;
+  const IndexLayout layout = options.channels_first
+                                 ? IndexLayout{input.capacity[1], 1, example_size}
+                                 : IndexLayout{1, input.shape[rank - 1], example_size};
+  if (options.spatial_rank == 3) {
+    return IndexVolumes(axes[first], axes[first + 1], axes[first + 2],
+                        tensors.Map([&](const Operand& x) { return Volumes::Of(x, first); }),
+                        layout, host);
+  }
+  const bool is_line = options.spatial_rank == 1;
+  const auto view = is_line ? Images::OfLines : Images::Of;
+  return GatherFromWinners(Extreme::kMaximum, is_line ? PoolAxis{1, 1} : axes[first],
+                           axes[first + !is_line], view(input, first), {},
+                           view(tensors.result, first), host, &layout);
 }
 
-IndexLayout IndexLayoutOf(const Options& options, const Operand& input) {
-  const int64_t example_size = options.include_batch_in_index ? input.shape.Product(1, 4) : 0;
-  if (options.channels_first) return {input.capacity[1], 1, example_size};
-  return {1, input.shape[3], example_size};
+Status RunCrops(const Call& call, const Tensors& tensors, Host& host) {
+  const int first = call.options.FirstSpatialAxis(4);
+  DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(tensors, first, 2));
+  const int64_t planes = call.options.channels_first ? tensors.result.capacity[1] : 1;
+  Images values = Images::Of(tensors.values, first);
+  const Images result = Images::Of(tensors.result, first);
+  if (call.operation.role == Role::kGrad)
+    return CropBoxesTransposed(call, values, result, planes, host);
+  Scratch scratch(host);
+  DYNPOOL_RETURN_IF_ERROR(WidenFor(result.dtype, scratch, host, &values));
+  return CropBoxes(call, values, result, planes, host);
 }
 
 // One row of pixels, counted over the batch and the other spatial axes, as an image whose two axes
@@ -77,9 +97,7 @@ Status RunPool(const Call& call, const PoolGeometry& axes, const Tensors& tensor
   }
   const PoolAxis &rows = axes[row_axis], &cols = axes[row_axis + 1];
   const auto images = tensors.Map([&](const Operand& x) { return Images::Of(x, row_axis); });
-  if (call.operation.role != Role::kArgmax) return PoolImages(call, rows, cols, images, host);
-  const IndexLayout layout = IndexLayoutOf(options, tensors.input);
-  return GatherFromWinners(rows, cols, images.input, {}, images.result, host, &layout);
+  return PoolImages(call, rows, cols, images, host);
 }
 
 PoolGeometry AdaptiveWindows(const Call& call, const Tensors& tensors) {
@@ -95,9 +113,13 @@ PoolGeometry AdaptiveWindows(const Call& call, const Tensors& tensors) {
 }
 
 // For the ops that take valid_size.
-Status RunSized(const Call& call, const Tensors& tensors, Host& host) {
-  if (call.operation.family == Family::kResize) return RunResize(call, tensors, host);
-  return RunPool(call, AdaptiveWindows(call, tensors), tensors, host);
+Status RunSized(const Call& call, const Tensors& tensors, int64_t example, Host& host) {
+  if (call.operation.family == Family::kAdaptivePool) {
+    return RunPool(call, AdaptiveWindows(call, tensors), tensors, host);
+  }
+  const int first = call.options.FirstSpatialAxis(tensors.result.shape.rank());
+  DYNPOOL_RETURN_IF_ERROR(CheckSamePadding(tensors, first, call.options.SpatialRank()));
+  return RunResize(call, tensors, example, host);
 }
 
 // One example of a batch, as a batch of one.
@@ -110,20 +132,30 @@ Operand Example(Operand batch, int batch_rank, int64_t index) {
   return batch;
 }
 
-Status RunEachCrop(const Call& call, const Tensors& tensors, Host& host) {
-  const Operand &result = tensors.result, &valid_size = call[Input::kValidSize];
-  const int rank = result.shape.rank();
-  const bool is_grad = call.operation.role == Role::kGrad;
-  if (is_grad) std::memset(result.data, 0, result.capacity.Product(0, rank) * SizeOf(result.dtype));
-  const int64_t traffic = Images::Of(tensors.values, 0).Bytes() + Images::Of(result, 0).Bytes();
-  return RunParts(valid_size.Rows(), traffic, host, [&](int64_t index, Host& share) {
-    Tensors crops = tensors.Map(
-        [&](const Operand& batch) { return Example(batch, call.options.BatchRank(rank), index); });
-    const Shape size = valid_size.Row(index);
-    for (Operand* crop : {&crops.input, is_grad ? &crops.result : &crops.values}) {
-      std::copy(size.begin(), size.end(), &crop->shape[call.options.FirstSpatialAxis(rank)]);
+void Clear(const Operand& tensor) {
+  std::memset(tensor.data, 0,
+              tensor.capacity.Product(0, tensor.capacity.rank()) * SizeOf(tensor.dtype));
+}
+
+// For a call in which each has its own valid_size or box.
+Status RunEachExample(const Call& call, const Tensors& tensors, Host& host) {
+  const Shape& shape = tensors.result.shape;
+  const int rank = shape.rank(), batch_rank = call.options.BatchRank(rank);
+  const auto bytes_of = [&](const Operand& x) {
+    return x.shape.Product(0, rank) * SizeOf(x.dtype);
+  };
+  const int64_t traffic = bytes_of(tensors.values) + bytes_of(tensors.result);
+  return RunParts(shape.Product(0, batch_rank), traffic, host, [&](int64_t index, Host& share) {
+    Tensors example = tensors.Map([&](const Operand& x) { return Example(x, batch_rank, index); });
+    const bool is_grad = call.operation.role == Role::kGrad;
+    if (is_grad) Clear(example.result);
+    if (call.HasValidSize()) {
+      const Shape size = call[Input::kValidSize].Row(index);
+      for (Operand* crop : {&example.input, is_grad ? &example.result : &example.values}) {
+        std::copy(size.begin(), size.end(), &crop->shape[call.options.FirstSpatialAxis(rank)]);
+      }
     }
-    return RunSized(call, crops, share);
+    return RunSized(call, example, index, share);
   });
 }
 
@@ -141,11 +173,18 @@ Status WriteShape(const Shape& shape, const Operand& result) {
 Status Run(const Call& call, const Operand& result, Host& host) {
   if (result.shape.IsEmpty()) return {};
   const Tensors tensors = {call.Source(), call.Values(), result};
-  if (call.HasValidSize()) return RunEachCrop(call, tensors, host);
-  if (call.operation.family != Family::kPool) return RunSized(call, tensors, host);
+  const Operation& operation = call.operation;
+  if (operation.family == Family::kCrop) return RunCrops(call, tensors, host);
+  if (call.HasValidSize() || (operation.HasBox() && call[Input::kBox].shape.rank() > 1)) {
+    return RunEachExample(call, tensors, host);
+  }
+  if (operation.HasBox() && operation.role == Role::kGrad) Clear(result);
+  if (operation.family != Family::kPool) return RunSized(call, tensors, 0, host);
   KnownGeometry geometry;
   DYNPOOL_RETURN_IF_ERROR(Resolve(call, &geometry));
-  if (call.operation.role == Role::kOutputShape) {
+  if (operation.role == Role::kArgmax)
+    return RunArgmax(call.options, KnownWindows(geometry), tensors, host);
+  if (operation.role == Role::kOutputShape) {
     return WriteShape(ToShape(geometry.output), result);
   }
   return RunPool(call, KnownWindows(geometry), tensors, host);

@@ -99,6 +99,12 @@ __device__ void StoreAs(T* target, const Pack<Number, N>& numbers) {
   StorePack(target, stored);
 }
 
+template <typename Real, int N>
+__device__ Pack<Real, N> Blend(Pack<Real, N> a, const Pack<Real, N>& b, Real weight) {
+  for (int i = 0; i < N; ++i) a[i] = a[i] + (b[i] - a[i]) * weight;
+  return a;
+}
+
 // A place in a buffer of `T`.
 template <typename T>
 class Pointer {

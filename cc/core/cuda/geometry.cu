@@ -20,7 +20,8 @@ __global__ void Upload(const __grid_constant__ UploadJob job) {
   for (int i = threadIdx.x; i < job.count; i += kThreads) job.target[i] = job.values[i];
 }
 
-// Reads geometry from device memory. The rows of a valid_size are left to ReadSizes().
+// Reads geometry from device memory. The rows of a valid_size and the boxes are left to all
+// threads.
 struct DeviceResolver {
   template <typename T>
   using Number = T;
@@ -63,8 +64,7 @@ struct ResolveJob {
   DType result_type;
   Shape result_shape, result_capacity;
   int32_t* result_extents;
-  Geometry* geometry;
-  int32_t* sizes;
+  GeometrySource geometry;
 };
 
 // In shared memory, because a kernel's stack is reserved for every thread that the GPU can hold.
@@ -110,6 +110,43 @@ __device__ bool ReadSizes(const Call& call, int32_t* sizes) {
   return is_valid;
 }
 
+__device__ bool ReadBoxes(const Call& call, const GeometrySource& geometry) {
+  const Operand &boxes = call[Input::kBoxes], &indices = call[Input::kBoxIndices];
+  bool is_valid = true;
+  for (int64_t box = threadIdx.x; box < geometry.box_count; box += kThreads) {
+    geometry.box_indices[box] = -1;
+    if (box >= boxes.Rows()) continue;
+    const int64_t image = indices.IntegerAt(box);
+    geometry.boxes[box] = boxes.BoxAt(box);
+    geometry.box_indices[box] = static_cast<int32_t>(image);
+    is_valid = is_valid && IsFinite(boxes.BoxAt(box)) && IsInBatch(image, call.Source().shape[0]);
+  }
+  return is_valid;
+}
+
+// After ReadSizes().
+__device__ bool ReadBoxOfEachImage(const Call& call, const GeometrySource& geometry) {
+  const Operand& input = call.Source();
+  const int rank = input.shape.rank(), batch_rank = call.options.BatchRank(rank);
+  for (int64_t i = threadIdx.x; i < geometry.box_count; i += kThreads)
+    geometry.boxes[i] = {{0, 1}, {0, 1}};
+  __syncthreads();
+  const int64_t* const size = input.shape.begin() + call.options.FirstSpatialAxis(rank);
+  const Operand& table = call[Input::kBox];
+  // A lone box must suit the images even if there are none.
+  bool is_valid =
+      table.shape.rank() > 1 || geometry.sizes || IsWithin(table.BoxAt(0), size[0], size[1]);
+  for (int64_t row = threadIdx.x; row < input.shape.Product(0, batch_rank); row += kThreads) {
+    const int64_t example = PaddedIndex(row, input.shape, input.capacity, batch_rank);
+    const auto extent = [&](int i) {
+      return geometry.sizes ? geometry.sizes[2 * example + i] : size[i];
+    };
+    geometry.boxes[example] = table.BoxAt(row);
+    is_valid = is_valid && IsWithin(table.BoxAt(row), extent(0), extent(1));
+  }
+  return is_valid;
+}
+
 __device__ void Publish(const ResolveJob& job, const Call& call,
                         const CallGeometry<int64_t>& geometry, bool is_valid) {
   const bool is_gradient = job.operation.IsGradient();
@@ -127,10 +164,15 @@ __device__ void Publish(const ResolveJob& job, const Call& call,
     const int64_t extent = is_gradient ? like[axis] : is_valid ? geometry.output[axis] : capacity;
     job.result_extents[axis] = static_cast<int32_t>(Min(extent, capacity));
   }
-  job.geometry->is_valid = is_valid;
+  Geometry& resolved = *job.geometry.resolved;
+  resolved.is_valid = is_valid;
+  resolved.fill =
+      is_valid && call.HasFill() ? DeviceResolver::Float(call[Input::kFillValue], 0) : 0;
+  const bool has_ratio = is_valid && job.operation.geometry.Has(Input::kSamplingRatio);
+  resolved.sampling_ratio = has_ratio ? call[Input::kSamplingRatio].IntegerAt(0) : 0;
   const int merged = rank - job.options.PoolRank();
   for (int axis = 1; axis < job.options.PoolRank(); ++axis) {
-    job.geometry->axes[axis] =
+    resolved.axes[axis] =
         job.operation.family == Family::kPool
             ? geometry.windows[axis]
             : PoolAxis{geometry.input[merged + axis], geometry.output[merged + axis]};
@@ -156,7 +198,12 @@ __global__ void Resolve(const __grid_constant__ ResolveJob job) {
     is_valid = CallResolution(resolver, call, &resolution.geometry).Resolve().ok();
   }
   is_valid = __syncthreads_and(is_valid);
-  if (is_valid && job.sizes != nullptr) is_valid = __syncthreads_and(ReadSizes(call, job.sizes));
+  if (is_valid && job.geometry.sizes != nullptr)
+    is_valid = __syncthreads_and(ReadSizes(call, job.geometry.sizes));
+  if (is_valid && job.operation.family == Family::kCrop)
+    is_valid = __syncthreads_and(ReadBoxes(call, job.geometry));
+  if (is_valid && job.operation.HasBox())
+    is_valid = __syncthreads_and(ReadBoxOfEachImage(call, job.geometry));
   if (thread == 0) Publish(job, call, resolution.geometry, is_valid);
 }
 
@@ -173,18 +220,40 @@ __global__ void Fill(const FillJob job) {
     Pointer<void>(job.result, i).Store(not_a_number);
 }
 
-}  // namespace
-
-Status UploadSizes(const Operand& valid_size, int32_t* sizes, const Device& device) {
-  const int64_t total = valid_size.shape.Product(0, valid_size.shape.rank());
-  for (int64_t first = 0; first < total; first += UploadJob::kCapacity) {
-    UploadJob job = {sizes + first, static_cast<int>(Min(total - first, UploadJob::kCapacity)), {}};
-    for (int i = 0; i < job.count; ++i) {
-      job.values[i] = static_cast<int32_t>(valid_size.IntegerAt(first + i));
-    }
+// `word(i)` gives each of `count` words of 32 bits.
+template <typename Word>
+Status UploadWords(void* target, int64_t count, const Device& device, Word word) {
+  for (int64_t first = 0; first < count; first += UploadJob::kCapacity) {
+    UploadJob job = {static_cast<int32_t*>(target) + first,
+                     static_cast<int>(Min(count - first, UploadJob::kCapacity)),
+                     {}};
+    for (int i = 0; i < job.count; ++i) job.values[i] = static_cast<int32_t>(word(first + i));
     DYNPOOL_RETURN_IF_ERROR(Launch(Upload, 1, device, job));
   }
   return {};
+}
+
+Status UploadIntegers(int32_t* target, const Operand& table, const Device& device) {
+  return UploadWords(target, table.shape.Product(0, table.shape.rank()), device,
+                     [&](int64_t i) { return table.IntegerAt(i); });
+}
+
+}  // namespace
+
+Status UploadTables(const Call& call, const GeometrySource& geometry, const Device& device) {
+  if (call.HasValidSize()) {
+    DYNPOOL_RETURN_IF_ERROR(UploadIntegers(geometry.sizes, call[Input::kValidSize], device));
+  }
+  const bool is_crop = call.operation.family == Family::kCrop;
+  if (is_crop) {
+    DYNPOOL_RETURN_IF_ERROR(UploadIntegers(geometry.box_indices, call[Input::kBoxIndices], device));
+  }
+  return UploadWords(geometry.boxes, 4 * geometry.box_count, device, [&](int64_t i) {
+    const Box box = call[is_crop ? Input::kBoxes : Input::kBox].BoxAt(i / 4);
+    int32_t words[4];
+    memcpy(words, &box, sizeof box);
+    return words[i % 4];
+  });
 }
 
 Status ResolveOnDevice(const Call& call, const Operand& result, const Buffers& buffers,
@@ -192,8 +261,7 @@ Status ResolveOnDevice(const Call& call, const Operand& result, const Buffers& b
   if (device.only_plans) return {};
   ResolveJob job = {call.operation,      call.options,           {},
                     call.operands.count, call.result_type,       result.shape,
-                    result.capacity,     buffers.result_extents, geometry.resolved,
-                    geometry.sizes};
+                    result.capacity,     buffers.result_extents, geometry};
   const int64_t* extents = buffers.extents;
   for (int i = 0; i < job.count; ++i) {
     const Operand& operand = call.operands[i];

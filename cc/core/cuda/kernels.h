@@ -61,9 +61,10 @@ struct WinnerChain {
   int count;
 };
 
-Status WindowMax(const Pass& pass, const Tensor& input, const Tensor& result, const Device& device);
+Status WindowMax(Extreme extreme, const Pass& pass, const Tensor& input, const Tensor& result,
+                 const Device& device);
 
-Status FindWinners(const Pass& pass, const Tensor& input, const Winners& winners,
+Status FindWinners(Extreme extreme, const Pass& pass, const Tensor& input, const Winners& winners,
                    const Device& device);
 
 // Adds each of `values` to its window's winner. The tables are transposed.
@@ -85,5 +86,9 @@ Status WeightedSum(const Pass& pass, DType real, const Tensor& input, const Tens
 // These two take tables of samples.
 Status Bilinear(const Pass& pass, const Tensor& input, const Tensor& result, const Device& device);
 Status Nearest(const Pass& pass, const Tensor& input, const Tensor& result, const Device& device);
+
+// After a resize with padding.
+Status FillMargins(const Options& options, const GeometrySource& geometry, const Tensor& result,
+                   const Device& device);
 
 }  // namespace tf_dynpool::cuda

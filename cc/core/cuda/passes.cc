@@ -27,14 +27,6 @@ class Pipeline {
 
   Status Run() {
     const int first = options_.FirstSpatialAxis(rank_);
-    const bool is_nearest = options_.method == Method::kNearest;
-    if (operation_.family == Family::kResize && !is_grad_ &&
-        (is_nearest || options_.IsPlainBilinear())) {
-      steps_[0] = {first, first + 1};
-      Pass pass = MakePass(0, /*is_transposed=*/false);
-      DYNPOOL_RETURN_IF_ERROR(FillTables({&pass}, /*as_samples=*/true));
-      return (is_nearest ? Nearest : Bilinear)(pass, plan_.values, plan_.result, device_);
-    }
     if (plan_.may_pool_space) AddSpatialSteps(first);
     if (plan_.may_pool_channels) AddLoneStep(options_.ChannelAxis(rank_));
     if (operation_.engine == Engine::kWeightedSum || operation_.role == Role::kForward) {
@@ -44,6 +36,12 @@ class Pipeline {
   }
 
  private:
+  // Bilinear and nearest resizes have a kernel of their own.
+  bool TakesSamples() const {
+    return operation_.family == Family::kResize && !is_grad_ &&
+           (options_.method == Method::kNearest || options_.IsPlainBilinear());
+  }
+
   // From the last axis to the first, which finds the first maximum in row-major order.
   void AddSpatialSteps(int first) {
     int axis = first + options_.SpatialRank() - 1;
@@ -57,7 +55,7 @@ class Pipeline {
   bool CanFuse(int rows, int cols) const {
     const Shape& input = plan_.input.capacity;
     const int bits = WinnerCode::BitsFor(input[rows]) + WinnerCode::BitsFor(input[cols]);
-    return plan_.reach[cols] <= kWidestFusedWindow &&
+    return (TakesSamples() || plan_.reach[cols] <= kWidestFusedWindow) &&
            (operation_.engine == Engine::kWeightedSum || bits <= WinnerCode::kMaxBits);
   }
 
@@ -81,19 +79,19 @@ class Pipeline {
   Pass MakePass(int step, bool is_transposed) const {
     const auto [row_axis, col_axis] = steps_[step];
     const Shape source = Before(step + is_transposed), target = Before(step + !is_transposed);
-    const bool has_sizes = plan_.has_sizes;
+    const bool varies = plan_.varies_by_example;
     const auto table = [&](int axis, int64_t extent) {
       AxisTable made = {};
       made.axis = axis;
       made.is_transposed = is_transposed;
       made.sources = axis == AxisTable::kIdentity ? extent : source[axis];
       made.targets = axis == AxisTable::kIdentity ? extent : target[axis];
-      made.examples = has_sizes ? source[0] : 1;
+      made.examples = varies ? source[0] : 1;
       return made;
     };
     // Lone columns take the axis before them as rows, unless the tables differ along it.
     int first = row_axis != AxisTable::kIdentity ? row_axis : col_axis;
-    const bool takes_rows = row_axis == AxisTable::kIdentity && !(has_sizes && first == 1) &&
+    const bool takes_rows = row_axis == AxisTable::kIdentity && !(varies && first == 1) &&
                             source[first - 1] <= kMaxExtent;
     first -= takes_rows;
     Pass pass = {source.Product(0, first), source.Product(std::max(row_axis, col_axis) + 1, rank_),
@@ -108,13 +106,13 @@ class Pipeline {
     return pass;
   }
 
-  Status FillTables(std::initializer_list<Pass*> passes, bool as_samples = false) const {
+  Status FillTables(std::initializer_list<Pass*> passes) const {
     Tables tables = {operation_, options_, plan_.geometry, pooled_.dtype, {}, 0};
     for (const Pass* pass : passes) {
       tables.axes[tables.count++] = pass->rows;
       tables.axes[tables.count++] = pass->cols;
     }
-    DYNPOOL_RETURN_IF_ERROR(Tabulate(tables, as_samples, device_));
+    DYNPOOL_RETURN_IF_ERROR(Tabulate(tables, TakesSamples(), device_));
     const AxisTable* filled = tables.axes;
     for (Pass* pass : passes) {
       pass->rows = *filled++;
@@ -133,6 +131,7 @@ class Pipeline {
   // winners, and passes whose tables are filled.
   Status MoveValues(const WinnerChain& chain, const Pass* scatter_passes) const {
     const bool is_max = operation_.engine == Engine::kWindowMax && !is_grad_;
+    const bool only_copies = TakesSamples() && options_.method == Method::kNearest;
     const DType real = RealOf(pooled_.dtype);
     Tensor source = plan_.values;
     for (int done = 0; done < count_; ++done) {
@@ -140,7 +139,7 @@ class Pipeline {
       Tensor target = plan_.result;
       if (done + 1 < count_) {
         DYNPOOL_RETURN_IF_ERROR(
-            Borrow(is_max ? source.dtype : real, Before(step + !is_grad_), &target));
+            Borrow(is_max || only_copies ? source.dtype : real, Before(step + !is_grad_), &target));
       }
       if (scatter_passes != nullptr) {
         DYNPOOL_RETURN_IF_ERROR(
@@ -148,8 +147,11 @@ class Pipeline {
       } else {
         Pass pass = MakePass(step, is_grad_);
         DYNPOOL_RETURN_IF_ERROR(FillTables({&pass}));
-        DYNPOOL_RETURN_IF_ERROR(is_max ? WindowMax(pass, source, target, device_)
-                                       : WeightedSum(pass, real, source, target, device_));
+        DYNPOOL_RETURN_IF_ERROR(
+            is_max           ? WindowMax(operation_.extreme, pass, source, target, device_)
+            : only_copies    ? Nearest(pass, source, target, device_)
+            : TakesSamples() ? Bilinear(pass, source, target, device_)
+                             : WeightedSum(pass, real, source, target, device_));
       }
       source = target;
     }
@@ -175,7 +177,8 @@ class Pipeline {
                             {bits(pass.rows), bits(pass.cols)},
                             pass.rows.axis,
                             pass.cols.axis};
-      DYNPOOL_RETURN_IF_ERROR(FindWinners(pass, candidates, chain.passes[step], device_));
+      DYNPOOL_RETURN_IF_ERROR(
+          FindWinners(operation_.extreme, pass, candidates, chain.passes[step], device_));
       if (step + 1 == count_) break;
       // The winners themselves go on, since a maximum of -inf may stand for a NaN.
       const Tensor beaten = candidates;

@@ -11,7 +11,7 @@ struct Plan {
   // `values` move to `result`, and `input` decides who wins a maximum.
   Tensor input = {}, values = {}, result = {};
   GeometrySource geometry = {};
-  bool has_sizes = false;
+  bool varies_by_example = false;
   // A window pools the one or the other, and both are true if only the run tells which.
   bool may_pool_channels = false, may_pool_space = true;
   // About how many inputs an output reaches over, on each axis.
@@ -19,5 +19,8 @@ struct Plan {
 };
 
 Status RunPasses(const Plan& plan, Device& device);
+
+// In place of passes, for a Family::kCrop.
+Status RunCrops(const Plan& plan, Device& device);
 
 }  // namespace tf_dynpool::cuda

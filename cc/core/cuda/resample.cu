@@ -68,12 +68,6 @@ struct Strand {
   int64_t source, target;
 };
 
-template <typename Real, int N>
-__device__ Pack<Real, N> Blend(Pack<Real, N> a, const Pack<Real, N>& b, Real weight) {
-  for (int i = 0; i < N; ++i) a[i] = a[i] + (b[i] - a[i]) * weight;
-  return a;
-}
-
 // A float32 would round a wide integer that an unchanged size leaves as it is.
 __device__ void CopyElement(const ResampleJob& job, int64_t source, int64_t target) {
   VisitDType(job.input.dtype, [&](auto zero) {

@@ -15,7 +15,7 @@ bool IsKnownBeforeTheRun(const Call& call) {
       if (!operand.integers[entry] && !operand.floats[entry]) return false;
     }
   }
-  return !call.HasValidSize();
+  return !call.HasValidSize() && !call.operation.HasBox() && call.operation.family != Family::kCrop;
 }
 
 // Notes what the host knows of each axis.
@@ -25,6 +25,11 @@ void ReadGeometry(const KnownGeometry& known, Plan& plan) {
   const int rank = options.PoolRank(), merged = known.input.rank - rank;
   const Shape& pooled = (operation.role == Role::kGrad ? plan.values : plan.result).capacity;
   if (operation.family == Family::kPool) plan.geometry.known.axes = KnownWindows(known);
+  if (plan.call.HasFill())
+    plan.geometry.known.fill = plan.call[Input::kFillValue].floats[0].value_or(0);
+  if (operation.geometry.Has(Input::kSamplingRatio)) {
+    plan.geometry.known.sampling_ratio = plan.call[Input::kSamplingRatio].integers[0].value_or(0);
+  }
   for (int axis = 1; axis < rank; ++axis) {
     const int64_t input = plan.input.capacity[axis];
     const int64_t ratio = CeilDiv(input, std::max<int64_t>(pooled[axis], 1));
@@ -64,7 +69,7 @@ void ViewTensors(const Operand& input, const Operand& values, const Operand& res
                             result.capacity.Product(1, batch_rank);
   const auto view = [&](const Operand& operand) {
     Tensor tensor = {{operand.data, operand.dtype}, Shape::OfRank(options.PoolRank())};
-    tensor.capacity[0] = batch;
+    tensor.capacity[0] = plan.call.operation.family == Family::kCrop ? operand.capacity[0] : batch;
     std::copy(operand.capacity.begin() + batch_rank, operand.capacity.end(), &tensor.capacity[1]);
     return tensor;
   };
@@ -95,6 +100,21 @@ Status CheckCapacities(const Plan& plan, const Operand& result) {
   return call.operation.role == Role::kGrad ? CheckSamePadding(input, result, 0, 0) : Status();
 }
 
+Status BorrowTables(Plan& plan, Device& device) {
+  const Call& call = plan.call;
+  GeometrySource& geometry = plan.geometry;
+  const Shape& input = call.Source().capacity;
+  const int64_t examples = input.Product(0, call.options.BatchRank(input.rank()));
+  if (call.HasValidSize()) {
+    DYNPOOL_RETURN_IF_ERROR(device.Borrow(examples * call.options.spatial_rank, &geometry.sizes));
+  }
+  if (call.operation.HasBox()) return device.Borrow(geometry.box_count = examples, &geometry.boxes);
+  if (call.operation.family != Family::kCrop) return {};
+  geometry.box_count = (call.operation.role == Role::kGrad ? plan.values : plan.result).capacity[0];
+  DYNPOOL_RETURN_IF_ERROR(device.Borrow(geometry.box_count, &geometry.box_indices));
+  return device.Borrow(geometry.box_count, &geometry.boxes);
+}
+
 Status MakePlan(const Operand& result, const void* input_data, const void* values_data,
                 Device& device, Plan& plan) {
   const Call& call = plan.call;
@@ -106,10 +126,16 @@ Status MakePlan(const Operand& result, const void* input_data, const void* value
   plan.values.data = const_cast<void*>(values_data);
   ReadGeometry(known, plan);
   DYNPOOL_RETURN_IF_ERROR(CheckCapacities(plan, result));
-  plan.has_sizes = call.HasValidSize();
-  if (!plan.has_sizes) return {};
-  const int64_t examples = input.capacity.Product(0, call.options.BatchRank(input.capacity.rank()));
-  return device.Borrow(examples * call.options.spatial_rank, &plan.geometry.sizes);
+  plan.varies_by_example = call.HasValidSize() || call.operation.HasBox();
+  return BorrowTables(plan, device);
+}
+
+Status Launch(const Plan& plan, Device& device) {
+  const Operation& operation = plan.call.operation;
+  if (operation.family == Family::kCrop) return RunCrops(plan, device);
+  DYNPOOL_RETURN_IF_ERROR(RunPasses(plan, device));
+  if (!operation.Pads() || operation.role == Role::kGrad) return {};
+  return FillMargins(plan.call.options, plan.geometry, plan.result, device);
 }
 
 }  // namespace
@@ -127,10 +153,8 @@ Status Run(const Call& call, const Operand& result, Device& device) {
   if (result.shape.IsEmpty()) return {};
   Plan plan = {call};
   DYNPOOL_RETURN_IF_ERROR(MakePlan(result, call.Source().data, call.Values().data, device, plan));
-  if (plan.has_sizes) {
-    DYNPOOL_RETURN_IF_ERROR(UploadSizes(call[Input::kValidSize], plan.geometry.sizes, device));
-  }
-  return RunPasses(plan, device);
+  DYNPOOL_RETURN_IF_ERROR(UploadTables(call, plan.geometry, device));
+  return Launch(plan, device);
 }
 
 Status RunCompiled(const Call& call, const Operand& known_result, const Buffers& buffers,
@@ -153,7 +177,7 @@ Status RunCompiled(const Call& call, const Operand& known_result, const Buffers&
     DYNPOOL_RETURN_IF_ERROR(ResolveOnDevice(call, result, buffers, plan.geometry, device));
   }
   if (result.capacity.IsEmpty()) return {};
-  DYNPOOL_RETURN_IF_ERROR(RunPasses(plan, device));
+  DYNPOOL_RETURN_IF_ERROR(Launch(plan, device));
   return is_known ? Status() : FillIfInvalid(plan.geometry.resolved, result, device);
 }
 

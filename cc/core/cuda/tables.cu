@@ -1,7 +1,6 @@
 #include "cc/core/cuda/elements.h"
 #include "cc/core/cuda/grid.h"
 #include "cc/core/cuda/tables.h"
-#include "cc/core/geometry/sampling.h"
 
 namespace tf_dynpool::cuda {
 namespace {
@@ -17,19 +16,32 @@ class Entry {
       : tables(tables),
         table(table),
         position(position),
+        example_(example),
         index_(table.EntryOf(example, position)),
         first_weight_(example * table.weights_per_example) {
     const Geometry& geometry = tables.geometry.get();
     is_valid = geometry.is_valid;
-    if (is_valid && table.axis != AxisTable::kIdentity) axis = AxisOf(table.axis, example);
+    is_identity = is_valid && table.axis == AxisTable::kIdentity;
+    if (is_valid && !is_identity) {
+      axis = AxisOf(table.axis);
+      if (tables.operation.Pads())
+        margin = tables.geometry.Placed(tables.options, table.axis, example).begin;
+    }
     sources = table.is_transposed ? axis.output : axis.input;
     targets = table.is_transposed ? axis.input : axis.output;
-    only_converts =
-        is_valid && tables.operation.family == Family::kResize && tables.options.IsPlainBilinear();
-    for (int i = 0; only_converts && i < 2; ++i) {
-      const PoolAxis spatial = AxisOf(FirstSpatialAxis() + i, example);
+    only_converts = is_valid && tables.operation.family == Family::kResize &&
+                    tables.options.IsPlainBilinear() && !tables.operation.HasBox();
+    for (int i = 0; only_converts && i < tables.options.SpatialRank(); ++i) {
+      const PoolAxis spatial = AxisOf(FirstSpatialAxis() + i);
       only_converts = spatial.input == spatial.output;
     }
+  }
+
+  template <typename Float>
+  __device__ SamplingAxis<Float> Sampler() const {
+    if (!tables.operation.HasBox()) return {tables.options, axis.input, axis.output};
+    const RangeOf<float> side = tables.geometry.boxes[example_][table.axis - FirstSpatialAxis()];
+    return {tables.options, axis.input, axis.output, {side.begin, side.end}};
   }
 
   __device__ void SetTaps(WindowTaps<int64_t> taps, int64_t step, int64_t weight_step,
@@ -38,9 +50,9 @@ class Entry {
                           static_cast<int32_t>(step), static_cast<int32_t>(weight_step)};
     table.reaches[index_] = {static_cast<int32_t>(reach.begin), static_cast<int32_t>(reach.end)};
   }
-  __device__ void SetEmpty() const { SetTaps({0, 0}, 1, 0, {sources, sources}); }
-  __device__ void SetIdentity() const {
-    SetTaps({position, 1}, 1, 0, {position, position + 1});
+  __device__ void SetEmpty(int64_t beside) const { SetTaps({0, 0}, 1, 0, {beside, beside}); }
+  __device__ void SetCopy(int64_t source) const {
+    SetTaps({source, 1}, 1, 0, {source, source + 1});
     if (table.weights != nullptr) SetWeight(position, 1);
   }
   __device__ void SetWeight(int64_t offset, Real weight) const {
@@ -57,24 +69,27 @@ class Entry {
   PoolAxis axis;
   // The true extents.
   int64_t sources, targets;
-  bool is_valid, only_converts;
+  // The outputs before those of `axis`, in a resize with padding.
+  int64_t margin = 0;
+  bool is_valid, is_identity, only_converts;
 
  private:
   __device__ int FirstSpatialAxis() const {
     return tables.options.FirstSpatialAxis(tables.options.PoolRank());
   }
 
-  __device__ PoolAxis AxisOf(int number, int64_t example) const {
-    PoolAxis whole = tables.geometry.get().axes[number];
-    if (const int32_t* sizes = tables.geometry.sizes) {
-      whole.input = sizes[example * tables.options.spatial_rank + number - FirstSpatialAxis()];
-    }
+  __device__ PoolAxis AxisOf(int number) const {
+    const GeometrySource& geometry = tables.geometry;
+    PoolAxis whole = geometry.get().axes[number];
+    whole.input = geometry.InputOf(tables.options, number, example_);
+    if (tables.operation.Pads())
+      whole.output = geometry.Placed(tables.options, number, example_).size();
     return tables.operation.family == Family::kAdaptivePool
                ? PoolAxis::Adaptive(whole.input, whole.output)
                : whole;
   }
 
-  int64_t index_, first_weight_;
+  int64_t example_, index_, first_weight_;
 };
 
 // An average has one weight per window, so its transpose has one per source.
@@ -91,8 +106,8 @@ struct Windows {
       entry.SetWeight(position, 1 / static_cast<Real>(divisor));
     }
     if (position >= entry.table.targets) return;
-    if (entry.is_valid && entry.table.axis == AxisTable::kIdentity) return entry.SetIdentity();
-    if (position >= entry.targets) return entry.SetEmpty();
+    if (entry.is_identity) return entry.SetCopy(position);
+    if (position >= entry.targets) return entry.SetEmpty(entry.sources);
     const Range alone = {position, position + 1};
     if (entry.table.is_transposed) {
       const int64_t period = axis.Period();
@@ -110,24 +125,30 @@ struct Filters {
   static constexpr int kLanes = kThreadsPerEntry;
 
   __device__ static void Fill(const Entry<Real>& entry, int lane) {
-    const int64_t position = entry.position;
-    const bool is_identity = entry.is_valid && entry.table.axis == AxisTable::kIdentity;
-    if (is_identity || entry.only_converts || position >= entry.targets) {
-      if (lane > 0) return;
-      return is_identity || position < entry.targets ? entry.SetIdentity() : entry.SetEmpty();
-    }
-    const SamplingAxis<Float> axis(entry.tables.options, entry.axis.input, entry.axis.output);
     const bool is_transposed = entry.table.is_transposed;
+    const int64_t target = entry.position - (is_transposed ? 0 : entry.margin);
+    const int64_t skipped = is_transposed ? entry.margin : 0;
+    const bool is_inside = entry.is_identity || (target >= 0 && target < entry.targets);
+    if (!is_inside || entry.is_identity || entry.only_converts) {
+      if (lane > 0) return;
+      return is_inside ? entry.SetCopy(skipped + target)
+                       : entry.SetEmpty(target < 0 ? 0 : skipped + entry.sources);
+    }
+    const SamplingAxis<Float> axis = entry.template Sampler<Float>();
     const Range taps =
-        is_transposed ? WindowsHolding(axis, position, entry.sources) : axis.TapsOf(position);
-    if (lane == 0) entry.SetTaps({taps.begin, taps.size()}, 1, entry.targets, taps);
-    Float normalizer = is_transposed ? 1 : NormalizerOf(axis, position);
+        is_transposed ? WindowsHolding(axis, target, entry.sources) : axis.TapsOf(target);
+    // The targets that have any taps. A small box has few, and each of them many taps.
+    const int64_t step =
+        is_transposed ? axis.TapsOf(entry.sources - 1).end - axis.TapsOf(0).begin : entry.targets;
+    const Range reach = {skipped + taps.begin, skipped + taps.end};
+    if (lane == 0) entry.SetTaps({reach.begin, reach.size()}, 1, step, reach);
+    Float normalizer = is_transposed ? 1 : NormalizerOf(axis, target);
     for (int64_t tap = lane; tap < taps.size(); tap += kLanes) {
       const int64_t source = taps.begin + tap;
       if (is_transposed) normalizer = NormalizerOf(axis, source);
-      const Float weight = axis.WeightOf(is_transposed ? source : position,  //
-                                         is_transposed ? position : source);
-      entry.SetWeight(position + tap * entry.targets, static_cast<Real>(weight * normalizer));
+      const Float weight =
+          is_transposed ? axis.WeightOf(source, target) : axis.WeightOf(target, source);
+      entry.SetWeight(entry.position + tap * step, static_cast<Real>(weight * normalizer));
     }
   }
 
@@ -160,11 +181,15 @@ struct Samples {
   static constexpr int kLanes = 1;
 
   __device__ static void Fill(const Entry<Real>& entry, int) {
-    const int64_t position = entry.position;
-    if (position >= entry.targets) return entry.SetSample(0, 0, Sample<Real>::kEmpty);
-    if (entry.only_converts)
-      return entry.SetSample(position, position, Sample<Real>::kOnlyConverts);
-    const SamplingAxis<Float> axis(entry.tables.options, entry.sources, entry.targets);
+    // A margin is overwritten later. The first row of a band must not be empty.
+    const int64_t position = Max<int64_t>(entry.position - entry.margin, 0);
+    if (!entry.is_identity && position >= entry.targets)
+      return entry.SetSample(0, 0, Sample<Real>::kEmpty);
+    if (entry.is_identity || entry.only_converts) {
+      return entry.SetSample(position, position,
+                             entry.only_converts ? Sample<Real>::kOnlyConverts : 0);
+    }
+    const SamplingAxis<Float> axis = entry.template Sampler<Float>();
     if (entry.tables.options.method == Method::kNearest) {
       return entry.SetSample(axis.NearestOf(position), axis.NearestOf(position), 0);
     }
@@ -211,7 +236,7 @@ int64_t WeightsOfResize(const Options& options, const AxisTable& table) {
   const int64_t longer = Max(table.sources, table.targets);
   const auto diameter = static_cast<int64_t>(2 * FilterRadius(options.method));
   // Aligned corners can double a ratio. Rounding moves a float32 position by 2^-22 of it.
-  return (2 * diameter + 8) * longer + table.targets * (1 + (table.sources >> 20));
+  return (2 * diameter + 8) * longer + table.targets * (2 + (table.sources >> 20));
 }
 
 template <typename T>

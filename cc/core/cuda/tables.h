@@ -46,7 +46,7 @@ struct AxisTable {
   bool is_transposed;
   // The capacities on this axis.
   int64_t sources, targets;
-  // With valid_size, each example has its own entries and weights.
+  // With valid_size or a box, each example has its own entries and weights.
   int64_t examples;
 
   // Either these,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cc/core/call/operations.h"
+#include "cc/core/geometry/box_geometry.h"
 #include "cc/core/geometry/pool_geometry.h"
 #include "cc/core/geometry/size_geometry.h"
 
@@ -42,8 +43,9 @@ class CallResolution {
     const Operation& operation = call_.operation;
     if (operation.family != Family::kPool) {
       SizeResolution<Resolver> sizes(resolver_, call_);
-      return operation.family == Family::kResize ? sizes.ResolveResize(&output_)
-                                                 : sizes.ResolveAdaptivePool(&output_);
+      DYNPOOL_RETURN_IF_ERROR(operation.family == Family::kResize ? sizes.ResolveResize(&output_)
+                                                                  : sizes.ResolveBins(&output_));
+      return ResolveBoxes(resolver_, call_, &output_);
     }
     DYNPOOL_RETURN_IF_ERROR(PoolResolution<Resolver>(resolver_, call_, &windows_)
                                 .Resolve(input_, operation.engine == Engine::kWindowMax &&
@@ -68,11 +70,11 @@ class CallResolution {
                                "input of shape ", input_,
                                " has more than the limit of 2^31 - 1 rows. Pool it in parts.");
     }
-    if (input_.rank == kUnknown || input_.rank >= 3) return {};
-    return InvalidArgument("images must have rank 3 or more, ",
-                           options_.channels_first ? "[..., channels, height, width]"
-                                                   : "[..., height, width, channels]",
-                           ", but has shape ", first.shape, ".");
+    if (input_.rank == kUnknown || input_.rank > options_.spatial_rank) return {};
+    return InvalidArgument("images must have rank ", options_.spatial_rank + 1, " or more, [..., ",
+                           options_.channels_first ? "channels, " : "", SpatialAxes(options_),
+                           options_.channels_first ? "" : ", channels", "], but has shape ",
+                           first.shape, ".");
   }
 
   DYNPOOL_HD Status ReadInputShape(const Operand& input_shape) {
@@ -105,13 +107,15 @@ class CallResolution {
   }
 
   DYNPOOL_HD Status CheckIndices() {
-    const int height = options_.FirstSpatialAxis(4);
-    DYNPOOL_REQUIRE(resolver_, input_[height] * input_[height + 1] <= kMaxExtent, "input of shape ",
-                    input_,
+    Int pixels = 1;
+    for (int i = 0; i < options_.SpatialRank(); ++i) {
+      pixels = pixels * input_[options_.FirstSpatialAxis(input_.rank) + i];
+    }
+    DYNPOOL_REQUIRE(resolver_, pixels <= kMaxExtent, "input of shape ", input_,
                     " has more than the limit of 2^31 - 1 pixels per image. Pool it in parts.");
     if (call_.result_type != DType::kInt32) return {};
     Int indices = options_.include_batch_in_index ? input_[0] : Int(1);
-    for (int axis = 1; axis < 4; ++axis) indices = indices * input_[axis];
+    for (int axis = 1; axis < input_.rank; ++axis) indices = indices * input_[axis];
     return resolver_.Require(indices <= kMaxExtent + 1, "output_dtype int32 cannot index an input ",
                              "of shape ", input_, ". Use int64.");
   }

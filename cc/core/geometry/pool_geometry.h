@@ -17,15 +17,19 @@ template <typename Int>
 using PoolGeometryOf = std::array<PoolAxisOf<Int>, kMaxPoolRank>;
 using PoolGeometry = PoolGeometryOf<int64_t>;
 
+DYNPOOL_HD inline const char* SpatialAxes(const Options& options) {
+  const char* const axes[] = {"width", "height, width", "depth, height, width"};
+  return axes[options.SpatialRank() - 1];
+}
+
 // Gives an input of unknown rank the one that it must have.
 template <typename Int>
 DYNPOOL_HD Status RequirePoolRank(const Options& options, const Shape& shape, Extents<Int>* input) {
   if (input->rank != kUnknown && input->rank != options.PoolRank()) {
-    const char* const axes[] = {"width", "height, width", "depth, height, width"};
-    return InvalidArgument(
-        "input must have rank ", options.PoolRank(), ", [batch, ",
-        options.channels_first ? "channels, " : "", axes[options.SpatialRank() - 1],
-        options.channels_first ? "" : ", channels", "], but has shape ", shape, ".");
+    return InvalidArgument("input must have rank ", options.PoolRank(), ", [batch, ",
+                           options.channels_first ? "channels, " : "", SpatialAxes(options),
+                           options.channels_first ? "" : ", channels", "], but has shape ", shape,
+                           ".");
   }
   input->rank = options.PoolRank();
   return {};
@@ -132,7 +136,7 @@ class PoolResolution {
           window == 1, "ksize ", ksize_, " and strides ", strides_, " pool across channels, ",
           may_pool_channels ? "which did not show when the function was traced. Pass them as "
                               "lists, such as [1, 1, 1, n], or as constants."
-                            : "which only a plain max pool can. Use 1 on the channel axis.");
+                            : "which only a plain max or min pool can. Use 1 on the channel axis.");
     }
     for (int i = 0; i < options_.SpatialRank(); ++i) {
       const Axis& spatial = axes_[first_spatial_ + i];

@@ -11,11 +11,12 @@ Status LargestOutput(const Call& call, Shape* largest) {
   const Family family = call.operation.family;
   *largest = call.Source().capacity;
   if (family != Family::kPool && call.ScaleParts().count == 0) {
-    const Operand& size = call[family == Family::kResize ? Input::kSize : Input::kOutputSize];
+    const Operand& size = call[call.operation.Size()];
     for (int i = 0; i < options.SpatialRank(); ++i) {
       (*largest)[options.FirstSpatialAxis(largest->rank()) + i] =
           size.integers[size.shape.rank() == 0 ? 0 : i].value_or(kUnknown);
     }
+    if (family == Family::kCrop) (*largest)[0] = call[Input::kBoxes].capacity[0];
     return {};
   }
   std::array<Operand, kMaxOperands> operands;
@@ -27,6 +28,41 @@ Status LargestOutput(const Call& call, Shape* largest) {
       call.operation, options, {operands.data(), call.operands.count}, call.result_type};
   DYNPOOL_RETURN_IF_ERROR(CallResolution(resolver, at_capacity, &resolved).ResolveOutput());
   *largest = ToShape(resolved.output);
+  return {};
+}
+
+// Checks the values that are in host memory.
+Status CheckBoxes(const Call& call, const Shape& input) {
+  const Operand &boxes = call[Input::kBoxes], &indices = call[Input::kBoxIndices];
+  for (int64_t i = 0; boxes.data != nullptr && i < boxes.Rows(); ++i) {
+    if (IsFinite(boxes.BoxAt(i))) continue;
+    return InvalidArgument("boxes must be finite, but box ", i, " is ", boxes.BoxAt(i),
+                           ". Replace it, as with tf.where.");
+  }
+  const int64_t batch = input[0] == kUnknown ? kMaxExtent : input[0];
+  for (int64_t i = 0; indices.data != nullptr && i < indices.Length(); ++i) {
+    if (IsInBatch(indices.IntegerAt(i), batch)) continue;
+    return InvalidArgument("box_indices must be at least 0 and less than the batch size, ",
+                           ToExtents(input)[0], ", but entry ", i, " is ", indices.IntegerAt(i),
+                           ". Give a padding box the index 0.");
+  }
+  return {};
+}
+
+Status CheckBox(const Call& call, const Shape& input) {
+  const Operand &box = call[Input::kBox], &valid_size = call[Input::kValidSize];
+  if (box.data == nullptr || input.rank() == kUnknown) return {};
+  const bool has_sizes = call.HasValidSize() && valid_size.data != nullptr;
+  const int first = call.options.FirstSpatialAxis(input.rank());
+  for (int64_t i = 0; i < (has_sizes ? valid_size : box).Rows(); ++i) {
+    const Shape size =
+        has_sizes ? valid_size.Row(i) : Shape::Of(std::array{input[first], input[first + 1]});
+    const auto limit = [&](int axis) { return size[axis] == kUnknown ? kMaxExtent : size[axis]; };
+    if (IsWithin(box.BoxAt(i), limit(0), limit(1))) continue;
+    return InvalidArgument("box must be [y1, x1, y2, x2] in pixels, with 0 <= y1 < y2 <= height ",
+                           "and 0 <= x1 < x2 <= width, but is ", box.BoxAt(i), " for image ", i,
+                           " of size ", size, ". Clip it to the image.");
+  }
   return {};
 }
 
@@ -43,7 +79,7 @@ Status Resolve(const Call& call, KnownGeometry* geometry) {
   }
   const Operation& operation = call.operation;
   const bool averages =
-      operation.engine == Engine::kWeightedSum && operation.family != Family::kResize;
+      operation.engine == Engine::kWeightedSum && !operation.data.Has(Input::kImages);
   for (Input input : operation.data) {
     if ((averages || operation.IsGradient()) && IsInteger(call[input].dtype)) {
       return InvalidArgument(operation.name, " has an integer ", NameOf(input),
@@ -57,7 +93,9 @@ Status Resolve(const Call& call, KnownGeometry* geometry) {
                            ". Make both uint8, or leave fixed_point false.");
   }
   KnownParts resolver;
-  return CallResolution(resolver, call, geometry).Resolve();
+  DYNPOOL_RETURN_IF_ERROR(CallResolution(resolver, call, geometry).Resolve());
+  if (operation.family == Family::kCrop) return CheckBoxes(call, ToShape(geometry->input));
+  return operation.HasBox() ? CheckBox(call, ToShape(geometry->input)) : Status();
 }
 
 PoolGeometry KnownWindows(const KnownGeometry& geometry) {

@@ -24,6 +24,16 @@ DYNPOOL_HD inline bool HasFloat64Positions(const Options& options, DType resized
                                             : resized == DType::kFloat64;
 }
 
+// The outputs that an image takes along one axis, when it is centred in a target undistorted.
+template <typename Int>
+DYNPOOL_HD RangeOf<Int> Fitted(Int input, Int target, Int other_input, Int other_target) {
+  // In units of 1 / other_input, which keeps them whole.
+  const Int room = target * other_input, covered = Min(input * other_target, room);
+  const Int count = Max(covered / other_input, 1);
+  const Int first = Min((room - covered) / (2 * other_input), target - count);
+  return {first, first + count};
+}
+
 template <typename Float, template <typename> class Number = Bare>
 class SamplingAxis {
  public:
@@ -31,15 +41,20 @@ class SamplingAxis {
   using Real = Number<Float>;
 
   DYNPOOL_HD SamplingAxis(const Options& options, Int input, Int output)
+      : SamplingAxis(options, input, output, {Real(0), Cast<Float>(input)}) {}
+
+  // Samples the interval `box` of the input. Filters read beyond it.
+  DYNPOOL_HD SamplingAxis(const Options& options, Int input, Int output, RangeOf<Real> box)
       : method_(options.method),
         kind_(KindOf(options)),
         align_corners_(options.align_corners),
         last_(input - 1),
-        shift_(options.half_pixel_centers ? 0.5 : 0),
-        ratio_(Cast<Float>(input) / Cast<Float>(output)),
+        shift_(ShiftOf(options)),
+        origin_(box.begin),
+        ratio_(box.size() / Cast<Float>(output)),
         stretch_(1) {
     if (kind_ == Kind::kFilter) {
-      ratio_ = 1 / (Cast<Float>(output) / Cast<Float>(input));
+      ratio_ = 1 / (Cast<Float>(output) / box.size());
       if (options.antialias) stretch_ = Max(ratio_, 1);
     } else if (align_corners_) {
       // A ratio of 0 would leave no area to average over.
@@ -49,7 +64,7 @@ class SamplingAxis {
   }
 
   DYNPOOL_HD Lerp<Real, Int> LerpOf(Int output) const {
-    const Real center = Scaled(output) - shift_;
+    const Real center = Center(output);
     const Real below = Floor(center);
     const Real weight = center - below;
     const Int low = Cast<int64_t>(below);
@@ -72,12 +87,16 @@ class SamplingAxis {
       }
       case Kind::kNearest: return {NearestOf(output), NearestOf(output) + 1};
       case Kind::kArea: return between(Floor(Edge(output)), Ceil(Edge(output + 1)) - 1);
-      case Kind::kCornerCubic: return between(Floor(Edge(output)) - 1, Floor(Edge(output)) + 2);
+      case Kind::kSharpCubic: return between(Floor(Center(output)) - 1, Floor(Center(output)) + 2);
       case Kind::kFilter: break;
     }
     const Real center = Scaled(output);
     const Real reach = RoundedProduct(Real(FilterRadius(method_)), stretch_);
-    return between(Ceil(center - reach - Real(0.5)), Floor(center + reach - Real(0.5)));
+    const Real first = center - reach - Real(0.5), last = center + reach - Real(0.5);
+    // The Gaussian ends in a step, and rounding decides on which side of it an input lies.
+    if (method_ == Method::kGaussian) return between(Ceil(first), Floor(last));
+    // An input at the very end of the reach has no weight, and would only pass a NaN on.
+    return between(Floor(first) + 1, Ceil(last) - 1);
   }
 
   // The weight of one of an output's taps, before Normalizer().
@@ -88,8 +107,8 @@ class SamplingAxis {
         return Select(low == high, Real(1), Select(input == low, 1 - weight, weight));
       }
       case Kind::kNearest: return 1;
-      case Kind::kArea: return Overlap(output, input) * (1 / ratio_);
-      case Kind::kCornerCubic: return CornerCubic(output, input);
+      case Kind::kArea: return Overlap(output, input);
+      case Kind::kSharpCubic: return SharpCubic(output, input);
       case Kind::kFilter: break;
     }
     const Real distance = Cast<Float>(input) + Real(0.5) - Scaled(output);
@@ -97,39 +116,49 @@ class SamplingAxis {
   }
 
   // Whether the weights of an output are multiplied by the Normalizer() of their sum.
-  DYNPOOL_HD bool IsNormalized() const { return kind_ == Kind::kFilter; }
+  DYNPOOL_HD bool IsNormalized() const { return kind_ == Kind::kFilter || kind_ == Kind::kArea; }
   DYNPOOL_HD static Real Normalizer(Real sum) { return Select(Abs(sum) > Real(1e-35), 1 / sum, 0); }
 
  private:
-  enum class Kind { kLerp, kNearest, kArea, kCornerCubic, kFilter };
+  enum class Kind { kLerp, kNearest, kArea, kSharpCubic, kFilter };
 
   DYNPOOL_HD static Kind KindOf(const Options& options) {
     if (options.IsPlainBilinear()) return Kind::kLerp;
     if (options.method == Method::kNearest) return Kind::kNearest;
     if (options.method == Method::kArea) return Kind::kArea;
-    return options.align_corners ? Kind::kCornerCubic : Kind::kFilter;
+    const bool is_pytorch =
+        options.pytorch_sampling && options.method == Method::kBicubic && !options.antialias;
+    return options.align_corners || is_pytorch ? Kind::kSharpCubic : Kind::kFilter;
+  }
+
+  DYNPOOL_HD static Float ShiftOf(const Options& options) {
+    const bool takes_corners = options.pytorch_sampling && options.method == Method::kNearest;
+    return options.half_pixel_centers && !takes_corners ? 0.5 : 0;
   }
 
   DYNPOOL_HD Real Scaled(Int output) const {
-    return RoundedProduct(Cast<Float>(output) + shift_, ratio_);
+    return origin_ + RoundedProduct(Cast<Float>(output) + shift_, ratio_);
   }
-  DYNPOOL_HD Real Edge(Int output) const { return RoundedProduct(Cast<Float>(output), ratio_); }
+  DYNPOOL_HD Real Center(Int output) const { return Scaled(output) - shift_; }
+  DYNPOOL_HD Real Edge(Int output) const {
+    return origin_ + RoundedProduct(Cast<Float>(output), ratio_);
+  }
   DYNPOOL_HD Int Position(Real whole) const { return Clamp(Cast<int64_t>(whole), 0, last_); }
 
   // How much of an output's area lies in an input. The last input takes all beyond it too.
   DYNPOOL_HD Real Overlap(Int output, Int input) const {
     const Real begin = Edge(output), end = Edge(output + 1), cell = Cast<Float>(input);
     const Real stop = Select(input == last_, end, Min(end, cell + 1));
-    const Real from_begin = Select(cell + 1 > end, ratio_, stop - begin);
-    return Select(cell < begin, from_begin, stop - cell);
+    // An area may be too small for its edges to differ.
+    return Max(stop - Max(begin, cell), Real(1e-30));
   }
 
   // Taps beyond the border repeat the border's pixel.
-  DYNPOOL_HD Real CornerCubic(Int output, Int input) const {
+  DYNPOOL_HD Real SharpCubic(Int output, Int input) const {
     Real weight = 0;
     for (int tap = -1; tap <= 2; ++tap) {
-      const Real position = Floor(Edge(output)) + Real(tap);
-      const Real part = KeysCubic(Abs(position - Edge(output)), Real(-0.75));
+      const Real position = Floor(Center(output)) + Real(tap);
+      const Real part = KeysCubic(Abs(position - Center(output)), Real(-0.75));
       weight = weight + Select(Position(position) == input, part, 0);
     }
     return weight;
@@ -139,7 +168,7 @@ class SamplingAxis {
   Kind kind_;
   bool align_corners_;
   Int last_;
-  Real shift_;
+  Real shift_, origin_;
   // Input pixels per output pixel.
   Real ratio_;
   // How much antialiasing widens the filter.

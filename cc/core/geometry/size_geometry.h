@@ -18,16 +18,18 @@ class SizeResolution {
         options_(call.options),
         spatial_rank_(options_.SpatialRank()) {}
 
-  DYNPOOL_HD Status ResolveAdaptivePool(Extents<Int>* shape) {
-    const Operand& output_size = call_[Input::kOutputSize];
-    DYNPOOL_RETURN_IF_ERROR(ReadInputSize("input", *shape));
-    if (output_size.shape.rank() > 1 ||
-        (output_size.shape.rank() == 1 && output_size.Length() != kUnknown &&
-         output_size.Length() != spatial_rank_)) {
-      return InvalidArgument("output_size must be a scalar or have length ", spatial_rank_,
-                             ", but is ", output_size, ".");
+  // For an adaptive pool, and for crops.
+  DYNPOOL_HD Status ResolveBins(Extents<Int>* shape) {
+    const Operand& size = call_[call_.operation.Size()];
+    const bool is_crop = call_.operation.Size() == Input::kCropSize;
+    const char* const name = is_crop ? "crop_size" : "output_size";
+    DYNPOOL_RETURN_IF_ERROR(ReadInputSize(is_crop ? "image" : "input", *shape));
+    if (size.shape.rank() > 1 ||
+        (size.shape.rank() == 1 && size.Length() != kUnknown && size.Length() != spatial_rank_)) {
+      return InvalidArgument(name, " must be a scalar or have length ", spatial_rank_, ", but is ",
+                             size, ".");
     }
-    DYNPOOL_RETURN_IF_ERROR(ReadOutputSize("output_size", output_size));
+    DYNPOOL_RETURN_IF_ERROR(ReadOutputSize(name, size));
     return Finish(shape);
   }
 
@@ -45,18 +47,30 @@ class SizeResolution {
                              " and scale is given too. Give exactly one of them.");
     } else if (scale.count > 0) {
       DYNPOOL_RETURN_IF_ERROR(ApplyScale(scale));
-    } else if (size.shape.rank() > 1 || (size.Length() != kUnknown && size.Length() != 2)) {
-      return InvalidArgument("size must be two integers, [height, width], but is ", size, ".");
+    } else if (size.shape.rank() > 1 ||
+               (size.Length() != kUnknown && size.Length() != spatial_rank_)) {
+      const char* const forms[] = {"one integer", "two integers, [height, width]",
+                                   "three integers, [depth, height, width]"};
+      return InvalidArgument("size must be ", forms[spatial_rank_ - 1], ", but is ", size, ".");
     } else {
       DYNPOOL_RETURN_IF_ERROR(ReadOutputSize("size", size));
     }
-    if (options_.preserve_aspect_ratio) DYNPOOL_RETURN_IF_ERROR(FitAspectRatio());
+    if (options_.preserve_aspect_ratio) FitAspectRatio();
     return Finish(shape);
   }
 
  private:
   DYNPOOL_HD Status CheckSampling() const {
+    if (spatial_rank_ != 2 && (options_.preserve_aspect_ratio || options_.fixed_point)) {
+      return InvalidArgument("preserve_aspect_ratio and fixed_point are for images, but ",
+                             "spatial_rank is ", spatial_rank_, ". Leave both false.");
+    }
     if (!options_.align_corners) return {};
+    if (options_.pytorch_sampling && options_.method == Method::kNearest) {
+      return InvalidArgument(
+          "align_corners is true, but method is pytorch_nearest. Use nearest, or leave "
+          "align_corners false.");
+    }
     if (options_.half_pixel_centers) {
       return InvalidArgument(
           "align_corners and half_pixel_centers are both true. Set at most one.");
@@ -91,32 +105,32 @@ class SizeResolution {
   }
 
   // Shrinks the size to the aspect ratio of the input, in float32 as stock does.
-  DYNPOOL_HD Status FitAspectRatio() {
+  DYNPOOL_HD void FitAspectRatio() {
     const Extents<Int> box = output_;
     const auto ratio = [&](int i) { return Cast<float>(box[i]) / Cast<float>(input_[i]); };
     const auto scale = Min(ratio(0), ratio(1));
     for (int i = 0; i < 2; ++i) {
-      output_[i] = Min(Cast<int64_t>(RoundHalfEven(scale * Cast<float>(input_[i]))), kMaxExtent);
-      DYNPOOL_REQUIRE(resolver_, output_[i] >= 1,
-                      "preserve_aspect_ratio leaves no pixel of images of size ", input_,
-                      " within size ", box, ". Use a larger size.");
+      output_[i] =
+          Clamp(Cast<int64_t>(RoundHalfEven(scale * Cast<float>(input_[i]))), 1, kMaxExtent);
     }
-    return {};
   }
 
-  // `parts` is one scalar or vector for both axes, or a scalar for each, so that
+  // `parts` is one scalar or vector for all axes, or a scalar for each, so that
   // a constant factor stays known beside one that is computed.
   DYNPOOL_HD Status ApplyScale(Operands parts) {
-    if (parts.count > 2) {
-      return InvalidArgument("scale must be one number or two, but has ", parts.count, " parts.");
+    const char* const forms[] = {"one number", "one number or two", "one number or three"};
+    const char* const form = forms[spatial_rank_ - 1];
+    if (parts.count != 1 && parts.count != spatial_rank_) {
+      return InvalidArgument("scale must be ", form, ", but has ", parts.count, " parts.");
     }
-    for (int i = 0; i < 2; ++i) {
+    for (int i = 0; i < spatial_rank_; ++i) {
       const Operand& part = parts[Min(i, parts.count - 1)];
       const int64_t length = part.Length();
-      if (part.shape.rank() > 1 || length == 0 || length > 3 - parts.count) {
-        return InvalidArgument("scale must be one number or two, but holds ", part, ".");
+      const bool has_all = parts.count == 1 && length == spatial_rank_;
+      if (part.shape.rank() > 1 || (length != kUnknown && length != 1 && !has_all)) {
+        return InvalidArgument("scale must be ", form, ", but holds ", part, ".");
       }
-      const auto scale = resolver_.Float(part, length == 2 ? i : 0);
+      const auto scale = resolver_.Float(part, has_all ? i : 0);
       DYNPOOL_REQUIRE(resolver_, scale > 0 && scale <= std::numeric_limits<double>::max(),
                       "scale must be positive and finite, but holds ", scale, ".");
       // The tolerance forgives a scale that was rounded to float32: 10 x 0.7f is 7.

@@ -54,7 +54,8 @@ xla::XlaOp Detached(xla::XlaOp tensor, const Padded& padded) {
 // Notes each entry of a geometry input that XLA can fold.
 void FoldValues(XlaOpKernelContext* context, int input, Operand* operand) {
   const int64_t length = operand->Length();
-  if (length <= 0 || length > Operand::kMaxValues) return;
+  const bool is_box = operand->dtype == DType::kFloat32;
+  if (length <= 0 || length > Operand::kMaxValues || is_box) return;
   const auto folded = context->value_inference().AnalyzeConstant(context->Input(input),
                                                                  xla::ValueInferenceMode::kValue);
   // The analysis gives up on some ops, which only means that the run will tell.
@@ -149,9 +150,10 @@ class Lowering final : public tensorflow::XlaOpKernel {
   // With one of `xla_constants` for each geometry input, they are where the output is largest.
   absl::Status CapacityAtConstants(XlaOpKernelContext* context, Call call, const Shape& shape,
                                    Shape* capacity) const {
-    std::vector<Operand> operands(call.operands.count);
-    operands[0] = call.operands[0];
+    std::vector<Operand> operands(call.operands.first, call.operands.first + call.operands.count);
     for (int i = 1; i < call.operands.count; ++i) {
+      if (operation_.InputAt(i) == Input::kBoxes) continue;
+      operands[i] = {};
       TF_RETURN_IF_ERROR(Describe(context, i + node_.xla_constants, &operands[i]));
     }
     call.operands.first = operands.data();

@@ -40,18 +40,22 @@ def _forward(op: tf.Operation) -> Outcome:
     bound = arguments["size_bound"]
     deciding = shape_inputs(arguments)
     follows_sizes = any(map(current.holds_sizes, deciding))
-    if not (bound or follows_sizes or current.facts(x).is_bounded):
+    boxes = [arguments[name] for name in ("boxes", "box_indices") if name in arguments]
+    if not (bound or follows_sizes or any(current.facts(t).is_bounded for t in (x, *boxes))):
         return None
     constants = op.inputs[len(op.inputs) - len(op.get_attr("Tconstants")) :]
     if follows_sizes and not bound and (not constants or any(map(current.holds_sizes, constants))):
         return _with_largest_geometry(op, ours, arguments)
-    if current.shape(x) is None:
+    if any(current.shape(t) is None for t in (x, *boxes)):
         return Kept(None)
     origin = max(map(_origin, deciding))
     # With a bound, XLA does not compile again for each value of an argument.
     least = Origin.RUN if bound and origin > Origin.CONSTANTS else Origin.CONSTANTS
     shape = list(shape_of(x))
     axes = _spatial_axes(op, len(shape))
+    if boxes:
+        # The op takes a static number of boxes over a bounded one.
+        shape[0] = min((shape_of(t)[0] for t in boxes), key=is_bounded)
     for index, axis in enumerate(axes):
         shape[axis] = _output_size(op, arguments, index, axes, least)
     if "ksize" in arguments and not arguments.get("fixed_channels", True):
@@ -93,13 +97,9 @@ def _with_largest_geometry(op: tf.Operation, ours: Op, arguments: dict[str, Any]
 
     def extreme(name: str, tensor: tf.Tensor) -> tf.Tensor:
         if not any(tensor is other for other in deciding):
-            return (
-                vector([])
-                if name == "valid_size"
-                else tf.ones_like(tensor)
-                if name in _SHRINKING
-                else tensor
-            )
+            if name in _SHRINKING:
+                return tf.ones_like(tensor)
+            return tensor if name == "explicit_paddings" else vector([])
         if name in _SHRINKING:
             return tf.maximum(limit(tensor, False), 1)
         return limit(tensor, True)
@@ -120,6 +120,8 @@ def _gradient(op: tf.Operation) -> Outcome:
     if all(current.shape(x) is not None for x in data):
         rank = len(shape_of(data[0]))
         free = {*_spatial_axes(op, rank)}
+        if "boxes" in OPS[op.type].geometry:
+            free.add(0)
         if "fixed_channels" in OPS[op.type].attrs and not op.get_attr("fixed_channels"):
             free.add(1 if min(free) == 2 else rank - 1)
         labels = [[None if axis in free else axis for axis in range(rank)]] * len(data)

@@ -27,10 +27,12 @@ bool SuitsCorners(const LerpCorners& job) {
 }
 
 template <typename Real>
-void Tabulate(const SamplingAxis<Real>& axis, int64_t outputs, Lerp<Real>* lerps) {
-  for (int64_t output = 0; output < outputs; ++output) {
-    const auto [low, high, weight] = axis.LerpOf(output);
-    lerps[output] = {static_cast<int32_t>(low), static_cast<int32_t>(high), weight};
+void Tabulate(const Options& options, const SampledAxis& axis, Lerp<Real>* lerps) {
+  const SamplingAxis<Real> sampler = axis.In<Real>(options);
+  for (int64_t output = 0; output < axis.output; ++output) {
+    const auto [low, high, weight] = sampler.LerpOf(output);
+    lerps[output] = {static_cast<int32_t>(low - axis.skipped),
+                     static_cast<int32_t>(high - axis.skipped), weight};
   }
 }
 
@@ -48,7 +50,8 @@ void SkipUnsampledRows(Lerp<Real>* rows, int64_t height, int32_t* sampled_rows) 
 }
 
 template <typename Real>
-Status Interpolate(const Options& options, const Images& input, const Images& result, Host& host) {
+Status Interpolate(const Sampling& sampling, const Images& input, const Images& result,
+                   Host& host) {
   Scratch lerp_scratch(host), row_scratch(host);
   Lerp<Real>* rows;
   int32_t* sampled_rows;
@@ -56,8 +59,8 @@ Status Interpolate(const Options& options, const Images& input, const Images& re
   DYNPOOL_RETURN_IF_ERROR(
       row_scratch.Borrow(std::min(input.height, 2 * result.height), &sampled_rows));
   Lerp<Real>* const cols = rows + result.height;
-  Tabulate<Real>({options, input.height, result.height}, result.height, rows);
-  Tabulate<Real>({options, input.width, result.width}, result.width, cols);
+  Tabulate(sampling.options, sampling.rows, rows);
+  Tabulate(sampling.options, sampling.cols, cols);
   if constexpr (std::is_same_v<Real, float>) {
     if (const auto status = TryToEnlarge(rows, cols, input, result, host)) return *status;
   }
@@ -86,10 +89,10 @@ Status Interpolate(const Options& options, const Images& input, const Images& re
 
 }  // namespace
 
-Status ResizeBilinear(const Options& options, const Images& input, const Images& result,
+Status ResizeBilinear(const Sampling& sampling, const Images& input, const Images& result,
                       Host& host) {
   return (result.dtype == DType::kFloat64 ? Interpolate<double>
-                                          : Interpolate<float>)(options, input, result, host);
+                                          : Interpolate<float>)(sampling, input, result, host);
 }
 
 }  // namespace tf_dynpool

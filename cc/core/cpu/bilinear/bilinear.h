@@ -1,8 +1,8 @@
 // Plans a bilinear resize, which rounds as stock TensorFlow does.
 #pragma once
 
+#include "cc/core/cpu/tiling/sampled_axis.h"
 #include "cc/core/cpu/tiling/tiling.h"
-#include "cc/core/geometry/sampling.h"
 
 namespace tf_dynpool {
 
@@ -51,7 +51,7 @@ struct LerpCorners : BilinearPlan<float> {
   bool halves_rows;
 };
 
-Status ResizeBilinear(const Options& options, const Images& input, const Images& result,
+Status ResizeBilinear(const Sampling& sampling, const Images& input, const Images& result,
                       Host& host);
 
 }  // namespace tf_dynpool

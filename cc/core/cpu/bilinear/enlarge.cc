@@ -61,7 +61,10 @@ std::optional<Status> TryToEnlarge(const Lerp<float>* rows, const Lerp<float>* c
   layout.min_rows = CeilDiv(24 * result.height, input.height);
   layout.min_cols = result.width;
   layout.needs_whole_pixels = true;
-  return RunTiles(EnlargeInBands{input, result, rows, table}, layout, host);
+  const EnlargePlan plan = {input, result, rows, table};
+  return Allows(Path::kEnlargeByRows) && result.outgrows_cache
+             ? RunTiles(EnlargeByRows{plan}, layout, host)
+             : RunTiles(EnlargeInBands{plan}, layout, host);
 }
 
 }  // namespace tf_dynpool

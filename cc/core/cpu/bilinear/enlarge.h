@@ -20,19 +20,37 @@ struct alignas(kMaxVectorBytes) LineShuffles {
   int32_t low_starts[kMostVectors], high_starts[kMostVectors];
 };
 
-// Both passes at once, so that the arithmetic hides behind the writing. Its tiles have whole rows.
-struct EnlargeInBands {
-  static constexpr Path kPath = Path::kEnlargeInBands;
-
-  void Carve(const TileSize&, Carver& carver) {
-    above = carver.Take(RoundUp(result.width * result.channels * sizeof(float), kMaxVectorBytes));
+// Its tiles have whole rows.
+struct EnlargePlan {
+  int64_t RowBytes() const {
+    return RoundUp(result.width * result.channels * sizeof(float), kMaxVectorBytes);
   }
 
   Images input, result;
   const Lerp<float>* rows;
   const LineShuffles* cols;
+};
+
+// Both passes at once, so that the arithmetic hides behind the writing.
+struct EnlargeInBands : EnlargePlan {
+  static constexpr Path kPath = Path::kEnlargeInBands;
+
+  void Carve(const TileSize&, Carver& carver) { above = carver.Take(RowBytes()); }
+
   // The widened row before a band, and then its last.
   Buffer above = {};
+};
+
+// For a result that goes past the cache, which is fast only for one row at a time.
+struct EnlargeByRows : EnlargePlan {
+  static constexpr Path kPath = Path::kEnlargeByRows;
+
+  void Carve(const TileSize&, Carver& carver) {
+    for (Buffer& row : widened) row = carver.Take(RowBytes());
+  }
+
+  // The last even row of the input, and the last odd one.
+  Buffer widened[2] = {};
 };
 
 // Given a Lerp for each row and column. Does nothing for images that do not suit this path.

@@ -97,15 +97,51 @@ void Enlarge(const EnlargeInBands& plan, const float* image, Line<Plain<float>> 
   }
 }
 
-}  // namespace
+[[gnu::noinline, gnu::flatten]] void Enlarge(const EnlargeByRows& plan, const float* image,
+                                             Line<Plain<float>> out, Workspace workspace) {
+  const int64_t length = plan.result.width * plan.result.channels, pitch = plan.input.row_stride;
+  const auto widened = [&](int64_t row) { return workspace.At<float>(plan.widened[row % 2]); };
+  int64_t row = plan.rows[out.positions.begin].low;
+  for (int64_t output = out.positions.begin; output < out.positions.end; ++output) {
+    const Lerp<float> lerp = plan.rows[output];
+    for (; row <= lerp.high; ++row) {
+      const float* const source = image + row * pitch;
+      float* const target = widened(row);
+      const LineShuffles* line = plan.cols;
+      for (int64_t next = 0; next < length; next += LineShuffles::kElements, ++line) {
+        Prefetch(source + line->low_starts[0], 2 * pitch * sizeof(float));
+        const int64_t offset = std::min(next, length - LineShuffles::kElements);
+        const Floats wide = Widen(source, *line);
+        Floats::ForEach([&](int i) { StoreUnaligned(target + offset + i * N, wide[i]); });
+      }
+    }
+    const float *const low = widened(lerp.low), *const high = widened(lerp.high);
+    out.Fill<N>(output, length, [=](int64_t offset) {
+      const auto a = LoadUnaligned<Vec<float, N>>(low + offset);
+      return a + (LoadUnaligned<Vec<float, N>>(high + offset) - a) * lerp.weight;
+    });
+  }
+}
 
-template <>
-void ComputeTile(const EnlargeInBands& job, const Tile& tile, Workspace workspace) {
+template <typename Job>
+void EnlargeEach(const Job& job, const Tile& tile, Workspace workspace) {
   const auto input = Block<Plain<float>>::Of(job.input, tile.WithRows({0, job.input.height}));
   const auto result = Block<Plain<float>>::Of(job.result, tile);
   for (int64_t image = 0; image < tile.images.size(); ++image) {
     Enlarge(job, input.Row(image, 0), result.Down(image, 0), workspace);
   }
+}
+
+}  // namespace
+
+template <>
+void ComputeTile(const EnlargeInBands& job, const Tile& tile, Workspace workspace) {
+  EnlargeEach(job, tile, workspace);
+}
+
+template <>
+void ComputeTile(const EnlargeByRows& job, const Tile& tile, Workspace workspace) {
+  EnlargeEach(job, tile, workspace);
 }
 
 }  // namespace tf_dynpool::DYNPOOL_ISA

@@ -22,4 +22,12 @@ inline Status Convert(const Images& input, const Images& result, DType real, Hos
   return RunTiles(ConvertJob{input, result, real}, Layout(input, result), host);
 }
 
+// The kernels that sum to a float64 result take no other type, so `images` may become a copy.
+inline Status WidenFor(DType result, Scratch& scratch, Host& host, Images* images) {
+  if (result != DType::kFloat64 || images->dtype == result) return {};
+  const Images narrow = *images;
+  DYNPOOL_RETURN_IF_ERROR(images->MoveTo(scratch, result));
+  return Convert(narrow, *images, result, host);
+}
+
 }  // namespace tf_dynpool

@@ -3,26 +3,17 @@
 #include <numeric>
 
 #include "cc/core/cpu/copy/convert.h"
-#include "cc/core/geometry/sampling.h"
 
 namespace tf_dynpool {
 namespace {
 
-Images AsBytes(Images images) {
-  const int64_t size = SizeOf(images.dtype);
-  images.dtype = DType::kUInt8;
-  images.channels *= size;
-  images.row_stride *= size;
-  images.image_stride *= size;
-  return images;
-}
-
-void FindNearest(const Options& options, int64_t inputs, int64_t outputs, int32_t* positions) {
-  const auto fill = [&](const auto& axis) {
-    for (int64_t i = 0; i < outputs; ++i) positions[i] = static_cast<int32_t>(axis.NearestOf(i));
+void FindNearest(const Options& options, const SampledAxis& axis, int32_t* positions) {
+  const auto fill = [&](const auto& sampler) {
+    for (int64_t i = 0; i < axis.output; ++i) {
+      positions[i] = static_cast<int32_t>(sampler.NearestOf(i) - axis.skipped);
+    }
   };
-  options.float64_positions ? fill(SamplingAxis<double>(options, inputs, outputs))
-                            : fill(SamplingAxis<float>(options, inputs, outputs));
+  options.float64_positions ? fill(axis.In<double>(options)) : fill(axis.In<float>(options));
 }
 
 bool SuitsShuffles(const NearestJob& job, [[maybe_unused]] const Layout& layout) {
@@ -56,14 +47,14 @@ void TabulateShuffles(BlockShuffle* shuffle, NearestJob& job) {
   }
 }
 
-Status CopyPixels(const Options& options, const Images& input, const Images& result, Host& host) {
+Status CopyPixels(const Sampling& sampling, const Images& input, const Images& result, Host& host) {
   Scratch scratch(host);
   int32_t* rows;
   DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(result.height + result.width, &rows));
   int32_t* const cols = rows + result.height;
-  FindNearest(options, input.height, result.height, rows);
-  FindNearest(options, input.width, result.width, cols);
-  NearestJob job = {AsBytes(input), AsBytes(result), rows, cols};
+  FindNearest(sampling.options, sampling.rows, rows);
+  FindNearest(sampling.options, sampling.cols, cols);
+  NearestJob job = {input.AsBytes(), result.AsBytes(), rows, cols};
   // It reads only what it writes.
   Layout layout(job.result, job.result);
   // A tile copies the rows that repeat, so it should hold some.
@@ -80,9 +71,9 @@ Status CopyPixels(const Options& options, const Images& input, const Images& res
 
 }  // namespace
 
-Status ResizeNearest(const Options& options, const Images& input, const Images& result,
+Status ResizeNearest(const Sampling& sampling, const Images& input, const Images& result,
                      Host& host) {
-  if (input.dtype == result.dtype) return CopyPixels(options, input, result, host);
+  if (input.dtype == result.dtype) return CopyPixels(sampling, input, result, host);
   // Converts the smaller of the two, through a float that holds the input exactly.
   const bool fits_float32 = SizeOf(input.dtype) <= 2 || input.dtype == DType::kFloat32;
   const DType real = fits_float32 ? DType::kFloat32 : DType::kFloat64;
@@ -92,9 +83,9 @@ Status ResizeNearest(const Options& options, const Images& input, const Images& 
   DYNPOOL_RETURN_IF_ERROR(between.MoveTo(scratch, enlarges ? result.dtype : input.dtype));
   if (enlarges) {
     DYNPOOL_RETURN_IF_ERROR(Convert(input, between, real, host));
-    return CopyPixels(options, between, result, host);
+    return CopyPixels(sampling, between, result, host);
   }
-  DYNPOOL_RETURN_IF_ERROR(CopyPixels(options, input, between, host));
+  DYNPOOL_RETURN_IF_ERROR(CopyPixels(sampling, input, between, host));
   return Convert(between, result, real, host);
 }
 

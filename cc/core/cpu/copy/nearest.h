@@ -1,7 +1,7 @@
 // Plans a nearest-neighbour resize, which only copies.
 #pragma once
 
-#include "cc/core/call/options.h"
+#include "cc/core/cpu/tiling/sampled_axis.h"
 #include "cc/core/cpu/tiling/tiling.h"
 
 namespace tf_dynpool {
@@ -29,6 +29,7 @@ struct NearestJob {
   int64_t shuffle_count = 0, shuffled_cols = 0;
 };
 
-Status ResizeNearest(const Options& options, const Images& input, const Images& result, Host& host);
+Status ResizeNearest(const Sampling& sampling, const Images& input, const Images& result,
+                     Host& host);
 
 }  // namespace tf_dynpool

@@ -1,6 +1,7 @@
 // The window-max engine on the CPU.
 #pragma once
 
+#include "cc/core/call/operations.h"
 #include "cc/core/cpu/tiling/images.h"
 #include "cc/core/geometry/pool_axis.h"
 
@@ -14,18 +15,19 @@ struct IndexLayout {
   int64_t example_size;
 };
 
-// The maximum of each window.
-Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
+// The maximum of each window, or its minimum.
+Status WindowMax(Extreme extreme, const PoolAxis& rows, const PoolAxis& cols, const Images& input,
                  const Images& result, Host& host);
 
 // Adds each of `values`, one per window, to the position of that window's winner.
-Status ScatterToWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
-                        const Images& values, const Images& result, Host& host);
+Status ScatterToWinners(Extreme extreme, const PoolAxis& rows, const PoolAxis& cols,
+                        const Images& input, const Images& values, const Images& result,
+                        Host& host);
 
 // Takes from `values`, one per input, the one at each window's winner. With `indices` it gives the
 // winner's flat index instead, or -1, for images of fewer than 2^31 pixels.
-Status GatherFromWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
-                         const Images& values, const Images& result, Host& host,
-                         const IndexLayout* indices = nullptr);
+Status GatherFromWinners(Extreme extreme, const PoolAxis& rows, const PoolAxis& cols,
+                         const Images& input, const Images& values, const Images& result,
+                         Host& host, const IndexLayout* indices = nullptr);
 
 }  // namespace tf_dynpool

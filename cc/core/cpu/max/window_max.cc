@@ -1,5 +1,7 @@
 #include "cc/core/cpu/max/window_max.h"
 
+#include "cc/core/cpu/max/mirror.h"
+
 namespace tf_dynpool {
 namespace {
 
@@ -22,10 +24,11 @@ int64_t MinimumRows(const WindowTable& rows) {
 
 }  // namespace
 
-Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
+Status WindowMax(Extreme extreme, const PoolAxis& rows, const PoolAxis& cols, const Images& input,
                  const Images& result, Host& host) {
   if (result.Bytes() == 0) return {};
-  MaxPoolPlan plan = {input, {}, result, SizeOf(input.dtype)};
+  MaxPoolPlan plan = {input, {}, result, SizeOf(input.dtype), extreme};
+  plan.gives_extremes = true;
   Scratch scratch(host);
   DYNPOOL_RETURN_IF_ERROR(plan.Tabulate(rows, cols, scratch));
   const bool is_common = IsCommon(input.dtype);
@@ -33,10 +36,10 @@ Status WindowMax(const PoolAxis& rows, const PoolAxis& cols, const Images& input
   plan.strips.are_used = !is_flat && PrefersStrips(result, plan.lane_bytes, kStripPixelBytes);
   const Layout layout = plan.LayoutOf(MinimumRows(plan.rows), plan.cols.OutputsPerOverlap(4));
   if (Allows(Path::kMaxInOnePass) && is_common && SuitsOnePass(plan, is_flat)) {
-    return RunTiles(MaxInOnePass{plan, is_flat}, layout, host);
+    return RunOverWindows(MaxInOnePass{plan, is_flat}, layout, host);
   }
-  return is_flat ? RunTiles(MaxOfFlatRows{{plan}}, layout, host)
-                 : RunTiles(MaxByAxis{plan}, layout, host);
+  return is_flat ? RunOverWindows(MaxOfFlatRows{{plan}}, layout, host)
+                 : RunOverWindows(MaxByAxis{plan}, layout, host);
 }
 
 void Gather::Carve(const TileSize& size, Carver& carver) {
@@ -49,16 +52,16 @@ void Gather::Carve(const TileSize& size, Carver& carver) {
   if (index_layout) positions = carver.TakePlane(size, lane_bytes);
 }
 
-Status GatherFromWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
-                         const Images& values, const Images& result, Host& host,
-                         const IndexLayout* indices) {
+Status GatherFromWinners(Extreme extreme, const PoolAxis& rows, const PoolAxis& cols,
+                         const Images& input, const Images& values, const Images& result,
+                         Host& host, const IndexLayout* indices) {
   if (result.Bytes() == 0) return {};
-  Gather job = {{input, values, result, SizeOf(input.dtype) == 8 ? 8 : 4}, indices};
+  Gather job = {{input, values, result, SizeOf(input.dtype) == 8 ? 8 : 4, extreme}, indices};
   Scratch scratch(host);
   DYNPOOL_RETURN_IF_ERROR(job.Tabulate(rows, cols, scratch));
   job.strips.are_used = PrefersStrips(input, job.lane_bytes, 2 * kStripPixelBytes);
   const Layout layout = job.LayoutOf(job.rows.OutputsPerOverlap(4), job.cols.OutputsPerOverlap(4));
-  return RunTiles(job, layout, host);
+  return RunOverWindows(job, layout, host);
 }
 
 }  // namespace tf_dynpool

@@ -1,6 +1,7 @@
 // Tables of pooling windows, and what all paths of the window-max engine share.
 #pragma once
 
+#include "cc/core/call/operations.h"
 #include "cc/core/cpu/tiling/tiling.h"
 #include "cc/core/geometry/pool_axis.h"
 
@@ -49,6 +50,13 @@ struct WindowTable {
     return {axis.StartOf(outputs.begin), axis.StartOf(outputs.end - 1) + axis.Span()};
   }
 
+  // Moves a cut between tiles back to where a window starts. Padding would otherwise put it inside
+  // one, which both tiles then take in their slow loop.
+  int64_t CutAtWindow(int64_t cut) const {
+    if (cut == axis.input) return cut;
+    return std::max<int64_t>(cut - (cut + axis.pad_before) % axis.stride, 0);
+  }
+
   // The inputs that decide who wins any window over `inputs`.
   Range DecidingInputs(Range inputs) const {
     return Hull(inputs, axis.InputsOf(axis.OutputsOver(inputs)));
@@ -58,6 +66,11 @@ struct WindowTable {
 inline constexpr int64_t kSmallWindow = 3;
 // Narrower pixels go through strips. The slower gradient kernels allow twice this.
 inline constexpr int64_t kStripPixelBytes = 16;
+
+// A step of mirror.h.
+struct Mirror {
+  Images input, result;
+};
 
 // What all paths of the engine know of a call.
 struct MaxPoolPlan {
@@ -82,6 +95,9 @@ struct MaxPoolPlan {
   Images values;
   Images result;
   int64_t lane_bytes;
+  Extreme extreme;
+  // Whether the result holds the winners themselves.
+  bool gives_extremes = false;
   WindowTable rows = {}, cols = {};
   Strips strips = {};
 };

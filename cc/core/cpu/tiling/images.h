@@ -41,6 +41,18 @@ struct Images {
     return images;
   }
 
+  // The same for a lone spatial axis, as images of one row.
+  static Images OfLines(const Operand& operand, int axis) {
+    const Shape& capacity = operand.capacity;
+    const int64_t channels = capacity.Product(axis + 1, capacity.rank());
+    Operand lines = operand;
+    const int64_t count = axis == 0 ? 1 : operand.shape[0] * capacity.Product(1, axis);
+    lines.shape = Shape::Of(std::array{count, int64_t{1}, operand.shape[axis], channels});
+    lines.capacity = lines.shape;
+    lines.capacity[2] = capacity[axis];
+    return Of(lines, 1);
+  }
+
   int64_t Bytes() const { return count * height * width * channels * SizeOf(dtype); }
 
   Images Slice(Range batch) const {
@@ -48,6 +60,41 @@ struct Images {
     slice.data = static_cast<char*>(data) + batch.begin * image_stride * SizeOf(dtype);
     slice.count = batch.size();
     return slice;
+  }
+
+  // The same rectangle of each image.
+  Images Part(Range rows, Range cols) const {
+    Images part = *this;
+    part.data = static_cast<char*>(data) +
+                (rows.begin * row_stride + cols.begin * channels) * SizeOf(dtype);
+    part.height = rows.size();
+    part.width = cols.size();
+    return part;
+  }
+
+  // With each byte of a pixel as a channel.
+  Images AsBytes() const {
+    const int64_t size = SizeOf(dtype);
+    return {data,
+            DType::kUInt8,
+            count,
+            height,
+            width,
+            channels * size,
+            image_stride * size,
+            row_stride * size,
+            outgrows_cache};
+  }
+
+  // Images of these extents, of which only `tile` exists: in `memory`, with rows `stride` apart.
+  Images HeldIn(void* memory, const Tile& tile, int64_t stride) const {
+    Images held = {nullptr, dtype, count, height, width, channels, tile.rows.size() * stride,
+                   stride,  false};
+    const int64_t corner = tile.images.begin * held.image_stride + tile.rows.begin * stride +
+                           tile.cols.begin * channels;
+    held.data =
+        reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(memory) - corner * SizeOf(dtype));
+    return held;
   }
 
   // Becomes images of the same extents and of type `type`, in scratch and without padding.

@@ -12,8 +12,8 @@ namespace tf_dynpool {
   X(ScatterByScans) X(ScatterInFlatRows) X(ScatterByRows) X(ScatterByTaps) X(ScatterStaged) \
   X(ScatterByWindows) \
   X(SumByAxis) X(SumInOnePass) X(SumSideBySide) X(SumByScans) X(SumOfPairs) X(SumInIntegers) \
-  X(LerpByAxis) X(LerpCorners) X(LerpSideBySide) X(EnlargeInBands) \
-  X(Gather) X(Convert) X(Nearest) X(NearestByShuffles)
+  X(LerpByAxis) X(LerpCorners) X(LerpSideBySide) X(EnlargeInBands) X(EnlargeByRows) \
+  X(SumOfBoxes) X(AddBoxes) X(Mirror) X(Gather) X(Convert) X(Nearest) X(NearestByShuffles)
 // clang-format on
 
 #define DYNPOOL_ENUMERATOR(name) k##name,

@@ -81,12 +81,17 @@ Status RunTiles(Path path, const Layout& layout, Host& host,
                 const std::function<void(const Tile&, Workspace)>& compute);
 
 template <typename Job>
-Status RunTiles(Job job, const Layout& layout, Host& host) {
-  auto kernel = baseline::ComputeTile<Job>;
+auto KernelFor([[maybe_unused]] const Layout& layout) {
 #if defined(__x86_64__)
-  if (layout.instruction_set == InstructionSet::kAvx2) kernel = avx2::ComputeTile<Job>;
-  if (layout.instruction_set == InstructionSet::kAvx512) kernel = avx512::ComputeTile<Job>;
+  if (layout.instruction_set == InstructionSet::kAvx2) return avx2::ComputeTile<Job>;
+  if (layout.instruction_set == InstructionSet::kAvx512) return avx512::ComputeTile<Job>;
 #endif
+  return baseline::ComputeTile<Job>;
+}
+
+template <typename Job>
+Status RunTiles(Job job, const Layout& layout, Host& host) {
+  const auto kernel = KernelFor<Job>(layout);
   return RunTiles(
       Job::kPath, layout, host,
       [&](const TileSize& size, Carver& carver) { job.Carve(size, carver); },

@@ -36,7 +36,7 @@ struct Tuning {
   int64_t preferred_tile = 32 << 10;
   // Rows and pixels are cut only to stay within the L2 cache.
   int64_t cache = 384 << 10;
-  // What goes through both passes of a 3-D pool at a time, so that the second finds the results
+  // What goes through both passes of a 3-D op at a time, so that the second finds the results
   // of the first in the cache.
   int64_t chunk = 1 << 20;
   // With its input, a result of this size is more than a typical last-level cache holds.

@@ -2,84 +2,10 @@
 #include "cc/core/geometry/call_geometry.h"
 #include "cc/tensorflow/xla/emitters.h"
 #include "cc/tensorflow/xla/portable/engines.h"
-#include "xla/hlo/builder/lib/constants.h"
+#include "cc/tensorflow/xla/portable/resolver.h"
 
 namespace tf_dynpool {
 namespace {
-
-// Crops or pads a buffer. Tensors of one shape may each have their own bounds.
-xla::XlaOp WithCapacity(xla::XlaOp buffer, const Operand& operand, const Shape& capacity) {
-  xla::PaddingConfig padding;
-  for (int axis = 0; axis < capacity.rank(); ++axis) {
-    padding.add_dimensions()->set_edge_padding_high(capacity[axis] - operand.capacity[axis]);
-  }
-  return xla::Pad(buffer, xla::ScalarLike(buffer, 1), padding);
-}
-
-// Reads geometry in the compiled program, and notes there whether it is valid. What
-// is wrong for any values has been raised before, by KnownParts.
-class HloResolver {
- public:
-  template <typename T>
-  using Number = Hlo<T>;
-
-  explicit HloResolver(const LoweredCall& lowered) : lowered_(lowered) {}
-
-  const Mask& is_valid() const { return is_valid_; }
-
-  Extents<Index> ShapeOf(const Operand& operand) const {
-    Extents<Index> shape = {operand.shape.rank()};
-    for (int axis = 0; axis < shape.rank; ++axis)
-      shape[axis] = Index(lowered_.Of(operand).extents[axis]);
-    return shape;
-  }
-  Index Integer(const Operand& operand, int64_t index) const {
-    return Cast<int64_t>(Entry(operand, index));
-  }
-  Hlo<double> Float(const Operand& operand, int64_t index) const {
-    return Cast<double>(Entry(operand, index));
-  }
-
-  template <typename... Parts>
-  Status Require(const Mask& condition, const Parts&...) {
-    is_valid_ = is_valid_ && All(condition);
-    return {};
-  }
-
-  // Checks all rows at once. Those in the padding of a bounded batch count as ones.
-  template <typename Check>
-  Status CheckEachRow(const Operand& table, Check check) {
-    const int last = table.shape.rank() - 1;
-    Index values = Cast<int64_t>(Array(lowered_.Of(table).buffer));
-    for (int axis = 0; axis < last; ++axis) {
-      const Index row = Positions(last + 1, axis, table.capacity[axis]);
-      values = Select(row < ShapeOf(table)[axis], values, 1);
-    }
-    Shape capacity = table.capacity;
-    for (int axis = 0; axis < last; ++axis) capacity[axis] = lowered_.buffer.dimensions(axis);
-    const xla::XlaOp per_image = WithCapacity(values.op(), table, capacity);
-    Extents<Index> columns = {valid_size_.rank = static_cast<int>(capacity[last])};
-    for (int i = 0; i < columns.rank; ++i) {
-      columns[i] = Index(xla::SliceInDim(values.op(), i, i + 1, 1, last));
-      valid_size_[i] = Index(xla::SliceInDim(per_image, i, i + 1, 1, last));
-    }
-    return check(0, columns);
-  }
-
-  // A column for each spatial axis, or an unknown rank if the call has no valid_size.
-  const Extents<Index>& valid_size() const { return valid_size_; }
-
- private:
-  Array Entry(const Operand& operand, int64_t index) const {
-    const xla::XlaOp buffer = lowered_.Of(operand).buffer;
-    if (operand.shape.rank() == 0) return Array(buffer);
-    return Array(xla::Reshape(xla::SliceInDim(buffer, index, index + 1, 1, 0), {}));
-  }
-
-  const LoweredCall& lowered_;
-  Mask is_valid_ = true;
-  Extents<Index> valid_size_;
-};
 
 // The engines see one batch axis.
 class Emitter {
@@ -96,7 +22,8 @@ class Emitter {
   absl::StatusOr<Padded> Emit() {
     for (int i = call_.operation.data.size(); i < call_.operands.count; ++i) {
       const Shape& shape = call_.operands[i].shape;
-      if (shape.rank() > 0 && shape[shape.rank() - 1] == kUnknown) {
+      const bool is_per_box = call_.operation.InputAt(i) == Input::kBoxIndices;
+      if (shape.rank() > 0 && shape[shape.rank() - 1] == kUnknown && !is_per_box) {
         return absl::InvalidArgumentError(
             absl::StrCat("Input ", i,
                          " holds geometry whose length is known only in the run, which this back "
@@ -131,28 +58,86 @@ class Emitter {
     }
     // These shapes do not come from the builder, which has none once it has met an error.
     const Operand &source = call_.Source(), &moved = call_.Values();
+    const bool is_crop = call_.operation.family == Family::kCrop;
     const Shape of_input = CapacityFor(source),
                 of_values = role_ == Role::kGrad ? CapacityFor(moved) : of_input;
     const Shape of_result = Shape::Of(lowered_.buffer.dimensions());
+    const std::optional<Boxes> boxes = is_crop ? std::optional(ReadBoxes()) : std::nullopt;
     const Dims result = WithOneBatchAxis(of_result), input_dims = WithOneBatchAxis(of_input);
-    if (of_input.IsEmpty() || of_values.IsEmpty() || of_result.IsEmpty()) {
+    if (of_input.IsEmpty() || of_values.IsEmpty() || of_result.IsEmpty() ||
+        (boxes && boxes->images.dims() == Dims{0})) {
       return Data(BroadcastTo(OfEmptyWindow(), result));
     }
     const Data input = DataOperand(source, of_input), values = DataOperand(moved, of_values);
     const std::vector<Pass> passes =
         MakePasses(input_dims, role_ == Role::kGrad ? WithOneBatchAxis(of_values) : result);
+    if (boxes) return EmitCrops(call_, passes, *boxes, values, result, type_);
+    if (call_.operation.Pads()) return EmitResizeWithPad(call_, passes, values, Fill(), type_);
     if (call_.operation.family == Family::kResize) return EmitResize(call_, passes, values, type_);
     if (call_.operation.engine == Engine::kWeightedSum) {
       return EmitAverage(call_, passes, geometry_.windows, values, type_);
     }
-    const Data pooled = EmitWindowMax(role_, passes, input, values, FlatIndices(input_dims));
+    const Data pooled =
+        EmitWindowMax(call_.operation, passes, input, values, FlatIndices(input_dims));
     return Data(xla::ConvertElementType(pooled.op(), type_));
   }
 
   Array OfEmptyWindow() const {
     if (role_ == Role::kArgmax) return Array(xla::ConvertElementType(Index(-1).op(), type_));
     const bool is_max = call_.operation.engine == Engine::kWindowMax && role_ == Role::kForward;
-    return Array((is_max ? xla::MinValue : xla::Zero)(Scope::Builder(), type_));
+    const auto loser = call_.operation.extreme == Extreme::kMaximum ? xla::MinValue : xla::MaxValue;
+    return Array((is_max ? loser : xla::Zero)(Scope::Builder(), type_));
+  }
+
+  Hlo<double> Fill() const {
+    return call_.HasFill() ? resolver_.Float(call_[Input::kFillValue], 0) : 0;
+  }
+
+  // `view` shapes each column of a table of boxes.
+  template <typename View>
+  static BoxOf<Hlo<float>> CornersOf(xla::XlaOp table, int last_axis, View view) {
+    const auto column = [&](int i) {
+      return Hlo<float>(view(xla::SliceInDim(table, i, i + 1, 1, last_axis)));
+    };
+    return {{column(0), column(2)}, {column(1), column(3)}};
+  }
+
+  Boxes ReadBoxes() {
+    const Operand &table = call_[Input::kBoxes], &indices = call_[Input::kBoxIndices];
+    const Shape list = Shape::Of(std::array{table.capacity[0]});
+    const bool has_ratio = call_.operation.geometry.Has(Input::kSamplingRatio);
+    const Boxes boxes = {
+        CornersOf(lowered_.Of(table).buffer, 1,
+                  [&](xla::XlaOp op) { return xla::Reshape(op, {list[0]}); }),
+        Cast<int64_t>(Array(WithCapacity(lowered_.Of(indices).buffer, indices, list))),
+        Clamp(geometry_.output[0], 0, list[0]),
+        has_ratio ? resolver_.Integer(call_[Input::kSamplingRatio], 0) : 0, Fill()};
+    const Mask is_sound = IsFinite(boxes.corners) && IsInBatch(boxes.images, geometry_.input[0]);
+    resolver_.Note(is_sound || Positions(1, 0, list[0]) >= boxes.count);
+    return boxes;
+  }
+
+  // Gives each of the two passes its side of the box of each image.
+  void PlaceBox(std::vector<Pass>& passes, const Dims& per_example) {
+    const Operand& table = call_[Input::kBox];
+    const int last = table.shape.rank() - 1, batch_rank = options_.BatchRank(geometry_.input.rank);
+    Shape capacity = table.capacity;
+    for (int axis = 0; axis < last; ++axis) capacity[axis] = lowered_.buffer.dimensions(axis);
+    const auto corners = CornersOf(
+        WithCapacity(lowered_.Of(table).buffer, table, capacity), last,
+        [&](xla::XlaOp op) { return xla::Reshape(op, last == 0 ? Dims{} : per_example); });
+    const Dims batch(lowered_.buffer.dimensions().begin(),
+                     lowered_.buffer.dimensions().begin() + batch_rank);
+    Mask is_padding = false;
+    for (int axis = 0; axis < batch_rank; ++axis) {
+      is_padding = is_padding || Positions(batch_rank, axis, batch[axis]) >= geometry_.input[axis];
+    }
+    Pass &cols = passes[0], &rows = passes[1];
+    resolver_.Note(IsWithin(corners, rows.input, cols.input) ||
+                   Mask(xla::Reshape(BroadcastTo(is_padding, batch), per_example)));
+    rows.box = corners.rows;
+    cols.box = corners.cols;
+    for (Pass& pass : passes) pass.input = Index(BroadcastTo(pass.input, per_example));
   }
 
   Dims WithOneBatchAxis(const Shape& capacity) const {
@@ -166,7 +151,8 @@ class Emitter {
   Shape CapacityFor(const Operand& operand) const {
     Shape capacity = operand.capacity;
     const int rank = capacity.rank(), channels = options_.ChannelAxis(rank);
-    for (int axis = 0; axis < options_.BatchRank(rank); ++axis)
+    const bool shares_batch = call_.operation.family != Family::kCrop;
+    for (int axis = 0; shares_batch && axis < options_.BatchRank(rank); ++axis)
       capacity[axis] = lowered_.buffer.dimensions(axis);
     if (!MayPoolChannels()) capacity[channels] = lowered_.buffer.dimensions(channels);
     return capacity;
@@ -185,6 +171,8 @@ class Emitter {
 
   std::vector<Pass> MakePasses(const Dims& input, const Dims& output) {
     std::vector<Pass> passes;
+    Dims per_example(rank_, 1);
+    per_example[0] = input[0];
     // Counted from the last, as stock resizes along the width first.
     for (int axis = rank_ - 1; axis > 0; --axis) {
       if (axis == options_.ChannelAxis(rank_) && !MayPoolChannels()) continue;
@@ -196,14 +184,14 @@ class Emitter {
                    geometry_.input[original],
                    Clamp(geometry_.output[original], 0, output[axis])};
       if (const Extents<Index>& sizes = resolver_.valid_size(); sizes.rank != kUnknown) {
-        Dims per_example(rank_, 1);
-        per_example[0] = input[0];
         const Index size = sizes[axis - options_.FirstSpatialAxis(rank_)];
         pass.input = Index(xla::Reshape(size.op(), per_example));
       }
-      if (call_.operation.family != Family::kResize) PlaceWindows(pass);
+      const Family family = call_.operation.family;
+      if (family == Family::kPool || family == Family::kAdaptivePool) PlaceWindows(pass);
       passes.push_back(pass);
     }
+    if (call_.operation.HasBox()) PlaceBox(passes, per_example);
     SortShrinkingFirst(passes);
     return passes;
   }

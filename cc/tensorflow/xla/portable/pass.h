@@ -5,6 +5,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "cc/core/geometry/pool_axis.h"
 #include "cc/tensorflow/xla/portable/hlo.h"
@@ -51,8 +52,10 @@ struct Pass {
 
   int rank, axis;
   int64_t input_capacity, output_capacity;
-  // The true extents. With valid_size, `input` varies along axis 0.
+  // The true extents. With valid_size or a box, `input` varies along axis 0.
   Index input, output;
+  // The interval of the input that a resize samples, if not all.
+  std::optional<RangeOf<Hlo<float>>> box = {};
   // The distance between the taps of a window.
   Index step = 1;
   std::function<WindowTaps<Index>(const Index& output)> taps_of = nullptr;
@@ -79,6 +82,21 @@ class Sum {
  private:
   Hlo<Real> total_, excess_;
 };
+
+// `weight_of(output, input)` gives the weight of a tap.
+template <typename Real, typename WeightOf>
+Hlo<Real> SumTaps(const Pass& pass, bool transpose, const Hlo<Real>& values, WeightOf weight_of,
+                  bool skips_zeros = false) {
+  Sum<Real> sum(
+      pass.Fill(Hlo<Real>(0), values, transpose ? pass.input_capacity : pass.output_capacity));
+  const auto add = [&](const Index& output, const Index& input, const Mask& is_tap) {
+    const Hlo<Real> value = Take(values, transpose ? output : input, pass.axis);
+    const Hlo<Real> weight = Cast<Real>(weight_of(output, input));
+    sum.Add(Select(skips_zeros ? is_tap && weight != 0 : is_tap, value * weight, 0));
+  };
+  transpose ? pass.ForEachOutput(sum.State(), add) : pass.ForEachInput(sum.State(), add);
+  return sum.total();
+}
 
 // Any order gives the same result, and this one the smallest arrays on the way.
 inline void SortShrinkingFirst(std::vector<Pass>& passes) {

@@ -5,19 +5,6 @@
 namespace tf_dynpool {
 namespace {
 
-// `weight_of(output, input)` gives the weight of a tap.
-template <typename Real, typename WeightOf>
-Hlo<Real> SumTaps(const Pass& pass, bool transpose, const Hlo<Real>& values, WeightOf weight_of) {
-  Sum<Real> sum(
-      pass.Fill(Hlo<Real>(0), values, transpose ? pass.input_capacity : pass.output_capacity));
-  const auto add = [&](const Index& output, const Index& input, const Mask& is_tap) {
-    const Hlo<Real> value = Take(values, transpose ? output : input, pass.axis);
-    sum.Add(Select(is_tap, value * Cast<Real>(weight_of(output, input)), 0));
-  };
-  transpose ? pass.ForEachOutput(sum.State(), add) : pass.ForEachInput(sum.State(), add);
-  return sum.total();
-}
-
 template <typename Values, typename Apply>
 Values ApplyPasses(std::vector<Pass> passes, bool transpose, Values values, Apply apply) {
   if (transpose) std::reverse(passes.begin(), passes.end());
@@ -41,9 +28,16 @@ Index FirstOutput(const Pass& pass, IsPast is_past) {
   return low;
 }
 
+template <typename Float>
+SamplingAxis<Float, Hlo> SamplerOf(const Options& options, const Pass& pass) {
+  if (!pass.box) return {options, pass.input, pass.output};
+  return {
+      options, pass.input, pass.output, {Cast<Float>(pass.box->begin), Cast<Float>(pass.box->end)}};
+}
+
 template <typename Float, typename Real>
 Hlo<Real> Resample(const Options& options, Pass pass, bool transpose, const Hlo<Real>& values) {
-  const SamplingAxis<Float, Hlo> axis(options, pass.input, pass.output);
+  const auto axis = SamplerOf<Float>(options, pass);
   if (options.IsPlainBilinear() && !transpose) {
     const auto [low, high, weight] = axis.LerpOf(pass.Outputs());
     const Hlo<Real> a = Take(values, low, pass.axis), b = Take(values, high, pass.axis);
@@ -73,8 +67,7 @@ Data ResizeIn(const Call& call, const std::vector<Pass>& passes, const Data& val
   const bool transpose = call.operation.role == Role::kGrad;
   if (call.options.method == Method::kNearest && !transpose) {
     return ApplyPasses(passes, false, values, [&](const Pass& pass, const Data& data) {
-      const SamplingAxis<Float, Hlo> axis(call.options, pass.input, pass.output);
-      return Take(data, axis.NearestOf(pass.Outputs()), pass.axis);
+      return Take(data, SamplerOf<Float>(call.options, pass).NearestOf(pass.Outputs()), pass.axis);
     });
   }
   const auto resample = [&](const Pass& pass, const Hlo<Real>& data) {
@@ -122,8 +115,29 @@ Data EmitResize(const Call& call, const std::vector<Pass>& passes, const Data& v
                           ? (has_long_sums ? ResizeIn<double, double> : ResizeIn<double, float>)
                           : (has_long_sums ? ResizeIn<float, double> : ResizeIn<float, float>);
   const Data result = ConvertTo(result_type, resize(call, passes, values));
-  return call.options.IsPlainBilinear() && !transpose ? UnlessSameSize(passes, values, result)
-                                                      : result;
+  const bool may_only_convert =
+      call.options.IsPlainBilinear() && !transpose && !call.operation.HasBox();
+  return may_only_convert ? UnlessSameSize(passes, values, result) : result;
+}
+
+Data EmitResizeWithPad(const Call& call, const std::vector<Pass>& targets, Data values,
+                       const Hlo<double>& fill, xla::PrimitiveType result_type) {
+  const bool transpose = call.operation.role == Role::kGrad;
+  std::vector<Pass> passes = targets;
+  std::vector<RangeOf<Index>> placed;
+  for (int i = 0; i < 2; ++i) {
+    const Pass &own = targets[i], &other = targets[1 - i];
+    placed.push_back(Fitted(own.input, own.output, other.input, other.output));
+    passes[i].output = placed[i].size();
+    if (transpose) values = Take(values, own.Outputs() + placed[i].begin, own.axis);
+  }
+  values = EmitResize(call, passes, values, result_type);
+  for (int i = 0; i < 2 && !transpose; ++i) {
+    const Index position = passes[i].Outputs() - placed[i].begin;
+    values = Select(position >= 0 && position < passes[i].output,
+                    Take(values, position, passes[i].axis), ConvertTo(result_type, fill));
+  }
+  return values;
 }
 
 }  // namespace tf_dynpool

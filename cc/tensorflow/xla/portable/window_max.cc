@@ -63,12 +63,19 @@ Data Scatter(const std::vector<Pass>& passes, const std::vector<Index>& ids, con
 
 }  // namespace
 
-Data EmitWindowMax(Role role, const std::vector<Pass>& passes, const Data& input,
+Data EmitWindowMax(const Operation& operation, const std::vector<Pass>& passes, const Data& given,
                    const Data& values, const Index& ids) {
+  const Role role = operation.role;
+  const auto mirror = [&](const Data& data) {
+    if (operation.extreme == Extreme::kMaximum) return data;
+    return Data(xla::primitive_util::IsIntegralType(data.type()) ? xla::Not(data.op())
+                                                                 : xla::Neg(data.op()));
+  };
+  const Data input = mirror(given);
   if (role == Role::kForward) {
     Data maxima = input;
     for (const Pass& pass : passes) maxima = Maxima(pass, maxima);
-    return maxima;
+    return mirror(maxima);
   }
   // XLA drops the values from a loop whose result does not need them.
   Candidates winners = {input, Index(BroadcastTo(ids, input.dims())),

@@ -80,14 +80,18 @@ struct IndexJob {
 
 template <typename Index>
 __global__ void WriteIndices(const __grid_constant__ IndexJob job) {
-  int64_t extents[4];
-  for (int axis = 1; axis < 4; ++axis) extents[axis] = job.geometry.get().axes[axis].input;
+  // An axis beyond the rank has one position.
+  const int rank = job.trail.chain.passes[0].capacity.rank();
+  int64_t extents[kMaxPoolRank];
+  for (int axis = 1; axis < kMaxPoolRank; ++axis)
+    extents[axis] = axis < rank ? job.geometry.get().axes[axis].input : 1;
   for (int64_t output = FirstItem(); output < job.trail.count; output += ItemStep()) {
     Place place;
     int64_t index = -1;
     if (job.trail.Follow(output, &place)) {
       index = job.includes_batch ? place.positions[0] : 0;
-      for (int axis = 1; axis < 4; ++axis) index = index * extents[axis] + place.positions[axis];
+      for (int axis = 1; axis < kMaxPoolRank; ++axis)
+        index = index * extents[axis] + place.positions[axis];
     }
     static_cast<Index*>(job.result)[output] = static_cast<Index>(index);
   }

@@ -1,4 +1,4 @@
-#include "cc/core/cuda/ordered.h"
+#include "cc/core/cuda/max/ordered.h"
 #include "cc/core/cuda/separable.h"
 
 namespace tf_dynpool::cuda {
@@ -55,13 +55,14 @@ struct WinnersOp {
 
 }  // namespace
 
-Status FindWinners(const Pass& pass, const Tensor& input, const Winners& winners,
+Status FindWinners(Extreme extreme, const Pass& pass, const Tensor& input, const Winners& winners,
                    const Device& device) {
-  return VisitOrdered(input.dtype, pass.channels, {input.data}, [&](auto order, auto lanes) {
-    const WinnersOp<typename decltype(order)::Stored, lanes()> op = {order, input, winners.codes,
-                                                                     winners.code};
-    return LaunchSeparable(op, pass, device);
-  });
+  return VisitOrdered(extreme, input.dtype, pass.channels, {input.data},
+                      [&](auto order, auto lanes) {
+                        const WinnersOp<typename decltype(order)::Stored, lanes()> op = {
+                            order, input, winners.codes, winners.code};
+                        return LaunchSeparable(op, pass, device);
+                      });
 }
 
 }  // namespace tf_dynpool::cuda

@@ -1,4 +1,4 @@
-#include "cc/core/cuda/ordered.h"
+#include "cc/core/cuda/max/ordered.h"
 #include "cc/core/cuda/separable.h"
 
 namespace tf_dynpool::cuda {
@@ -31,7 +31,7 @@ struct MaxOp {
 
   struct Target : Pointer<T> {
     __device__ void Store(const Pack<Partial, N>& maxima) const {
-      Pointer<T>::Store(order.FlipSigns(maxima));
+      Pointer<T>::Store(order.Flip(maxima));
     }
 
     Ordered<T> order;
@@ -49,13 +49,13 @@ struct MaxOp {
 
 }  // namespace
 
-Status WindowMax(const Pass& pass, const Tensor& input, const Tensor& result,
+Status WindowMax(Extreme extreme, const Pass& pass, const Tensor& input, const Tensor& result,
                  const Device& device) {
   const auto launch = [&](auto order, auto lanes) {
     const MaxOp<typename decltype(order)::Stored, lanes()> op = {order, input, result};
     return LaunchSeparable(op, pass, device);
   };
-  return VisitOrdered(input.dtype, pass.channels, {input.data, result.data}, launch);
+  return VisitOrdered(extreme, input.dtype, pass.channels, {input.data, result.data}, launch);
 }
 
 }  // namespace tf_dynpool::cuda

@@ -3,7 +3,7 @@
 // For one row of windows at a time, each column finds its winning row, and each window its winning
 // column. A window's value goes to that column, and from there to that row. The steps take a row as
 // one run of numbers, whatever the channels and the stride, so tiles have whole pixels.
-#include "cc/core/cpu/max/window_row.h"
+#include "cc/core/cpu/max/scatter/window_row.h"
 #include "cc/core/cpu/simd/passes.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {

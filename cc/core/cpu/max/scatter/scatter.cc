@@ -1,7 +1,8 @@
 // The paths add in different orders, so only the geometry may pick one.
-#include "cc/core/cpu/max/scatter.h"
+#include "cc/core/cpu/max/scatter/scatter.h"
 
 #include "cc/core/cpu/max/engine.h"
+#include "cc/core/cpu/max/mirror.h"
 
 namespace tf_dynpool {
 namespace {
@@ -49,6 +50,17 @@ int64_t MostWindows(const WindowTable& table, int64_t extent) {
 int64_t MostDeciding(const WindowTable& table, int64_t extent) {
   return LongestReach(table.axis.input, extent,
                       [&](Range inputs) { return table.DecidingInputs(inputs); });
+}
+
+// For a job whose tiles count inputs. One that goes by taps may move a tile's start back to that
+// of a window.
+template <typename Job>
+Status RunOverInputs(const Job& job, const Layout& layout, Host& host) {
+  return RunForExtreme(job, layout, host, [](const WindowTable& table, Range inputs) {
+    if constexpr (std::is_same_v<Job, ScatterByTaps>)
+      inputs.begin = table.CutAtWindow(inputs.begin);
+    return table.DecidingInputs(inputs);
+  });
 }
 
 }  // namespace
@@ -99,10 +111,11 @@ void ScatterByTaps::Carve(const TileSize& size, Carver& carver) {
   for (Buffer& row : stage) row = carver.Take(staged_windows * along.stride * pixel_bytes);
 }
 
-Status ScatterToWinners(const PoolAxis& rows, const PoolAxis& cols, const Images& input,
-                        const Images& values, const Images& result, Host& host) {
+Status ScatterToWinners(Extreme extreme, const PoolAxis& rows, const PoolAxis& cols,
+                        const Images& input, const Images& values, const Images& result,
+                        Host& host) {
   if (result.Bytes() == 0) return {};
-  MaxPoolPlan plan = {input, values, result, SizeOf(RealOf(input.dtype))};
+  MaxPoolPlan plan = {input, values, result, SizeOf(RealOf(input.dtype)), extreme};
   Scratch scratch(host);
   DYNPOOL_RETURN_IF_ERROR(plan.Tabulate(rows, cols, scratch));
   // Each tile finds the winners in its overlap again, so that should be a small part of it.
@@ -115,24 +128,24 @@ Status ScatterToWinners(const PoolAxis& rows, const PoolAxis& cols, const Images
   if (Allows(Path::kScatterByTaps) && is_plain && SuitsTaps(plan)) {
     // Height costs no scratch, and the windows on a cut take a slow loop.
     const int64_t share = input.count * input.height / (2 * host.NumThreads());
-    return RunTiles(ScatterByTaps{plan}, layout_of(std::clamp(share, 16 * overlap, 128 * overlap)),
-                    host);
+    return RunOverInputs(ScatterByTaps{plan},
+                         layout_of(std::clamp(share, 16 * overlap, 128 * overlap)), host);
   }
   if (Allows(Path::kScatterByWindows) && is_plain && SuitsWindows(plan)) {
     Layout layout(input, values, result.Bytes());
     layout.flushes_subnormals = false;
-    return RunTiles(ScatterByWindows{plan}, layout, host);
+    return RunOverWindows(ScatterByWindows{plan}, layout, host);
   }
   if (Allows(Path::kScatterByRows) && is_plain && SuitsRows(plan)) {
     Layout layout = layout_of(16 * std::max<int64_t>(overlap, 1));
     layout.needs_whole_pixels = true;
-    return RunTiles(ScatterByRows{plan}, layout, host);
+    return RunOverInputs(ScatterByRows{plan}, layout, host);
   }
   if (Allows(Path::kScatterInFlatRows) && input.dtype == DType::kFloat32 && plan.SuitsFlatRows()) {
-    return RunTiles(ScatterInFlatRows{{plan}}, layout_of(8 * overlap), host);
+    return RunOverInputs(ScatterInFlatRows{{plan}}, layout_of(8 * overlap), host);
   }
   plan.strips.are_used = PrefersStrips(result, plan.lane_bytes, 2 * kStripPixelBytes);
-  return RunTiles(ScatterByScans{plan}, layout_of(8 * overlap), host);
+  return RunOverInputs(ScatterByScans{plan}, layout_of(8 * overlap), host);
 }
 
 }  // namespace tf_dynpool

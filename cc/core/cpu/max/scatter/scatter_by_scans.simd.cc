@@ -1,8 +1,8 @@
 // The max-pool gradient for windows of any size. It finds winners as gather.simd.cc does, and
 // values go back to them one axis at a time.
-#include "cc/core/cpu/max/flat_winners.h"
 #include "cc/core/cpu/max/max_line.h"
-#include "cc/core/cpu/max/reverse_scans.h"
+#include "cc/core/cpu/max/scatter/flat_winners.h"
+#include "cc/core/cpu/max/scatter/reverse_scans.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
 namespace {

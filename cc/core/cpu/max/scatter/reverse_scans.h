@@ -1,7 +1,7 @@
 // The max-pool gradient along one axis, for any windows.
 #pragma once
 
-#include "cc/core/cpu/max/scatter.h"
+#include "cc/core/cpu/max/scatter/scatter.h"
 #include "cc/core/cpu/max/slide.h"
 #include "cc/core/cpu/simd/passes.h"
 

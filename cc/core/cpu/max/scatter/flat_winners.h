@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cc/core/cpu/max/flat_max.h"
-#include "cc/core/cpu/max/scatter.h"
+#include "cc/core/cpu/max/scatter/scatter.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
 

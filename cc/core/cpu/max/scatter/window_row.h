@@ -1,7 +1,7 @@
 // The steps of scatter_by_rows.simd.cc along one row of windows.
 #pragma once
 
-#include "cc/core/cpu/max/scatter.h"
+#include "cc/core/cpu/max/scatter/scatter.h"
 #include "cc/core/cpu/max/slide.h"
 #include "cc/core/cpu/simd/passes.h"
 

@@ -1,6 +1,6 @@
 // The max-pool gradient for windows that tile each row. Each finds its winner in registers, and
 // writes the results of all its inputs.
-#include "cc/core/cpu/max/scatter.h"
+#include "cc/core/cpu/max/scatter/scatter.h"
 #include "cc/core/cpu/max/slide.h"
 #include "cc/core/cpu/simd/passes.h"
 

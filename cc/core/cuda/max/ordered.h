@@ -11,38 +11,46 @@ struct Ordered {
   using Stored = T;
   static constexpr bool kIsFloat = !std::is_integral_v<T>;
   using Rank = std::conditional_t<sizeof(T) == 8, T, std::conditional_t<kIsFloat, float, uint32_t>>;
+  using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
   template <int N>
   __device__ auto RowAt(AnyBuffer buffer, int64_t offset) const {
     return [*this, row = Pointer<T>(buffer, offset)](uint32_t further) {
-      return FlipSigns(row.template Load<Rank, N>(further));
+      return Flip(row.template Load<Rank, N>(further));
     };
   }
 
   // Its own inverse.
   template <int N>
-  __device__ Pack<Rank, N> FlipSigns(Pack<Rank, N> pack) const {
-    if constexpr (!kIsFloat) {
-      for (int lane = 0; lane < N; ++lane) pack[lane] ^= sign_bit;
-    }
+  __device__ Pack<Rank, N> Flip(Pack<Rank, N> pack) const {
+    for (int lane = 0; lane < N; ++lane)
+      pack[lane] = BitCast<Rank>(BitCast<Bits>(pack[lane]) ^ flips);
     return pack;
   }
 
-  // Zero for an unsigned type.
-  Rank sign_bit;
+  // The sign of a signed integer. A minimum reverses the order: it flips the sign of a float, and
+  // all bits of an integer.
+  Bits flips;
 };
 
 // Calls `visit` with the Ordered for `dtype`, and the lanes that suit the buffers.
 template <typename Visitor>
-Status VisitOrdered(DType dtype, int64_t channels, std::initializer_list<const void*> buffers,
-                    Visitor visit) {
+Status VisitOrdered(Extreme extreme, DType dtype, int64_t channels,
+                    std::initializer_list<const void*> buffers, Visitor visit) {
   return VisitDType(dtype, [&](auto zero) {
     using Stored = decltype(zero);
     using T = typename std::conditional_t<std::is_integral_v<Stored>, std::make_unsigned<Stored>,
                                           Type<Stored>>::type;
     Ordered<T> order = {};
     if constexpr (std::is_integral_v<Stored> && std::is_signed_v<Stored>) {
-      order.sign_bit = static_cast<T>(std::numeric_limits<Stored>::min());
+      order.flips = static_cast<T>(std::numeric_limits<Stored>::min());
+    }
+    if (extreme == Extreme::kMinimum) {
+      if constexpr (std::is_integral_v<T>) {
+        order.flips ^= std::numeric_limits<T>::max();
+      } else {
+        order.flips = typename Ordered<T>::Bits{1} << (8 * sizeof order.flips - 1);
+      }
     }
     return WithLanes<T>(channels, buffers, [&](auto lanes) { return visit(order, lanes); });
   });

@@ -2,9 +2,9 @@
 //
 // A window's value is handed from tap to tap, and the first that equals the maximum keeps it.
 // A position's sum waits in scratch until the last window over it has added its share.
-#include "cc/core/cpu/max/scatter.h"
+#include "cc/core/cpu/max/scatter/scatter.h"
+#include "cc/core/cpu/max/scatter/tap_roles.h"
 #include "cc/core/cpu/max/slide.h"
-#include "cc/core/cpu/max/tap_roles.h"
 #include "cc/core/cpu/simd/passes.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
@@ -237,19 +237,12 @@ class TapScatter {
   Real* sums_;
 };
 
-// Moves a cut between tiles back to where a window starts. Padding would otherwise put it inside
-// one, which both tiles then take in their slow loop.
-int64_t CutAtWindow(const PoolAxis& axis, int64_t cut) {
-  if (cut == axis.input) return cut;
-  return std::max<int64_t>(cut - (cut + axis.pad_before) % axis.stride, 0);
-}
-
 }  // namespace
 
 template <>
 void ComputeTile(const ScatterByTaps& plan, const Tile& planned, Workspace workspace) {
-  const Tile tile = planned.WithRows({CutAtWindow(plan.rows.axis, planned.rows.begin),
-                                      CutAtWindow(plan.rows.axis, planned.rows.end)});
+  const Tile tile = planned.WithRows(
+      {plan.rows.CutAtWindow(planned.rows.begin), plan.rows.CutAtWindow(planned.rows.end)});
   if (tile.rows.size() == 0) return;
   WithFloat(plan.input.dtype, [&](auto zero) {
     using T = decltype(zero);

@@ -1,0 +1,103 @@
+"""The usual augmentation for classifiers."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tf_dynpool._api import read
+from tf_dynpool.layers._augmentation import RandomLayer
+from tf_dynpool.layers._common import constant_size, exported
+
+# As in torchvision.
+_ATTEMPTS = 10
+
+
+@exported
+class RandomResizedCrop(RandomLayer):
+    """Resizes a random box of each image, and at inference the largest central one that fits.
+
+    >>> layer = dp.layers.RandomResizedCrop(16, 16, seed=1)
+    >>> layer(tf.zeros([4, 40, 50, 3], tf.uint8), training=True).shape
+    TensorShape([4, 16, 16, 3])
+
+    It takes images or a dict, as `RandomResize` does. Under `jit_compile=True` one compilation
+    serves all boxes.
+
+    Args:
+      height, width: Of the result.
+      scale: The least and the most of an image's area that its box takes.
+      ratio: The least and the most of a box's width over its height.
+      interpolation, antialias, data_format, seed, bounding_box_format: As for `RandomResize`.
+    """
+
+    _config = ("height", "width", "scale", "ratio")
+
+    def __init__(
+        self,
+        height: int,
+        width: int,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: str = "bilinear",
+        antialias: bool = True,
+        data_format: str | None = None,
+        seed: int | None = None,
+        *,
+        bounding_box_format: str | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(interpolation, antialias, data_format, seed, bounding_box_format, **kwargs)
+        self._static_size = (*constant_size("height", height, 1), *constant_size("width", width, 1))
+        self.height, self.width = self._static_size
+        self.scale, self.ratio = _read_range("scale", scale), _read_range("ratio", ratio)
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        data = self._read(inputs)
+        images, before, valid_size = self._densified(data["images"])
+        height, width = tf.unstack(before, 2, -1)
+        if training:
+            box = self._draw(tf.shape(images)[:-3], height, width)
+        else:
+            rows = tf.minimum(height, width * self.height / self.width)
+            cols = tf.minimum(width, height * self.width / self.height)
+            top, left = (height - rows) / 2, (width - cols) / 2
+            box = tf.stack([top, left, height - top, width - left], -1)
+        size = [self.height, self.width]
+        data = self._move(data, images, before, size, box=box, valid_size=valid_size)
+        return data if isinstance(inputs, dict) else data["images"]
+
+    def _draw(self, batch: tf.Tensor, height: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
+        """The first attempt that fits its image, or else a central box of the nearest ratio."""
+        shape = tf.concat([[4], batch, [_ATTEMPTS]], 0)
+        seed = tf.cast(self.generator.next(), tf.int32)
+        share, skew, down, along = tf.unstack(tf.random.stateless_uniform(shape, seed), 4)
+        (least, most), (narrowest, widest) = self.scale, self.ratio
+        area = (height * width)[..., None] * (least + share * (most - least))
+        ratio = narrowest * tf.exp(skew * math.log(widest / narrowest))
+        rows, cols = tf.round(tf.sqrt(area / ratio)), tf.round(tf.sqrt(area * ratio))
+        spare_rows, spare_cols = height[..., None] - rows, width[..., None] - cols
+        top = tf.minimum(tf.floor(down * (spare_rows + 1)), spare_rows)
+        left = tf.minimum(tf.floor(along * (spare_cols + 1)), spare_cols)
+        fits = (tf.minimum(rows, cols) >= 1) & (tf.minimum(spare_rows, spare_cols) >= 0)
+        priority = tf.cast(fits, tf.float32) * [2.0**-i for i in range(_ATTEMPTS)]
+        best = tf.reduce_max(priority, -1, keepdims=True)
+        is_first = tf.cast(fits & tf.equal(priority, best), tf.float32)[..., None]
+        drawn = tf.reduce_sum(tf.stack([top, left, top + rows, left + cols], -1) * is_first, -2)
+        return tf.where(best > 0, drawn, self._central(height, width))
+
+    def _central(self, height: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
+        rows = tf.maximum(tf.minimum(height, tf.round(width / self.ratio[0])), 1)
+        cols = tf.maximum(tf.minimum(width, tf.round(height * self.ratio[1])), 1)
+        top, left = tf.floor((height - rows) / 2), tf.floor((width - cols) / 2)
+        return tf.stack([top, left, top + rows, left + cols], -1)
+
+
+def _read_range(name: str, value: Any) -> tuple[float, float]:
+    ends = [read.number(name, end) for end in read.entries(value) or ()]
+    if len(ends) != 2 or any(map(read.is_tensor, ends)) or not 0 < ends[0] <= ends[1] < math.inf:
+        raise ValueError(
+            f"`{name}` must be two positive Python numbers, the lower first, but is {value!r}."
+        )
+    return ends[0], ends[1]

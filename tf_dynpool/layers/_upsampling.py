@@ -1,0 +1,103 @@
+"""The drop-ins for Keras's upsampling layers."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_dynpool._api import read
+from tf_dynpool._api.resizing_nd import METHODS, resize_axes
+from tf_dynpool._api.sampling import read_method
+from tf_dynpool.layers._common import ImageLayer, Shape, exported, static_size
+
+
+class _UpSampling(ImageLayer):
+    size: Any
+    align_corners: bool
+    _flags = ("align_corners",)
+
+    def _set_interpolation(self, interpolation: str) -> None:
+        name = interpolation.lower() if isinstance(interpolation, str) else interpolation
+        self.interpolation = read_method("interpolation", name, METHODS)
+
+    def call(self, inputs: Any, size: Any = None) -> tf.Tensor:
+        inputs = read.number_tensor("inputs", inputs, or_bool=True)
+        repeats = self.interpolation == "nearest"
+        resized = resize_axes(
+            self.spatial_rank,
+            inputs,
+            None,
+            self.interpolation,
+            scale=read.integers("size", self.size if size is None else size),
+            align_corners=self.align_corners,
+            data_format=self._layout,
+            # As in Keras, the arithmetic is float32 and the result has the type of the inputs.
+            dtype=inputs.dtype if repeats or inputs.dtype != tf.float64 else None,
+            size_bound=self.size_bound,
+            # In float32, a signal of millions of samples would not be repeated evenly.
+            float64_positions=repeats and self.spatial_rank == 1,
+        )
+        return tf.cast(resized, inputs.dtype)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return self._output_shape(input_shape, self.size)
+
+    def compute_output_spec(self, inputs: Any, size: Any = None) -> Any:
+        shape = self._output_shape(inputs.shape, self.size if size is None else size)
+        return keras.KerasTensor(shape, inputs.dtype)
+
+    def _output_shape(self, shape: Shape, size: Any) -> Shape:
+        extents = shape[2:] if self.data_format == "channels_first" else shape[1:-1]
+        pairs = zip(extents, static_size("size", size, self.spatial_rank), strict=True)
+        return self._with_size(shape, [n and factor and n * factor for n, factor in pairs])
+
+    def get_config(self) -> dict[str, Any]:
+        # Keras's 1-D and 3-D layers have no such key.
+        own = {} if self.interpolation == "nearest" else {"interpolation": self.interpolation}
+        return super().get_config() | own
+
+
+@exported
+class UpSampling2D(_UpSampling, keras.layers.UpSampling2D):  # type: ignore[misc]
+    """Keras's layer of this name, whose call also takes the factors `size`, which may be a tensor.
+
+    >>> dp.layers.UpSampling2D(interpolation="bilinear")(tf.ones([1, 4, 5, 3])).shape
+    TensorShape([1, 8, 10, 3])
+
+    The constructor also takes `align_corners` and `size_bound`, as `resize` does.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._set_interpolation(self.interpolation)
+
+
+@exported
+class UpSampling1D(_UpSampling, keras.layers.UpSampling1D):  # type: ignore[misc]
+    """Keras's layer of this name, with `interpolation` and all else that `UpSampling2D` takes.
+
+    >>> layer = dp.layers.UpSampling1D(interpolation="linear")
+    >>> layer(tf.constant([[[0.0], [4.0]]])).numpy().ravel().tolist()
+    [0.0, 1.0, 3.0, 4.0]
+    """
+
+    spatial_rank, data_format = 1, "channels_last"
+
+    def __init__(self, *args: Any, interpolation: str = "nearest", **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._set_interpolation(interpolation)
+
+
+@exported
+class UpSampling3D(_UpSampling, keras.layers.UpSampling3D):  # type: ignore[misc]
+    """Keras's layer of this name, with `interpolation` and all else that `UpSampling2D` takes.
+
+    >>> dp.layers.UpSampling3D(interpolation="trilinear")(tf.ones([1, 2, 4, 5, 3])).shape
+    TensorShape([1, 4, 8, 10, 3])
+    """
+
+    spatial_rank = 3
+
+    def __init__(self, *args: Any, interpolation: str = "nearest", **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._set_interpolation(interpolation)
