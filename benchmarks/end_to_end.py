@@ -37,10 +37,12 @@ def pipelines(jpeg_size: tuple[int, int], method: str, antialias: bool) -> Runs:
         )
         return lambda: list(dataset)
 
+    def stock(x: Any) -> Any:
+        return tf.saturate_cast(tf.round(tf.image.resize(x, **options)), tf.uint8)
+
     return {
-        "stock": pipeline(
-            lambda x: tf.saturate_cast(tf.round(tf.image.resize(x, **options)), tf.uint8)
-        ),
+        "stock": pipeline(stock),
+        "fast_ops": dp.fast_ops()(pipeline)(stock),
         "ours": pipeline(ours),
         "fixed_point": pipeline(functools.partial(ours, fixed_point=True)),
     }
@@ -93,7 +95,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args().rounds
-    print("| images per second | stock | ours | `fixed_point` |\n| --- |" + " ---: |" * 3)
+    print("| images per second | stock | `fast_ops()` | ours | `fixed_point` |")
+    print("| --- |" + " ---: |" * 4)
     for size in ((375, 500), (1080, 1920)):
         for method, antialias in (("bilinear", False), ("bicubic", True)):
             times = best_times(pipelines(size, method, antialias), rounds)
@@ -101,10 +104,11 @@ def main() -> None:
             print(f"| {row} | " + " | ".join(f"{IMAGES / t:.0f}" for t in times) + " |")
     steps = {
         "stock": training_step(tf.nn.max_pool2d, tf.image.resize),
+        "fast_ops()": dp.fast_ops()(training_step(tf.nn.max_pool2d, tf.image.resize)),
         "ours": training_step(dp.max_pool2d, dp.resize),
     }
-    stock, ours = best_times(steps, 4 * rounds)
-    print(f"\nA training step takes {1e3 * stock:.0f} ms with stock, and {1e3 * ours:.0f} ms here.")
+    results = zip(steps, best_times(steps, 4 * rounds), strict=True)
+    print("\nA training step:", ", ".join(f"{1e3 * t:.0f} ms with {name}" for name, t in results))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from engines import ENGINES, OTHERS
+from engines import ENGINES, OTHERS, STOCK
 from workloads import (
     AVERAGES,
     BILINEAR,
@@ -46,7 +46,8 @@ def tolerances(engine: str, name: str) -> tuple[float, ...]:
         # The peers round to 8 bits between their passes.
         return (2.0 if engine in OTHERS else 1.0,)
     if name in FAMILY:
-        return 1e-3, 1e-3
+        # Stock's threads lose some of each other's sums in the gradient of overlapping crops.
+        return (1e-3,) if engine in STOCK and name.startswith("crop") else (1e-3, 1e-3)
     if name in SPECIAL:
         # Stock rounds bicubic weights to a table, and sums 16-bit floats in 16 bits.
         if SPECIAL[name].dtype == "float32":

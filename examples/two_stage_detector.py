@@ -1,6 +1,6 @@
 """Trains the second stage of a detector, which names the object in a proposal and corrects its box.
 
-The scenes are patches of photographs on noise. One compiled step draws a crop of each scene, jitters
+The scenes are patches of photographs on noise. One compiled step draws a crop of each scene, turns
 the object's box into proposals, and pools their features. `crops.png` then shows what it saw.
 """
 

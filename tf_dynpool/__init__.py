@@ -7,7 +7,9 @@ from tf_dynpool._api.adaptive_pooling import (
     spatial_pyramid_pool,
 )
 from tf_dynpool._api.average_pooling import avg_pool, avg_pool1d, avg_pool2d, avg_pool3d
+from tf_dynpool._api.buckets import bucketed
 from tf_dynpool._api.crops import crop_and_resize, roi_align
+from tf_dynpool._api.fast import fast_ops
 from tf_dynpool._api.letterbox import resize_with_pad
 from tf_dynpool._api.max_pooling import max_pool, max_pool1d, max_pool2d, max_pool3d
 from tf_dynpool._api.min_pooling import min_pool, min_pool1d, min_pool2d, min_pool3d
@@ -29,8 +31,10 @@ __all__ = [
     "avg_pool1d",
     "avg_pool2d",
     "avg_pool3d",
+    "bucketed",
     "build_info",
     "crop_and_resize",
+    "fast_ops",
     "layers",
     "max_pool",
     "max_pool1d",

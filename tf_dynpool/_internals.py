@@ -91,6 +91,7 @@ any_gradient = _for_rewriting("framework.ops:get_gradient_function")
 update_input = _for_rewriting("framework.ops:Operation._update_input")
 add_control_inputs = _for_rewriting("framework.ops:Operation._add_control_inputs")
 remove_control_inputs = _for_rewriting("framework.ops:Operation._remove_all_control_inputs")
+_set_attr = _for_rewriting("framework.ops:Operation._set_attr")
 set_function_attr = _for_rewriting("framework.ops:Operation._set_func_attr")
 set_functions_attr = _for_rewriting("framework.ops:Operation._set_func_list_attr")
 set_shapes_attr = _for_rewriting("framework.ops:Operation._set_shape_list_attr")
@@ -98,6 +99,10 @@ set_shapes_attr = _for_rewriting("framework.ops:Operation._set_shape_list_attr")
 
 def was_traced_for_xla(loop: tf.Operation) -> bool:
     return "_lower_using_switch_merge" not in loop.node_def.attr
+
+
+def set_flag_attr(op: tf.Operation, name: str, value: bool) -> None:
+    _set_attr(op, name, tf.compat.v1.AttrValue(b=value))
 
 
 def set_gradient(op: tf.Operation, gradient: Any) -> None:

@@ -83,7 +83,12 @@ class ProgramTest(parameterized.TestCase):
     @pytest.mark.long
     def test_benchmark_of_whole_jobs_prints_its_figures(self):
         printed = run_script("benchmarks/end_to_end.py", "--rounds", "1")
-        self.assertRegex(printed, r"(?s)antialiased (\| \d+ ){3}\|.*\d+ ms with stock")
+        self.assertRegex(printed, r"(?s)antialiased (\| \d+ ){4}\|.*\d+ ms with stock")
+
+    @pytest.mark.long
+    def test_benchmark_of_buckets_prints_its_table(self):
+        printed = run_script("benchmarks/buckets.py", "--models", "U-Net", "--images", "2")
+        self.assertRegex(printed, r"\| U-Net (\| [\d.]+ ){4}\| \de[-+]0[05-9] \|")
 
     @pytest.mark.long
     def test_race_of_photographs_prints_its_table(self):

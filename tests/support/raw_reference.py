@@ -164,7 +164,7 @@ class RawCall:
         """In float64, for data of small whole numbers."""
         result = np.zeros(self.result_shape([x.shape for x in data]))
         values = data[-1] if self._is_transpose() else data[max(len(data) - 2, 0)]
-        if "boxes" in self.arguments:
+        if "boxes" in self.arguments and result.size:
             return self._crops(data[0], values)
         valid_size = self.arguments.get("valid_size", np.zeros(0))
         for example in np.ndindex(result.shape[: self.batch_rank]) if result.size else ():
@@ -243,7 +243,7 @@ class RawCall:
             return reference.bilinear_matrix(extent, size, get("align_corners"), False, np.float32)
         real = np.float64 if get("float64_positions") and get("method") == "nearest" else np.float32
         return reference.resize_matrix(
-            extent, size, self._method(), get("antialias"), get("align_corners"), real, side
+            extent, size, self._method(), get("antialias"), get("align_corners", False), real, side
         )
 
     def _follow_winners(self, x, values, example):

@@ -110,7 +110,7 @@ def resize_matrix(
     """Positions are in `real` arithmetic, and weights in float64. `box` is a pair."""
     outputs, inputs = np.arange(size), np.arange(extent)
     origin, end = map(real, (0, extent) if box is None else box)
-    shrink = int(bool(align_corners) and size > 1 and extent > 1)
+    shrink = int(align_corners and size > 1 and extent > 1)
     ratio = (end - origin - shrink) / real(size - shrink)
     edges, centers, ends = (origin + (outputs.astype(real) + real(i)) * ratio for i in (0, 0.5, 1))
     matrix = np.zeros((size, extent))

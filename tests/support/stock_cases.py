@@ -460,6 +460,9 @@ POOLS_AND_RESIZES = {
         for method in ("bilinear", "nearest", "lanczos3", "gaussian", "mitchellcubic")
     },
     "resize_area": lambda x: tf.stop_gradient(tf.image.resize(x, [7, 4], "area")),
+    "crop_and_resize": lambda x: tf.image.crop_and_resize(
+        x, [[0.13, 0.07, 0.81, 0.94]] + 0.01 * tf.reduce_mean(x), [1], [3, 4]
+    ),
     "resize_antialiased": lambda x: tf.image.resize(x, [3, 4], antialias=True),
     "resize_bicubic_antialiased": lambda x: tf.image.resize(x, [3, 9], "bicubic", antialias=True),
     "resize_bicubic": lambda x: tf.image.resize(x, tf.shape(x)[1:3] * 2, "bicubic"),
@@ -679,10 +682,6 @@ WARNED = {
     "dilation": (
         lambda x: tf.nn.dilation2d(x, KERNEL[..., 0], [1] * 4, "SAME", "NHWC", [1] * 4),
         "Dilation2D",
-    ),
-    "crop_and_resize": (
-        lambda x: tf.image.crop_and_resize(x, [[0.0, 0, 1, 1]], [0], [3, 3]),
-        "CropAndResize",
     ),
     "bincount": (lambda x: tf.math.bincount(labels(x)), "Bincount"),
     "searchsorted": (lambda x: tf.searchsorted(tf.sort(x[..., 0]), x[..., 1]), "LowerBound"),

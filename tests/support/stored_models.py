@@ -123,6 +123,8 @@ class EveryOp(tf.Module):
         photos = tf.cast(x * 80, tf.uint8)
         photos = dp.resize(photos, [n, 5], "bicubic", dtype=tf.uint8, fixed_point=True)
         results += [tf.cast(photos, tf.float32), *repaired(x, n)]
+        mean = dp.bucketed(lambda x: tf.reduce_mean(x, [1, 2]), [tf.TensorSpec(x.shape)])
+        results.append(mean(tf.stop_gradient(x)))
         return tf.concat([tf.reshape(result, [-1]) for result in results], 0)
 
 

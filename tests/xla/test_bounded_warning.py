@@ -25,7 +25,7 @@ def bounded(x, n):
 
 def stock(x):
     """An op without a rule, to a fixed size."""
-    return tf.image.crop_and_resize(x, [[0.0, 0, 1, 1]] * 2, [0, 1], [5, 5])
+    return tf.image.extract_glimpse(x, [5, 5], [[0.0, 0]] * 2, noise="zero")
 
 
 def along(x, axis):
@@ -94,7 +94,7 @@ QUIET = {
 class FlowTest(parameterized.TestCase):
     @parameterized.named_parameters(*WARNS.items())
     def test_warns(self, function):
-        self.assertRegex("\n".join(warnings_of(function)), "size_bound reaches CropAndResize")
+        self.assertRegex("\n".join(warnings_of(function)), "size_bound reaches ExtractGlimpse")
 
     @parameterized.named_parameters(*QUIET.items())
     def test_is_quiet(self, function):

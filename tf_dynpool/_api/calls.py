@@ -7,11 +7,11 @@ from typing import Any, TypeVar, cast
 
 import tensorflow as tf
 
+from tf_dynpool._ops import scopes
 from tf_dynpool._ops.nodes import convert_each, emit, explain, infer_shape
 from tf_dynpool._ops.table import Op
 from tf_dynpool._ops.tensors import to_tensor
 from tf_dynpool._rewrite.hook import warn_if_unchecked
-from tf_dynpool._stock import scope
 from tf_dynpool._stock.translate import translate
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,7 +36,7 @@ def call(
     name: str | None,
 ) -> tf.Tensor:
     """Runs `op`. A mistake that would show while tracing is a ValueError eagerly too."""
-    if scope.state.is_active:
+    if scopes.state.is_stock:
         return translate(op, data, geometry, attrs)
     if attrs.get("size_bound"):
         warn_if_unchecked()

@@ -8,9 +8,8 @@ import tensorflow as tf
 from tf_dynpool import _internals
 from tf_dynpool._api import read
 from tf_dynpool._api.windows import Windows
-from tf_dynpool._ops import tensors
+from tf_dynpool._ops import scopes, tensors
 from tf_dynpool._ops.table import OPS
-from tf_dynpool._stock import scope
 
 _IS_AVAILABLE = not _internals.missing["shortcut"]
 _ONLY_INT = frozenset([int])
@@ -29,7 +28,7 @@ def pool(
     if not _IS_AVAILABLE or type(input) is not _internals.EagerTensor:
         return None
     state = _internals.eager_context()
-    if dilations is not None or scope.state.is_active or not state.executing_eagerly():
+    if dilations is not None or scopes.state.is_stock or not state.executing_eagerly():
         return None
     try:
         rank = spatial_rank or read.spatial_rank("input", input.ndim, data_format)

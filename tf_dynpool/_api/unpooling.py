@@ -10,8 +10,8 @@ from tf_dynpool._api.max_pooling import pool_extremes
 from tf_dynpool._api.read import IntegersLike
 from tf_dynpool._api.windows import Windows
 from tf_dynpool._loader import ops
+from tf_dynpool._ops import scopes
 from tf_dynpool._ops.table import ARGMAX, OPS
-from tf_dynpool._stock import scope as export
 
 
 class MaxPoolWithArgmax(NamedTuple):
@@ -105,7 +105,7 @@ def max_unpool(
         extents = [shape[i] if n is None else n for i, n in enumerate(like.shape)]
         example, total = math.prod(extents[1:]), math.prod(extents)
         indices, limit = tf.cast(argmax, tf.int64), total if counts_batch else example
-        if not export.state.is_active:
+        if not scopes.state.is_stock:
             values = _checked(values, indices, like, tf.cast(limit, tf.int64))
         if not counts_batch:
             starts = tf.range(tf.shape(indices, tf.int64)[0]) * example

@@ -1,26 +1,31 @@
 """The gradient of `crop_and_resize` to its boxes, at every order."""
 
+from typing import Any
+
 import tensorflow as tf
 
-from tf_dynpool._ops.table import Family, Op
+from tf_dynpool._ops.table import OPS, Family, Op
 
 
 def box_gradient(family: Family, op: Op, node: tf.Operation, grad: tf.Tensor) -> tf.Tensor | None:
-    """Each op of the family is a sum of images times weights times crops.
-
-    The weights' derivatives by a sample's position are their slopes, and those of slopes are zero.
-    As in stock, nearest takes the gradient of bilinear.
-    """
     if len(op.data) in (getattr(node, "skip_input_indices", None) or ()):
         return None
     if not grad.dtype.is_floating:
         return None
     images, crops = (grad, node.inputs[1]) if op is family.grad else (node.inputs[0], grad)
+    return to_boxes(images, crops, op.arguments_of(node.inputs, node.get_attr, family.grad.attrs))
+
+
+def to_boxes(images: tf.Tensor, crops: tf.Tensor, arguments: dict[str, Any]) -> tf.Tensor:
+    """Each op of the family is a sum of images times weights times crops.
+
+    The weights' derivatives by a sample's position are their slopes, and those of slopes are zero.
+    As in stock, nearest takes the gradient of bilinear.
+    """
     real = tf.float64 if crops.dtype == tf.float64 else tf.float32
     images = images if images.dtype.is_floating else tf.cast(images, real)
     crops = tf.cast(crops, real)
-    arguments = op.arguments_of(node.inputs, node.get_attr, family.grad.attrs)
-    arguments["method"] = "bilinear"
+    arguments = arguments | {"method": "bilinear"}
     first = 2 if tf.compat.as_str(arguments.get("data_format", "NHWC")) == "NCHW" else 1
 
     starts, ends = [], []
@@ -29,7 +34,7 @@ def box_gradient(family: Family, op: Op, node: tf.Operation, grad: tf.Tensor) ->
             starts.append(tf.zeros_like(arguments["boxes"][:, 0], real))
             ends.append(starts[-1])
             continue
-        slopes = family.grad_grad(images, crops, **arguments | {flag: True})
+        slopes = OPS["CropAndResizeDynamicGradGrad"](images, crops, **arguments | {flag: True})
         moves = tf.reduce_sum(slopes * crops, [other for other in (1, 2, 3) if other != axis])
         moves *= tf.cast(tf.shape(images)[axis] - 1, real)
         # How far along its box each sample lies. A lone one is in the middle.

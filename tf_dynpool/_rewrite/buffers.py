@@ -146,6 +146,14 @@ def window(x: tf.Tensor, sizes: Dims, start: Dims | None = None) -> tf.Tensor:
     return ops.bounded_window(x, shape, limit(shape, True), vector(start or [0] * len(sizes)))
 
 
+def start_bounds(padded: tf.Tensor, sizes: Dims) -> tf.Tensor:
+    """While tracing: `sizes` of `padded`, with a bounded axis for each that is a tensor."""
+    result = ops.bounded_window(padded, sizes, tf.shape(padded, tf.int32), [0] * len(sizes))
+    _internals.set_flag_attr(result.op, flow.STARTS_BOUNDS, True)
+    result.set_shape(padded.shape)
+    return result
+
+
 def require(x: tf.Tensor, condition: Any, message: str, *sizes: Dim) -> tf.Tensor:
     """Raises `message`, with `sizes` for each "{}", where the op that is replaced would raise."""
     if condition is True:

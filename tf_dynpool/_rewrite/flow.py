@@ -5,6 +5,7 @@ tracing, so each rule also says what becomes of the axes.
 """
 
 import contextvars
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
@@ -12,11 +13,14 @@ from typing import Any, NamedTuple, TypeAlias
 import tensorflow as tf
 
 from tf_dynpool import _internals
+from tf_dynpool._ops import scopes
 from tf_dynpool._rewrite import fences, values
 from tf_dynpool._rewrite.sizes import Origin, Shape, Size, Symbols, fresh, is_bounded, origin_of
 from tf_dynpool._rewrite.values import Value
 from tf_dynpool._rewrite.walker import Walker
 
+# The attribute of a BoundedWindow that is the source of its bounded axes.
+STARTS_BOUNDS = "_dynpool_starts_bounds"
 FIXED_SIZE = "Do it before the size becomes bounded, or after a dp.resize to a fixed size"
 
 
@@ -54,18 +58,22 @@ class Rule(NamedTuple):
     size_inputs: Sequence[int]
     # Whether it applies to an op that nothing bounded reaches.
     is_source: bool
+    # Whether it does so within fast_ops().
+    is_swap: bool
 
 
 RULES: dict[str, Rule] = {}
 
 
-def rule(*op_types: str, sizes: Sequence[int] = (), is_source: bool = False) -> Callable[..., Any]:
+def rule(
+    *op_types: str, sizes: Sequence[int] = (), is_source: bool = False, is_swap: bool = False
+) -> Callable[..., Any]:
     """Enters a function in the table, as the one rule of each of `op_types`."""
 
     def enter(apply: Callable[[tf.Operation], Outcome]) -> Callable[[tf.Operation], Outcome]:
         for op_type in op_types:
             assert op_type not in RULES, op_type
-            RULES[op_type] = Rule(apply, sizes, is_source)
+            RULES[op_type] = Rule(apply, sizes, is_source, is_swap)
         return apply
 
     return enter
@@ -79,6 +87,7 @@ class Trace:
     # The symbols that are the size of some bounded axis.
     axes: set[Size] = field(default_factory=set)
     needs_fences: bool = False
+    may_swap: bool = False
     # Each with the calls that lead to it, outermost first.
     doubts: list[tuple[list[tf.Operation], Unproven]] = field(default_factory=list)
 
@@ -101,6 +110,7 @@ class Flow(Walker):
         super().__init__(graph)
         self.trace, self.symbols = trace, trace.symbols
         self.callers, self.random_origin = list(callers), random_origin
+        self._is_fast = functools.reduce(scopes.wants_ours, callers, scopes.state.is_fast)
         # For tensors that rules have added and can use again.
         self.cache: dict[Any, Any] = {}
         # For each symbol, the first tensor here that has it as an axis, and as an entry.
@@ -151,7 +161,8 @@ class Flow(Walker):
     def all_facts(self, tensor: tf.Tensor) -> Facts:
         """With nothing left to work out, for a tensor that enters or leaves a function."""
         self.shape(tensor)
-        if tensor.dtype in _MAY_HOLD_SIZES or self.facts(tensor).has_sizes:
+        may_be_scale = self.trace.may_swap and tensor.shape == (2,)
+        if tensor.dtype in _MAY_HOLD_SIZES or self.facts(tensor).has_sizes or may_be_scale:
             self.value(tensor)
         return self.facts(tensor)
 
@@ -187,6 +198,9 @@ class Flow(Walker):
             integers = (i for i, tensor in enumerate(inputs) if tensor.dtype in _MAY_HOLD_SIZES)
             deciding = entry.size_inputs if entry else integers
             is_reached = any(self.holds_sizes(inputs[i]) for i in deciding)
+        is_reached |= op.type == "BoundedWindow" and STARTS_BOUNDS in op.node_def.attr
+        if entry and entry.is_swap and not is_reached:
+            return self._swap(op, entry) if scopes.wants_ours(self._is_fast, op) else None
         if not is_reached and not (entry and entry.is_source):
             return None
         self._visiting.append(op)
@@ -195,6 +209,15 @@ class Flow(Walker):
                 return self._apply(op, entry, max(origin, Origin.RUN))
         finally:
             self._visiting.pop()
+
+    def _swap(self, op: tf.Operation, entry: Rule) -> Sequence[tf.Tensor] | None:
+        """The stock op is right as it is, so it stays wherever ours cannot take its place."""
+        try:
+            with self.beside(op):
+                results = tf.nest.flatten(entry.apply(op))
+        except (Unproven, ValueError):
+            return None
+        return [self._as_declared(*pair) for pair in zip(results, op.outputs, strict=True)]
 
     def _apply(
         self, op: tf.Operation, entry: Rule | None, origin: Origin

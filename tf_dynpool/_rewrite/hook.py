@@ -1,4 +1,4 @@
-"""Repairs each traced graph that uses `size_bound`, and warns of what it cannot vouch for."""
+"""Rewrites each traced graph that needs it, and warns of what it cannot vouch for."""
 
 import os
 import warnings
@@ -9,9 +9,10 @@ import keras
 import tensorflow as tf
 
 from tf_dynpool import _internals
+from tf_dynpool._ops import scopes
 from tf_dynpool._rewrite import fences, gradients, results, rules  # noqa: F401  (two register)
 from tf_dynpool._rewrite.flow import Facts, Flow, Trace, Unproven
-from tf_dynpool._rewrite.rules.functions import note_results, uses_size_bound
+from tf_dynpool._rewrite.rules.functions import has_swappable_ops, note_results, uses_size_bound
 from tf_dynpool._rewrite.sizes import Origin
 
 _LIBRARIES = tuple(
@@ -29,17 +30,24 @@ def repair(graph: tf.Graph) -> None:
     # A branch or a loop's body comes here too. Its turn comes with the function around it.
     if _internals.is_branch_or_body(graph) or _internals.output_names(graph) is not None:
         return
-    trace = Trace()
+    trace, is_bounded = Trace(), True
     try:
-        if not uses_size_bound(graph):
+        is_bounded = uses_size_bound(graph)
+        trace.may_swap = scopes.may_want_ours(graph) and has_swappable_ops(graph)
+        if not (is_bounded or trace.may_swap):
             return
-        trace.needs_fences = fences.are_needed()
+        trace.needs_fences = is_bounded and fences.are_needed()
         flow = Flow(graph, [Facts(origin=Origin.ARGUMENTS)] * len(graph.inputs), trace)
         with _internals.stop_recording():
             flow.run()
-            note_results(flow)
+            if is_bounded:
+                note_results(flow)
             results.finish(flow)
     except Exception as error:
+        if not is_bounded:
+            raise RuntimeError(
+                f"fast_ops() could not rewrite `{graph.name}`. Trace it outside that scope."
+            ) from error
         warnings.warn(
             f"`{graph.name}` has a tensor whose size is bounded by size_bound, but was not "
             f"checked or fully repaired, since the analysis failed with {error!r}. "
@@ -51,6 +59,14 @@ def repair(graph: tf.Graph) -> None:
     messages = dict.fromkeys(_describe(graph, *doubt) for doubt in trace.doubts)
     for message, filename, line in messages:
         warnings.warn_explicit(message, BoundedShapeWarning, filename, line)
+
+
+def require_rewriting(feature: str) -> None:
+    if names := _internals.missing["rewriting"]:
+        raise RuntimeError(
+            f"{feature}() cannot rewrite graphs, since TensorFlow {tf.__version__} lacks "
+            f"{', '.join(names)}. Use a TensorFlow that tf_dynpool supports."
+        )
 
 
 def warn_if_unchecked() -> None:

@@ -2,20 +2,13 @@
 
 import contextlib
 import functools
-import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any
 
 from tf_dynpool import _internals
+from tf_dynpool._ops import scopes
 from tf_dynpool._ops.table import OPS, OUTPUT_SHAPE
-
-
-class _State(threading.local):
-    is_active = False
-
-
-state = _State()
 
 
 @contextlib.contextmanager
@@ -36,17 +29,8 @@ def stock_ops() -> Iterator[None]:
         still holds our ops and is called in a trace, or saved.
     """
     _install_guard()
-    with set_active(True):
+    with scopes.wanting(stock=True):
         yield
-
-
-@contextlib.contextmanager
-def set_active(is_active: bool) -> Iterator[None]:
-    before, state.is_active = state.is_active, is_active
-    try:
-        yield
-    finally:
-        state.is_active = before
 
 
 @functools.cache
@@ -54,7 +38,7 @@ def _install_guard() -> None:
     """A function reaches a trace or a SavedModel only by being added to its graph."""
 
     def check_if_active(function: Any) -> None:
-        if state.is_active:
+        if scopes.state.is_stock:
             _check(_internals.definition_of(function))
 
     if names := _internals.missing["export"]:

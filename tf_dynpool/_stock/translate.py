@@ -5,17 +5,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_dynpool._ops import nodes, tensors
+from tf_dynpool._ops import nodes, scopes, tensors
 from tf_dynpool._ops.table import OUTPUT_SHAPE, Op
 from tf_dynpool._stock import crops, pooling, resizing
-from tf_dynpool._stock.scope import set_active
 
 
 def translate(
     op: Op, data: tf.Tensor | None, geometry: Mapping[str, Any], attrs: Mapping[str, Any]
 ) -> tf.Tensor:
     """The result of `op`. Its own shape function checks the arguments that are known."""
-    with set_active(False):
+    with scopes.wanting():
         shape = nodes.infer_shape(op, data, geometry, attrs, read_tensors=True)
     if op is OUTPUT_SHAPE:
         return pooling.output_shape(geometry, attrs)

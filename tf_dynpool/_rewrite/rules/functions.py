@@ -1,7 +1,7 @@
 """Calls, branches and loops. Others may share their functions, so a repair works on copies."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,27 +18,43 @@ from tf_dynpool._rewrite.sizes import Origin, Size, fresh, is_bounded, origin_of
 from tf_dynpool._rewrite.values import as_value
 
 _STAND_INS = ("FakeParam", "OptionalNone")
+_SOURCES = {*OPS, "BoundedWindow"}
 _has_bound: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 # The results of graphs that were repaired as they were traced, if they hold no shape or size.
 _sealed: weakref.WeakKeyDictionary[tf.Graph, list[Facts]] = weakref.WeakKeyDictionary()
 
 
 def _is_bounding(node: Any) -> bool:
-    return "size_bound" in node.attr and bool(node.attr["size_bound"].list.i)
+    has_bound = "size_bound" in node.attr and bool(node.attr["size_bound"].list.i)
+    return has_bound or flow.STARTS_BOUNDS in node.attr
+
+
+def _is_swappable(op_type: str) -> bool:
+    return op_type in flow.RULES and flow.RULES[op_type].is_swap
 
 
 def _holds_bound(function: Any) -> bool:
     if function not in _has_bound:
         nodes = _internals.definition_of(function).node_def
-        _has_bound[function] = any(node.op in OPS and _is_bounding(node) for node in nodes)
+        _has_bound[function] = any(node.op in _SOURCES and _is_bounding(node) for node in nodes)
     return _has_bound[function]
+
+
+def _holds_swappable(function: Any) -> bool:
+    return any(_is_swappable(node.op) for node in _internals.definition_of(function).node_def)
 
 
 def uses_size_bound(graph: tf.Graph) -> bool:
     """A graph's library has the functions that it calls, at any depth."""
-    own = (op.node_def for op in graph.get_operations() if op.type in OPS)
+    own = (op.node_def for op in graph.get_operations() if op.type in _SOURCES)
     return any(map(_is_bounding, own)) or any(
         map(_holds_bound, _internals.functions_of(graph).values())
+    )
+
+
+def has_swappable_ops(graph: tf.Graph) -> bool:
+    return any(_is_swappable(op.type) for op in graph.get_operations()) or any(
+        map(_holds_swappable, _internals.functions_of(graph).values())
     )
 
 
@@ -58,13 +74,20 @@ def _takes_bounded_inputs(op: tf.Operation) -> bool:
 
 
 def _matters(op: tf.Operation, names: Sequence[str]) -> bool:
-    """Whether anything bounded enters the functions, or may arise in them."""
-    if _takes_bounded_inputs(op):
-        return True
+    """Whether anything bounded enters the functions or may arise in them, or an op be swapped."""
+    return _takes_bounded_inputs(op) or _any(_holds_bound, op, names) or _may_swap(op, names)
+
+
+def _may_swap(op: tf.Operation, names: Sequence[str]) -> bool:
+    return flow.current().trace.may_swap and _any(_holds_swappable, op, names)
+
+
+def _any(holds: Callable[[Any], bool], op: tf.Operation, names: Sequence[str]) -> bool:
+    """Of the functions of `op`, and those that they call."""
     waiting = [find_function(op.graph, name) for name in names]
     while waiting:
         function = waiting.pop()
-        if _holds_bound(function):
+        if holds(function):
             return True
         waiting += getattr(function, "children", ())
     return False
@@ -98,8 +121,9 @@ def _call(op: tf.Operation) -> Outcome:
     original = getattr(find_function(op.graph, name), "graph", None)
     sealed = _sealed.get(original) if original else None
     # For a gradient, a function gains results.
-    if sealed is not None and len(sealed) == len(op.outputs) and not _takes_bounded_inputs(op):
-        return Kept(*sealed)
+    is_sealed = sealed is not None and len(sealed) == len(op.outputs)
+    if is_sealed and not (_takes_bounded_inputs(op) or _may_swap(op, [name])):
+        return Kept(*sealed or ())
     if not _matters(op, [name]):
         return None
     inner = _follow(op, name, op.inputs, list(map(flow.current().all_facts, op.inputs)))

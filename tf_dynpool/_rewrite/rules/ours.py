@@ -164,6 +164,8 @@ def _shaping(op: tf.Operation) -> Outcome:
     if current.holds_sizes(capacity):
         current.set_inputs(op, [x, shape, current.current(limit(capacity, True)), *others])
     target = list(value_of(shape))
+    if flow.STARTS_BOUNDS in op.node_def.attr:
+        target = [n if isinstance(n, int) else fresh(Origin.RUN) for n in target]
     if op.type == "BoundedReshape" and -1 in target:
         remainder, target = target.index(-1), resolve(shape_of(x), target)
         if is_bounded(target[remainder]) and not op.get_attr("bounded_remainder"):

@@ -10,7 +10,8 @@ namespace tf_dynpool {
 // those inputs along an axis.
 template <typename Job, typename Reach>
 Status RunForExtreme(Job job, Layout layout, Host& host, Reach reach) {
-  if (job.extreme == Extreme::kMaximum) return RunTiles(job, layout, host);
+  if (job.extreme == Extreme::kMaximum || job.MirrorsAsItLoads())
+    return RunTiles(job, layout, host);
   layout.needs_whole_pixels = true;
   job.result.outgrows_cache &= !job.gives_extremes;
   const int64_t size = SizeOf(job.input.dtype), channels = job.input.channels;

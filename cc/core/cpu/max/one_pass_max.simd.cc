@@ -7,7 +7,7 @@ namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
 
 // A window that is smaller than kSide, or cut short by the border, repeats its last taps.
-template <int kSide, typename Format>
+template <int kSide, typename Format, bool kMirrors = false>
 class OnePassMax {
  public:
   static void Run(const MaxInOnePass& job, const Block<Format>& result,
@@ -58,7 +58,7 @@ class OnePassMax {
                                                        Offsets rows, Offsets cols,
                                                        bool outgrows_cache) {
     for (int64_t col = out.positions.begin; col < out.positions.end; ++col, corner += step) {
-      out.template Fill<N>(col, channels, [&](int64_t offset) {
+      out.template Fill<N>(col, channels, [&](int64_t offset) -> Vec<Lane, N> {
         const auto tap = [&](int y, int x) {
           return corner + offset + (y ? rows[y] : 0) + (x ? cols[x] : 0);
         };
@@ -67,11 +67,16 @@ class OnePassMax {
         for (int i = 0; i < 2 * kSide; ++i) {
           if (outgrows_cache || N * sizeof(Stored) == 64) Prefetch(tap(i / 2, i % 2), 4096);
         }
-        auto max = Format::template Load<N>(tap(0, 0));
+        const auto load = [&](int i) -> Vec<Lane, N> {
+          const auto lanes = KeepingNaN<Format>::template Load<N>(tap(i % kSide, i / kSide));
+          if constexpr (kMirrors) return -lanes;
+          return lanes;
+        };
+        Vec<Lane, N> max = Format::template Load<N>(tap(0, 0));
+        if constexpr (kMirrors) max = Winner(Splat<Lane, N>(kLowest<Lane>), load(0));
 #pragma GCC unroll 8
-        for (int i = 1; i < kSide * kSide; ++i) {
-          max = Winner(max, KeepingNaN<Format>::template Load<N>(tap(i % kSide, i / kSide)));
-        }
+        for (int i = 1; i < kSide * kSide; ++i) max = Winner(max, load(i));
+        if constexpr (kMirrors) return -max;
         return max;
       });
     }
@@ -87,8 +92,9 @@ void ComputeTile(const MaxInOnePass& job, const Tile& tile, Workspace) {
   WithCommonType(job.input.dtype, [&](auto zero) {
     using Format = Ordered<decltype(zero)>;
     WithCount<2, kSmallWindow>(taps, [&](auto side) {
-      OnePassMax<side, Format>::Run(job, Block<Format>::Of(job.result, tile),
-                                    Block<Format>::Of(job.input, source));
+      using Mirrored = OnePassMax<side, Format, std::is_same_v<decltype(zero), float>>;
+      const auto run = job.MirrorsAsItLoads() ? Mirrored::Run : OnePassMax<side, Format>::Run;
+      run(job, Block<Format>::Of(job.result, tile), Block<Format>::Of(job.input, source));
     });
   });
 }

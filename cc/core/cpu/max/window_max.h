@@ -42,6 +42,9 @@ struct MaxInOnePass : MaxPoolPlan {
   static constexpr Path kPath = Path::kMaxInOnePass;
 
   void Carve(const TileSize&, Carver&) {}
+  bool MirrorsAsItLoads() const {
+    return extreme == Extreme::kMinimum && input.dtype == DType::kFloat32;
+  }
 
   bool has_flat_rows;
 };

@@ -86,6 +86,9 @@ struct MaxPoolPlan {
   // Whether a pass along rows may take each as one run of numbers, with its padding.
   bool SuitsFlatRows() const;
 
+  // Whether the kernel takes minima by itself. See mirror.h.
+  bool MirrorsAsItLoads() const { return false; }
+
   Layout LayoutOf(int64_t min_rows, int64_t min_cols) const;
   // Room for `down` packs in a pass down `plane`, or `along` in one along it.
   Buffer TakeLine(Carver& carver, const TileSize& plane, int64_t down, int64_t along) const;

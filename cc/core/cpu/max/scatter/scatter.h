@@ -58,6 +58,9 @@ struct ScatterByTaps : MaxPoolPlan {
   static_assert(kFewestIfOverlapping <= kChannelGroup);
 
   void Carve(const TileSize& size, Carver& carver);
+  bool MirrorsAsItLoads() const {
+    return extreme == Extreme::kMinimum && input.dtype == DType::kFloat32;
+  }
 
   // The sums of overlapping windows wait in a ring of kSmallWindow rows.
   int64_t pixel_bytes = 0;

@@ -10,7 +10,7 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
 
-template <typename T, int N>
+template <typename T, int N, bool kMirrors = false>
 class TapScatter {
  public:
   using Real = RealFor<T>;
@@ -199,6 +199,7 @@ class TapScatter {
         Reals shares[kSmallWindow * kSmallWindow] = {}, maxima[] = {lowest, lowest, lowest};
         ForEachTap(roles.inside, [&](int tap, int y, int x) DYNPOOL_INLINE_LAMBDA {
           shares[tap] = Format::template Load<N>(inputs[y] + (at + x * pixel));
+          if constexpr (kMirrors) shares[tap] = -shares[tap];
           if (roles.untouched >> tap & 1) PrefetchAhead<N>(inputs[y] + (at + x * pixel));
           maxima[y] = Winner(maxima[y], shares[tap]);
         });
@@ -248,8 +249,12 @@ void ComputeTile(const ScatterByTaps& plan, const Tile& planned, Workspace works
     using T = decltype(zero);
     WithLanes<RealFor<T>>(tile.channels.size(), [&](auto lanes) {
       if constexpr (lanes >= std::min<int>(ScatterByTaps::kFewestChannels, kLanes<RealFor<T>>)) {
-        const TapScatter<T, lanes> scatter(plan, tile, workspace);
-        for (int64_t image = 0; image < tile.images.size(); ++image) scatter.Run(image);
+        const auto run = [&](const auto& scatter) {
+          for (int64_t image = 0; image < tile.images.size(); ++image) scatter.Run(image);
+        };
+        using Mirrored = TapScatter<T, lanes, std::is_same_v<T, float>>;
+        plan.MirrorsAsItLoads() ? run(Mirrored(plan, tile, workspace))
+                                : run(TapScatter<T, lanes>(plan, tile, workspace));
       } else {
         Unplanned("number of channels");
       }
