@@ -15,7 +15,7 @@ import tf_dynpool as dp
 SPEC = tf.TensorSpec([1, None, None, 3])
 
 
-class ResizeLike(layers.Layer):
+class ResizeLike(layers.Layer):  # type: ignore[misc]
     def call(self, x: Any, like: Any) -> Any:
         return tf.image.resize(x, tf.shape(like)[1:3])
 

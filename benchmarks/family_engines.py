@@ -95,7 +95,8 @@ def pytorch(task: Family, train: bool) -> Job | None:
             return []
 
         return Job(crop_each)
-    x, others = channels_last(_normal(task.shape)), (task.size, None, "trilinear")
+    x = channels_last(_normal(task.shape))
+    others: tuple[Any, ...] = (task.size, None, "trilinear")
     function: Callable[..., Any] = functional.interpolate
     if task.function == "max_unpool":
         x, argmax = functional.max_pool2d(x, task.size, task.stride, return_indices=True)

@@ -90,7 +90,9 @@ class Family:
     def make_boxes(self) -> tuple[Array, NDArray[np.int32]]:
         """In pixels, and the index of each one's image."""
         rng = np.random.default_rng(0)
-        sides = np.exp(rng.uniform(*np.log(self.sides), (self.boxes, 2)))
+        sides = np.exp(
+            rng.uniform(math.log(self.sides[0]), math.log(self.sides[1]), (self.boxes, 2))
+        )
         corners = rng.random(sides.shape) * (np.array(self.shape[1:3]) - 1 - sides)
         indices = np.sort(rng.integers(self.shape[0], size=self.boxes, dtype=np.int32))
         return np.hstack([corners, corners + sides], dtype=np.float32), indices

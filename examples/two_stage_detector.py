@@ -5,6 +5,7 @@ the object's box into proposals, and pools their features. `crops.png` then show
 """
 
 import sys
+from typing import Any
 
 import keras
 import numpy as np
@@ -19,7 +20,7 @@ JITTER = 6.0
 RED, GREEN = [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]
 
 
-def make_scenes(photographs: Photographs, rng: np.random.Generator) -> dict:
+def make_scenes(photographs: Photographs, rng: np.random.Generator) -> dict[str, Any]:
     patches, labels = photographs.sample(BATCH)
     images = rng.normal(0, 0.3, (BATCH, SCENE, SCENE, 3)).astype(np.float32)
     corners = rng.integers(SCENE - PATCH, size=(BATCH, 2))
@@ -47,7 +48,7 @@ class Detector:
         )
         self.optimizer = keras.optimizers.Adam(2e-3)
 
-    def step(self, scenes: dict) -> dict[str, tf.Tensor]:
+    def step(self, scenes: dict[str, Any]) -> dict[str, tf.Tensor]:
         crops = self.crop(scenes, training=True)
         # A first stage would propose these.
         indices = tf.repeat(tf.range(BATCH), PROPOSALS)

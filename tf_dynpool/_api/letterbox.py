@@ -38,7 +38,7 @@ def resize_with_pad(
       method, antialias, data_format, dtype, name, fixed_point, size_bound: As for `resize`.
     """
     method, dtype = sampling.read_method("method", method), sampling.read_dtype(dtype)
-    attrs = sampling.filter_attrs(method, antialias, dtype) | {
+    attrs: dict[str, Any] = sampling.filter_attrs(method, antialias, dtype) | {
         "data_format": read.data_format(data_format),
         "size_bound": read.size_bound(size_bound, 2),
     }

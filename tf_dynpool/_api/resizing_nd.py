@@ -107,7 +107,7 @@ def resize_axes(
 ) -> tf.Tensor:
     is_linear = sampling.read_method("method", method, METHODS).endswith("linear")
     method, dtype = "bilinear" if is_linear else method, sampling.read_dtype(dtype)
-    attrs = sampling.filter_attrs(method, antialias, dtype) | {
+    attrs: dict[str, Any] = sampling.filter_attrs(method, antialias, dtype) | {
         "spatial_rank": rank,
         "align_corners": read.flag("align_corners", align_corners),
         "data_format": read.data_format(data_format, rank),

@@ -15,8 +15,6 @@ DYNPOOL_INLINE Lookahead NextInputs(const TapTable& table, int64_t position, Lin
   const Taps &taps = table.taps[position], &next = table.taps[position + 1];
   const int64_t first = std::max(taps.end, next.first);
   constexpr uintptr_t kSize = sizeof *in.data;
-  // So many rows take long to ask for, and the hardware follows them by itself.
-  if ((next.end - first) * static_cast<int64_t>(kSize) >= 32) return {};
   const uintptr_t pitch = in.pitch * kSize;
   return {reinterpret_cast<uintptr_t>(in.data) + (first - in.positions.begin) * pitch, pitch,
           step * kSize, next.end - first};

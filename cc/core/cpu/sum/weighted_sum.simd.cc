@@ -22,6 +22,7 @@ struct Run {
     };
     Sums sums = Sums::Of([&](int i) { return term(0, i); });
     for (int64_t tap = 1; tap < taps; ++tap) {
+      if constexpr (K == 1) PrefetchAhead<N>(source + tap * pitch + offset, 512);
       Sums::ForEach([&](int i) { sums[i] += term(tap, i); });
     }
     return sums;
@@ -73,7 +74,9 @@ struct SumLine {
     if constexpr (kIsCommon<typename Out::Stored> && kIsCommon<typename In::Stored>) {
       // One vector alone would wait for each of its additions. A cubic has a fifth tap at times.
       const bool is_unrolled = kUnrolls<Out, In> && table.most_taps <= kShortRun + 1;
-      if (width >= 4 * N && !is_unrolled) return Compute<N, 4>(width, out, in);
+      // But memory serves many rows faster if they take short turns.
+      const bool takes_turns = kUnrolls<Out, In> && is_first_pass && shrinks_much;
+      if (width >= 4 * N && !is_unrolled && !takes_turns) return Compute<N, 4>(width, out, in);
     }
     ComputeLine(*this, width, out, in);
   }
@@ -127,6 +130,7 @@ struct SumLine {
   void* heads;
   // Whether it reads rows of the caller's images.
   bool is_first_pass = false;
+  bool shrinks_much = false;
 };
 
 // Fetches the input of the tile below, over `steps` steps, while a second pass leaves memory idle.
@@ -184,7 +188,8 @@ template <>
 void ComputeTile(const SumByAxis& job, const Tile& tile, Workspace workspace) {
   WithReal(job.real, [&](auto real) {
     using Real = decltype(real);
-    const SumLine<Real> down{job.rows, workspace.At(job.heads), !job.along_rows_first};
+    const SumLine<Real> down{job.rows, workspace.At(job.heads), !job.along_rows_first,
+                             job.input.height / 6 >= job.result.height};
     const auto plane = Block<Plain<Real>>::InPlane(workspace.At(job.plane), job.Between(tile));
     const auto pass = [&](bool along_rows, const auto& out, const auto& in) {
       along_rows ? SumRows<Real>(job, workspace, out, in) : DownColumns(down, out, in);
