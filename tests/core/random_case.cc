@@ -21,6 +21,9 @@ class Generator {
     const Operation& operation = *operation_;
     drawn = {&operation, DrawOptions(operation), {}, {}, is_compiled_, {}, {}};
     options_ = &drawn.options;
+    // Float32 photographs that grow have paths of their own, which chance alone seldom finds.
+    enlarges_ = std::string_view(operation.name) == "ResizeBilinearDynamic" &&
+                recipe_.extent == 0 && Chance(3);
     const Shape input = DrawInputShape();
     if (!IsSmall(input)) return false;
     // A sine that is zero on one device and tiny on the other would make NaN of only one infinity.
@@ -120,7 +123,7 @@ class Generator {
                                                                : Chance(4) ? 80
                                                                            : 12);
     }
-    if (Chance(4)) {
+    if (enlarges_ || Chance(4)) {
       // Like a photograph, for which there are paths of their own.
       shape[options_->ChannelAxis(rank)] = Between(1, Chance(4) ? 8 : 3);
       for (int i = 0; i < spatial_rank; ++i)
@@ -219,6 +222,7 @@ class Generator {
                                           : Chance(3) ? 3
                                                       : 2 * input[first + i] + 9);
     }
+    for (int i = 0; enlarges_ && i < count; ++i) size[i] = input[first + i] + Between(1, 40);
     const bool has_sizes = Chance(4), may_scale = operation_->geometry.Has(Input::kScale);
     std::vector<HostTensor> geometry = {Vector(size),
                                         has_sizes ? DrawValidSize(input) : Vector({})};
@@ -326,10 +330,12 @@ class Generator {
     // These two types have paths of their own.
     const bool is_photo = is_resize && may_be_integer && !Chance(3);
     const DType dtype = recipe_.extent > 0 ? recipe_.dtype
+                        : enlarges_        ? DType::kFloat32
                         : !is_photo        ? DrawType(may_be_integer)
                         : Chance(2)        ? DType::kUInt8
                                            : DType::kFloat32;
-    const DType resized = is_resize && Chance(is_photo ? 8 : 2) ? DrawType(may_be_integer) : dtype;
+    const DType resized =
+        is_resize && Chance(is_photo || enlarges_ ? 8 : 2) ? DrawType(may_be_integer) : dtype;
     options_->fixed_point = operation_->family == Family::kResize && dtype == DType::kUInt8 &&
                             resized == dtype && !Chance(4);
     // Only the first axis and those that are pooled may be padded differently in each operand.
@@ -417,6 +423,7 @@ class Generator {
   bool is_compiled_;
   const Operation* operation_;
   Options* options_ = nullptr;
+  bool enlarges_ = false;
   bool needs_finite_data_ = false;
 };
 

@@ -161,6 +161,19 @@ class SwapTest(parameterized.TestCase):
             fast = traced(pool, tf.TensorSpec(X.shape, tf.qint8))
         self.assertEqual(stock_in(fast.graph), {"MaxPool"})
 
+    def test_bucketed_gives_stock_ops_when_those_are_wanted(self):
+        with dp.stock_ops():
+            function = dp.bucketed(pool, [SPEC]).get_concrete_function()
+        self.assertEmpty([name for name in types_in(function.graph) if "Bounded" in name])
+        assert_close(function(X), pool(X))
+        outside = dp.bucketed(pool, [SPEC])
+        outside.get_concrete_function()
+        with (
+            dp.stock_ops(),
+            self.assertRaisesRegex(ValueError, "holds the op (Bounded|MaxPoolDyn)"),
+        ):
+            traced(lambda x: outside(x))
+
 
 @contextlib.contextmanager
 def watching_traces(graphs):

@@ -1,5 +1,6 @@
 """crop_and_resize and roi_align: against stock and the reference, and with any boxes."""
 
+import contextlib
 import functools
 from unittest import mock
 
@@ -21,6 +22,7 @@ from support import (
 )
 from support.box_reference import crops, roi_matrix
 from support.cases import CASES, Crops
+from tensorflow.python.framework import config
 from tensorflow.python.ops.parallel_for import pfor
 
 import tf_dynpool as dp
@@ -35,6 +37,15 @@ def crop(name, x, boxes, indices, size=(3, 4), **options):
     """The boxes are fractions for both."""
     scale = {"spatial_scale": 8} if name == "roi_align" else {}
     return getattr(dp, name)(x, boxes, indices, size, **scale, **options)
+
+
+@contextlib.contextmanager
+def determinism():
+    config.enable_op_determinism()
+    try:
+        yield
+    finally:
+        config.disable_op_determinism()
 
 
 class RandomCallTest(parameterized.TestCase):
@@ -59,7 +70,9 @@ class RandomCallTest(parameterized.TestCase):
 
             arguments = x, tf.constant(boxes), tf.constant(case.indices)
             actual = in_mode(mode, functools.partial(step, ours))(*arguments)
-            expected = step(tf.image.crop_and_resize, *arguments)
+            # Otherwise stock's threads lose some of each other's sums in the gradient.
+            with determinism():
+                expected = step(tf.image.crop_and_resize, *arguments)
             if mode != "portable":
                 assert_identical(actual[0], expected[0], str(case))
             # Stock sums a box's gradient one element at a time.

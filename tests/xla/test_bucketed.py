@@ -15,6 +15,7 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
+LONG_CASES = "exhaustively"
 IMAGES = tf.TensorSpec([None, None, None, 3])
 
 
@@ -107,19 +108,20 @@ class ResultTest(parameterized.TestCase):
         with self.assertWarnsRegex(dp.BoundedShapeWarning, "reaches Unique"):
             bucketed.get_concrete_function()
 
-    def test_compilations(self):
-        program = """
+    @parameterized.named_parameters(("of_one_axis", 160, 4), ("exhaustively", 320, 15))
+    def test_compilations(self, widest, buckets):
+        program = f"""
             import numpy as np, tensorflow as tf, tf_dynpool as dp
 
             def function(x):
                 return tf.image.resize(tf.nn.max_pool2d(x, 2, 2, "SAME"), tf.shape(x)[1:3]) + x
 
             bucketed = dp.bucketed(function, [tf.TensorSpec([1, None, None, 1])])
-            for size in np.random.default_rng(0).integers(160, 321, (200, 2)):
+            for size in np.random.default_rng(0).integers(160, [321, {widest} + 1], (200, 2)):
                 assert np.all(bucketed(np.ones([1, *size, 1], "f")) == np.full([1, *size, 1], 2))
         """
         with tempfile.TemporaryDirectory() as folder:
-            self.assertBetween(count_compilations(program, folder), 9, 16)
+            self.assertEqual(count_compilations(program, folder), buckets)
 
 
 class ErrorTest(parameterized.TestCase):

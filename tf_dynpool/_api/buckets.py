@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tf_dynpool._api import calls, read
 from tf_dynpool._loader import ops
+from tf_dynpool._ops import scopes
 from tf_dynpool._rewrite.buffers import start_bounds
 from tf_dynpool._rewrite.hook import require_rewriting
 
@@ -47,6 +48,8 @@ def bucketed(
 
     @functools.wraps(fn, updated=())
     def pad_and_call(*args: Any, **kwargs: Any) -> Any:
+        if scopes.state.is_stock:
+            return tf.function(fn)(*args, **kwargs)
         leaves = tf.nest.flatten((args, kwargs))
         shapes = [tf.shape(x, tf.int32) if _varies(x) else None for x in leaves]
         padded = [_padded(x, i, growth) if _varies(x) else x for i, x in enumerate(leaves)]

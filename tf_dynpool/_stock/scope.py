@@ -53,7 +53,7 @@ def _install_guard() -> None:
 
 def _check(definition: Any) -> None:
     for node in definition.node_def:
-        if node.op in OPS or node.op == OUTPUT_SHAPE.name:
+        if node.op in OPS or node.op == OUTPUT_SHAPE.name or node.op.startswith("Bounded"):
             raise ValueError(
                 f"`{definition.signature.name}` holds the op {node.op}, since it was traced "
                 "outside stock_ops(), was loaded, or calls dp.raw_ops. Export a new tf.function "

@@ -14,8 +14,9 @@ DYNPOOL_HD Real Triangle(Real x) {
 // Keys' cubic convolution, whose slope at 1 is `a`.
 template <typename Real>
 DYNPOOL_HD Real KeysCubic(Real x, Real a) {
-  const Real inner = ((a + 2) * x - (a + 3)) * x * x + 1;
-  const Real outer = ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+  // In factors, since the terms of a sum would cancel near its roots.
+  const Real inner = (x - 1) * (((a + 2) * x - 1) * x - 1);
+  const Real outer = a * (x - 1) * (x - 2) * (x - 2);
   return Select(x < 1, inner, Select(x < 2, outer, 0));
 }
 
