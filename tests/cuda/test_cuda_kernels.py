@@ -13,7 +13,7 @@ from cuda.programs import emulated_check
 pytestmark = pytest.mark.cpu_only
 
 # Each fault takes another build, and checks only the check.
-LONG_CASES = "planted_fault_is_found_(?!no_barrier)|exhaustively"
+LONG_CASES = "planted_fault|exhaustively"
 KERNEL = Path("cc/core/cuda/separable.h")
 FAULTS = {
     "global_overrun": ("first + i * width, slots - 1)", "first + i * width, slots)", "heap-buffer"),

@@ -15,7 +15,7 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
-LONG_CASES = "(tensorflow|litert)_static|onnx_dynamic"
+LONG_CASES = "tensorflow_static|(litert|onnx)_dynamic"
 # Each leaves the result for `x` in `y`, from the SavedModel in `folder`.
 RUNTIMES = {
     "tensorflow": """

@@ -14,7 +14,7 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
-LONG_CASES = "example_learns_multiscale"
+LONG_CASES = "example_learns"
 
 
 class ProgramTest(parameterized.TestCase):

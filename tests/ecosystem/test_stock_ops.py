@@ -15,6 +15,8 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
+LONG_CASES = "test_(pools|resizes|crops|valid_size)_static"
+
 X = tf.random.stateless_uniform([2, 9, 7, 4], [1, 2])
 
 

@@ -29,7 +29,7 @@ EPSILON = {tf.float16: 2.0**-10, tf.bfloat16: 2.0**-7, tf.float32: 2.0**-23, tf.
 # Where our ops run in the current test. placing_our_ops() sets it.
 device = "CPU:0"
 # The share of its values that modes_and() gives each mode, by how long that takes to compile.
-_ONE_IN = {"eager": 1, "graph": 3, "compiled": 3, "portable": 7}
+_ONE_IN = {"eager": 1, "graph": 6, "compiled": 6, "portable": 14}
 _turns = collections.Counter()
 _CALL, _POOL = Op.__call__, shortcut.pool
 

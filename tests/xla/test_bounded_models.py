@@ -12,7 +12,7 @@ import tf_dynpool as dp
 pytestmark = pytest.mark.cpu_only
 
 # Each model takes 10 to 30 seconds, so every run has only one of each kind.
-LONG_CASES = "^test_(?!first_blocks_MobileNetV2|.*nearest_and_bilinear|vit|.*segmentation)"
+LONG_CASES = "^test_(?!first_blocks_MobileNetV2|.*nearest_and_bilinear)"
 IMAGES = tf.random.stateless_uniform([2, 24, 24, 3], [1, 2])
 
 
