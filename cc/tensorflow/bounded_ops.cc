@@ -42,7 +42,7 @@ absl::Status ShapeFromSecondInput(InferenceContext* context) {
       .Attr("T: type")          \
       .SetShapeFn(ShapeFromSecondInput)
 
-DEFINE_SHAPING_OP("BoundedWindow").Input("start: int32");
+DEFINE_SHAPING_OP("BoundedWindow").Input("start: int32").Attr("starts_bounds: bool = false");
 DEFINE_SHAPING_OP("BoundedReshape").Attr("bounded_remainder: bool");
 DEFINE_SHAPING_OP("BoundedSumTo");
 

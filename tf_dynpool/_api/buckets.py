@@ -48,7 +48,7 @@ def bucketed(
 
     @functools.wraps(fn, updated=())
     def pad_and_call(*args: Any, **kwargs: Any) -> Any:
-        if scopes.state.is_stock:
+        if scopes.is_stock():
             return tf.function(fn)(*args, **kwargs)
         leaves = tf.nest.flatten((args, kwargs))
         shapes = [tf.shape(x, tf.int32) if _varies(x) else None for x in leaves]

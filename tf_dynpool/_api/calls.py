@@ -36,7 +36,7 @@ def call(
     name: str | None,
 ) -> tf.Tensor:
     """Runs `op`. A mistake that would show while tracing is a ValueError eagerly too."""
-    if scopes.state.is_stock:
+    if scopes.is_stock():
         return translate(op, data, geometry, attrs)
     if attrs.get("size_bound"):
         warn_if_unchecked()

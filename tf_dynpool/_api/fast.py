@@ -22,5 +22,5 @@ def fast_ops() -> Iterator[None]:
     functions that were traced before and are called directly, do not change. See docs/wrapping.md.
     """
     require_rewriting("fast_ops")
-    with scopes.wanting(fast=True):
+    with scopes.wanting(scopes.Wanted.OURS):
         yield

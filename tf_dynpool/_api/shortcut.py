@@ -28,7 +28,7 @@ def pool(
     if not _IS_AVAILABLE or type(input) is not _internals.EagerTensor:
         return None
     state = _internals.eager_context()
-    if dilations is not None or scopes.state.is_stock or not state.executing_eagerly():
+    if dilations is not None or scopes.is_stock() or not state.executing_eagerly():
         return None
     try:
         rank = spatial_rank or read.spatial_rank("input", input.ndim, data_format)

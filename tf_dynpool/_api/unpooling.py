@@ -105,7 +105,7 @@ def max_unpool(
         extents = [shape[i] if n is None else n for i, n in enumerate(like.shape)]
         example, total = math.prod(extents[1:]), math.prod(extents)
         indices, limit = tf.cast(argmax, tf.int64), total if counts_batch else example
-        if not scopes.state.is_stock:
+        if not scopes.is_stock():
             values = _checked(values, indices, like, tf.cast(limit, tf.int64))
         if not counts_batch:
             starts = tf.range(tf.shape(indices, tf.int64)[0]) * example

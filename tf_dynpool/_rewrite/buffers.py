@@ -148,8 +148,8 @@ def window(x: tf.Tensor, sizes: Dims, start: Dims | None = None) -> tf.Tensor:
 
 def start_bounds(padded: tf.Tensor, sizes: Dims) -> tf.Tensor:
     """While tracing: `sizes` of `padded`, with a bounded axis for each that is a tensor."""
-    result = ops.bounded_window(padded, sizes, tf.shape(padded, tf.int32), [0] * len(sizes))
-    _internals.set_flag_attr(result.op, flow.STARTS_BOUNDS, True)
+    extents = tf.shape(padded, tf.int32)
+    result = ops.bounded_window(padded, sizes, extents, [0] * len(sizes), starts_bounds=True)
     result.set_shape(padded.shape)
     return result
 

@@ -19,8 +19,6 @@ from tf_dynpool._rewrite.sizes import Origin, Shape, Size, Symbols, fresh, is_bo
 from tf_dynpool._rewrite.values import Value
 from tf_dynpool._rewrite.walker import Walker
 
-# The attribute of a BoundedWindow that is the source of its bounded axes.
-STARTS_BOUNDS = "_dynpool_starts_bounds"
 FIXED_SIZE = "Do it before the size becomes bounded, or after a dp.resize to a fixed size"
 
 
@@ -110,7 +108,7 @@ class Flow(Walker):
         super().__init__(graph)
         self.trace, self.symbols = trace, trace.symbols
         self.callers, self.random_origin = list(callers), random_origin
-        self._is_fast = functools.reduce(scopes.wants_ours, callers, scopes.state.is_fast)
+        self._is_fast = functools.reduce(scopes.wants_ours, callers, scopes.is_fast())
         # For tensors that rules have added and can use again.
         self.cache: dict[Any, Any] = {}
         # For each symbol, the first tensor here that has it as an axis, and as an entry.
@@ -172,6 +170,14 @@ class Flow(Walker):
         value = self.value(tensor)
         return value is None or any(map(is_bounded, value.flat))
 
+    def reaches(self, op: tf.Operation) -> bool:
+        """Whether `op` takes a bounded tensor, or a bounded size that decides a shape."""
+        inputs, entry = op.inputs, RULES.get(op.type)
+        integers = (i for i, tensor in enumerate(inputs) if tensor.dtype in _MAY_HOLD_SIZES)
+        return any(self.known(tensor).is_bounded for tensor in inputs) or any(
+            self.holds_sizes(inputs[i]) for i in (entry.size_inputs if entry else integers)
+        )
+
     def doubt(self, op: tf.Operation, problem: Unproven) -> None:
         # An op that a rule added stands for the user's.
         if self.is_needed:
@@ -194,11 +200,7 @@ class Flow(Walker):
                 is_small = has_sizes and not is_reached and _may_be_small(output)
                 known[id(output)] = Facts(origin=origin, has_sizes=is_small)
         entry = RULES.get(op.type)
-        if has_sizes and not is_reached:
-            integers = (i for i, tensor in enumerate(inputs) if tensor.dtype in _MAY_HOLD_SIZES)
-            deciding = entry.size_inputs if entry else integers
-            is_reached = any(self.holds_sizes(inputs[i]) for i in deciding)
-        is_reached |= op.type == "BoundedWindow" and STARTS_BOUNDS in op.node_def.attr
+        is_reached = is_reached or (has_sizes and self.reaches(op))
         if entry and entry.is_swap and not is_reached:
             return self._swap(op, entry) if scopes.wants_ours(self._is_fast, op) else None
         if not is_reached and not (entry and entry.is_source):

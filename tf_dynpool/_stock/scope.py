@@ -29,7 +29,7 @@ def stock_ops() -> Iterator[None]:
         still holds our ops and is called in a trace, or saved.
     """
     _install_guard()
-    with scopes.wanting(stock=True):
+    with scopes.wanting(scopes.Wanted.STOCK):
         yield
 
 
@@ -38,7 +38,7 @@ def _install_guard() -> None:
     """A function reaches a trace or a SavedModel only by being added to its graph."""
 
     def check_if_active(function: Any) -> None:
-        if scopes.state.is_stock:
+        if scopes.is_stock():
             _check(_internals.definition_of(function))
 
     if names := _internals.missing["export"]:

@@ -14,7 +14,7 @@ def translate(
     op: Op, data: tf.Tensor | None, geometry: Mapping[str, Any], attrs: Mapping[str, Any]
 ) -> tf.Tensor:
     """The result of `op`. Its own shape function checks the arguments that are known."""
-    with scopes.wanting():
+    with scopes.wanting(scopes.Wanted.NAMED):
         shape = nodes.infer_shape(op, data, geometry, attrs, read_tensors=True)
     if op is OUTPUT_SHAPE:
         return pooling.output_shape(geometry, attrs)

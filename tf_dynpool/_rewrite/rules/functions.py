@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -19,29 +19,41 @@ from tf_dynpool._rewrite.values import as_value
 
 _STAND_INS = ("FakeParam", "OptionalNone")
 _SOURCES = {*OPS, "BoundedWindow"}
-_has_bound: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+_contents: weakref.WeakKeyDictionary[Any, "_Contents"] = weakref.WeakKeyDictionary()
 # The results of graphs that were repaired as they were traced, if they hold no shape or size.
 _sealed: weakref.WeakKeyDictionary[tf.Graph, list[Facts]] = weakref.WeakKeyDictionary()
 
 
+class _Contents(NamedTuple):
+    has_bound: bool
+    has_swappable: bool
+
+
 def _is_bounding(node: Any) -> bool:
     has_bound = "size_bound" in node.attr and bool(node.attr["size_bound"].list.i)
-    return has_bound or flow.STARTS_BOUNDS in node.attr
+    return has_bound or ("starts_bounds" in node.attr and node.attr["starts_bounds"].b)
 
 
 def _is_swappable(op_type: str) -> bool:
     return op_type in flow.RULES and flow.RULES[op_type].is_swap
 
 
-def _holds_bound(function: Any) -> bool:
-    if function not in _has_bound:
+def _contents_of(function: Any) -> _Contents:
+    if function not in _contents:
         nodes = _internals.definition_of(function).node_def
-        _has_bound[function] = any(node.op in _SOURCES and _is_bounding(node) for node in nodes)
-    return _has_bound[function]
+        _contents[function] = _Contents(
+            any(node.op in _SOURCES and _is_bounding(node) for node in nodes),
+            any(_is_swappable(node.op) for node in nodes),
+        )
+    return _contents[function]
+
+
+def _holds_bound(function: Any) -> bool:
+    return _contents_of(function).has_bound
 
 
 def _holds_swappable(function: Any) -> bool:
-    return any(_is_swappable(node.op) for node in _internals.definition_of(function).node_def)
+    return _contents_of(function).has_swappable
 
 
 def uses_size_bound(graph: tf.Graph) -> bool:

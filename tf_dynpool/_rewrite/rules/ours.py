@@ -157,15 +157,28 @@ def _capacity(op: tf.Operation) -> Outcome:
     return Kept(Facts())
 
 
-@rule("BoundedWindow", "BoundedSumTo", "BoundedReshape", sizes=(1,))
-def _shaping(op: tf.Operation) -> Outcome:
+@rule("BoundedWindow", sizes=(1,), is_source=True)
+def _window(op: tf.Operation) -> Outcome:
+    if op.get_attr("starts_bounds"):
+        _limit_capacity(op)
+        return Kept(
+            [n if isinstance(n, int) else fresh(Origin.RUN) for n in value_of(op.inputs[1])]
+        )
+    return _shaping(op) if flow.current().reaches(op) else None
+
+
+def _limit_capacity(op: tf.Operation) -> None:
     x, shape, capacity, *others = op.inputs
     current = flow.current()
     if current.holds_sizes(capacity):
         current.set_inputs(op, [x, shape, current.current(limit(capacity, True)), *others])
+
+
+@rule("BoundedSumTo", "BoundedReshape", sizes=(1,))
+def _shaping(op: tf.Operation) -> Outcome:
+    _limit_capacity(op)
+    x, shape = op.inputs[:2]
     target = list(value_of(shape))
-    if flow.STARTS_BOUNDS in op.node_def.attr:
-        target = [n if isinstance(n, int) else fresh(Origin.RUN) for n in target]
     if op.type == "BoundedReshape" and -1 in target:
         remainder, target = target.index(-1), resolve(shape_of(x), target)
         if is_bounded(target[remainder]) and not op.get_attr("bounded_remainder"):
