@@ -8,7 +8,7 @@ from typing import Any
 import family_engines
 import numpy as np
 import photo_engines
-from runtimes import onnx_job, tensorflow_job
+from runtimes import channels_last, onnx_job, pytorch_job, tensorflow_job
 from workloads import Array, Family, Job, Photo, Pool, Variant, Workload
 
 
@@ -93,27 +93,15 @@ def _floor(workload: Workload, train: bool, x: Array, grad: Array) -> Job:
 
 
 def _pytorch(workload: Workload, train: bool, x: Array, grad: Array) -> Job:
-    import torch
     from torch.nn import functional
 
-    # Permuting NHWC data gives a channels_last tensor.
-    images, upstream = (torch.from_numpy(array).permute(0, 3, 1, 2) for array in (x, grad))
-    images.requires_grad_(train)
+    def forward(images: Any) -> Any:
+        if not isinstance(workload, Pool):
+            return functional.interpolate(images, workload.size, mode="bilinear")
+        window = workload.ksize, workload.stride, workload.pad_before
+        return functional.max_pool2d(images, *window, ceil_mode=workload.padding == "SAME")
 
-    def run() -> list[Any]:
-        if isinstance(workload, Pool):
-            y = functional.max_pool2d(
-                images,
-                workload.ksize,
-                workload.stride,
-                workload.pad_before,
-                ceil_mode=workload.padding == "SAME",
-            )
-        else:
-            y = functional.interpolate(images, workload.size, mode="bilinear")
-        return [y, *torch.autograd.grad(y, images, upstream)] if train else [y]
-
-    return Job(run, lambda tensor: tensor.detach().permute(0, 2, 3, 1).numpy())
+    return pytorch_job(forward, channels_last(x), grad if train else None)
 
 
 def _opencv(workload: Workload, train: bool, x: Array, grad: Array) -> Job | None:

@@ -5,12 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from runtimes import onnx_job, tensorflow_job
-from workloads import Array, Family, Job
-
-
-def _normal(shape: Any, seed: int = 0) -> Array:
-    return np.random.default_rng(seed).standard_normal(tuple(shape), np.float32)
+from runtimes import channels_last, onnx_job, pytorch_job, tensorflow_job
+from workloads import Family, Job, normal
 
 
 def _photographs(task: Family) -> Any:
@@ -39,7 +35,7 @@ def _call_of(task: Family, ours: bool) -> tuple[Callable[[Any, Any], Any], Any] 
         return lambda x, boxes: dp.roi_align(x, boxes, indices, size), boxes
     if task.function == "resize3d":
         return dp.resize3d, tf.constant([size] * 3)
-    argmax = dp.max_pool_with_argmax(_normal(task.shape), size, stride, "VALID").argmax
+    argmax = dp.max_pool_with_argmax(normal(task.shape), size, stride, "VALID").argmax
     return lambda x, others: dp.max_unpool(x, *others), (argmax, tf.zeros(task.shape))
 
 
@@ -56,7 +52,7 @@ def tensorflow(task: Family, train: bool, *, ours: bool, compiled: bool) -> Job 
         job = tensorflow_job(lambda x, _: layer(x, training=True), images, None, None, compiled)
         # Its boxes are its own, so there is nothing to compare.
         return Job(lambda: job.run()[:0])
-    x = tf.constant(_normal(task.shape))
+    x = tf.constant(normal(task.shape))
     if not (call := _call_of(task, ours)):
         return None
     forward, geometry = call
@@ -64,7 +60,7 @@ def tensorflow(task: Family, train: bool, *, ours: bool, compiled: bool) -> Job 
         x = dp.max_pool2d(x, task.size, task.stride, "VALID")
     if task.function == "crop_and_resize" and compiled and not ours:
         return None
-    grad = _normal(forward(x, geometry).shape, seed=1) if train else None
+    grad = normal(tuple(forward(x, geometry).shape), seed=1) if train else None
     return tensorflow_job(forward, x, geometry, grad, compiled)
 
 
@@ -78,11 +74,7 @@ def _drawn_boxes(task: Family, count: int) -> Any:
 
 
 def pytorch(task: Family, train: bool) -> Job | None:
-    import torch
     from torch.nn import functional
-
-    def channels_last(array: Any) -> Any:
-        return torch.from_numpy(array).movedim(-1, 1)
 
     if task.function == "RandomResizedCrop" and not train:
         images = channels_last(_photographs(task))
@@ -95,7 +87,7 @@ def pytorch(task: Family, train: bool) -> Job | None:
             return []
 
         return Job(crop_each)
-    x = channels_last(_normal(task.shape))
+    x = channels_last(normal(task.shape))
     others: tuple[Any, ...] = (task.size, None, "trilinear")
     function: Callable[..., Any] = functional.interpolate
     if task.function == "max_unpool":
@@ -103,14 +95,8 @@ def pytorch(task: Family, train: bool) -> Job | None:
         function, others = functional.max_unpool2d, (argmax, task.size, task.stride)
     elif task.function != "resize3d":
         return None
-    grad = channels_last(_normal(function(x, *others).movedim(1, -1).shape, seed=1))
-    x.requires_grad_(train)
-
-    def run() -> list[Any]:
-        y = function(x, *others)
-        return [y, *torch.autograd.grad(y, x, grad)] if train else [y]
-
-    return Job(run, lambda tensor: tensor.detach().movedim(1, -1).numpy())
+    grad = normal(function(x, *others).movedim(1, -1).shape, seed=1) if train else None
+    return pytorch_job(lambda x: function(x, *others), x, grad)
 
 
 def onnx_runtime(task: Family, train: bool) -> Job | None:
@@ -122,4 +108,4 @@ def onnx_runtime(task: Family, train: bool) -> Job | None:
     size = {"output_height": task.size, "output_width": task.size}
     node = helper.make_node("RoiAlign", ["x", "boxes", "indices"], ["y"], **size)
     constants = {"boxes": boxes[:, [1, 0, 3, 2]], "indices": indices.astype(np.int64)}
-    return onnx_job(node, _normal(task.shape), **constants)
+    return onnx_job(node, normal(task.shape), **constants)

@@ -1,4 +1,4 @@
-"""Makes a job of a function for TensorFlow, or of a node for ONNX Runtime."""
+"""Makes a job of a function for TensorFlow or PyTorch, or of a node for ONNX Runtime."""
 
 import os
 from collections.abc import Callable
@@ -24,6 +24,26 @@ def tensorflow_job(
     arguments = (x, None if grad is None else tf.constant(grad), geometry)
     # A view of each result waits for it, and unlike .numpy() copies nothing.
     return Job(lambda: [result._numpy() for result in function(*arguments)])
+
+
+def channels_last(array: Any) -> Any:
+    """A PyTorch tensor on the same memory."""
+    import torch
+
+    return torch.from_numpy(array).movedim(-1, 1)
+
+
+def pytorch_job(forward: Callable[[Any], Any], x: Any, grad: Array | None) -> Job:
+    import torch
+
+    upstream = None if grad is None else channels_last(grad)
+    x.requires_grad_(grad is not None)
+
+    def run() -> list[Any]:
+        y = forward(x)
+        return [y] if upstream is None else [y, *torch.autograd.grad(y, x, upstream)]
+
+    return Job(run, lambda tensor: tensor.detach().movedim(1, -1).numpy())
 
 
 def onnx_job(node: Any, images: Array, **constants: Any) -> Job:

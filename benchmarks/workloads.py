@@ -257,11 +257,11 @@ FAMILY = {
 
 
 @functools.lru_cache(maxsize=4)
-def _normal(shape: Shape, seed: int) -> Array:
+def normal(shape: Shape, seed: int = 0) -> Array:
     return np.random.default_rng(seed).standard_normal(shape, np.float32)
 
 
 def make_data(workload: Workload) -> tuple[Array, Array]:
     """The input, and the gradient of the output."""
     batch, _, _, channels = workload.shape
-    return _normal(workload.shape, seed=0), _normal((batch, *workload.size, channels), seed=1)
+    return normal(workload.shape, seed=0), normal((batch, *workload.size, channels), seed=1)
