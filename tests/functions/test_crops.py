@@ -5,6 +5,7 @@ import functools
 from unittest import mock
 
 import numpy as np
+import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import (
@@ -156,6 +157,14 @@ class ValueTest(parameterized.TestCase):
         self.assertEqual(y.shape, [0, 3, 4, 3])
         assert_identical(gradient, tf.zeros_like(X))
         self.assertEqual(crop(name, X, [], []).shape, [0, 3, 4, 3])
+
+    @pytest.mark.cpu_only
+    @parameterized.parameters(*FUNCTIONS)
+    def test_no_boxes_need_no_scratch(self, name):
+        def call(x):
+            return getattr(dp, name)(x, BOXES[:0], INDICES[:0], [2**31 - 1, 2])
+
+        assert_identical(vjp(call, X, None)[1], tf.zeros_like(X))
 
     @parameterized.parameters(*FUNCTIONS)
     def test_boxes_as_people_write_them(self, name):

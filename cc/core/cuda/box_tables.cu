@@ -16,14 +16,26 @@ struct BoxJob {
   BoxTables tables;
 };
 
+// An item of a grid that has `rows` and then `cols` items for each box.
+struct Place {
+  __device__ Place(int64_t item, int64_t rows, int64_t cols)
+      : box(item / (rows + cols)),
+        side(item % (rows + cols) >= rows),
+        index(item % (rows + cols) - side * rows) {}
+
+  int64_t box;
+  int side;
+  int64_t index;
+};
+
 template <typename Real>
 __global__ void FillEntries(const __grid_constant__ BoxJob job) {
   const BoxTables& tables = job.tables;
   const int64_t per_box = tables.rows.outputs + tables.cols.outputs;
   for (int64_t item = FirstItem(); item < tables.boxes * per_box; item += ItemStep()) {
-    const int64_t box = item / per_box;
-    const int side = item % per_box >= tables.rows.outputs;
-    const int64_t output = item % per_box - side * tables.rows.outputs;
+    const Place place(item, tables.rows.outputs, tables.cols.outputs);
+    const int64_t box = place.box, output = place.index;
+    const int side = place.side;
     const BoxTable& table = side == 0 ? tables.rows : tables.cols;
     BoxTable::Entry& entry = table.entries[box * table.outputs + output];
     entry = {};
@@ -50,9 +62,7 @@ __global__ void FindHolders(const __grid_constant__ BoxJob job) {
   const BoxTables& tables = job.tables;
   const int64_t per_box = tables.rows.inputs + tables.cols.inputs;
   for (int64_t item = FirstItem(); item < tables.boxes * per_box; item += ItemStep()) {
-    const int64_t box = item / per_box;
-    const int side = item % per_box >= tables.rows.inputs;
-    const int64_t input = item % per_box - side * tables.rows.inputs;
+    const auto [box, side, input] = Place(item, tables.rows.inputs, tables.cols.inputs);
     const BoxTable& table = side == 0 ? tables.rows : tables.cols;
     Reach holders = {};
     for (int32_t output = 0; output < table.outputs; ++output) {

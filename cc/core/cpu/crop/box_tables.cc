@@ -4,12 +4,25 @@
 #include "cc/core/geometry/box_axis.h"
 
 namespace tf_dynpool {
+namespace {
+
+BoxReach ReachOf(const BoxTables& tables, int64_t box) {
+  const BoxTaps *const rows = tables.RowsOf(box), *const cols = tables.ColsOf(box);
+  Range hull;
+  for (const BoxTaps* row = rows; row < cols; ++row) {
+    if (!row->empty()) hull = Hull({row->low, row->high + int64_t{1}}, hull);
+  }
+  return {hull, 1.0 * (cols->first - rows->first) * (cols[tables.width - 1].past - cols->first),
+          rows->first};
+}
+
+}  // namespace
 
 Status BoxStorage::Tabulate(const Call& call, const Images& images, const Images& crops,
                             BoxTables* tables) {
   const Operand& boxes = call[Input::kBoxes];
   const int64_t count = boxes.shape[0], outputs = crops.height + crops.width;
-  *tables = {count, crops.height, crops.width, &call[Input::kBoxIndices], nullptr};
+  *tables = {count, crops.height, crops.width, &call[Input::kBoxIndices], nullptr, nullptr};
   const bool has_ratio = call.operation.geometry.Has(Input::kSamplingRatio);
   const int64_t ratio = has_ratio ? *call[Input::kSamplingRatio].integers[0] : 1;
   // A sample has at most two taps.
@@ -22,6 +35,7 @@ Status BoxStorage::Tabulate(const Call& call, const Images& images, const Images
   BoxTap* taps;
   DYNPOOL_RETURN_IF_ERROR(list_scratch_.Borrow(count * outputs, &tables->lists));
   DYNPOOL_RETURN_IF_ERROR(tap_scratch_.Borrow(count * room, &taps));
+  DYNPOOL_RETURN_IF_ERROR(reach_scratch_.Borrow(count, &tables->reaches));
 
   const auto tabulate = [&](int64_t box, BoxTap*& next) {
     BoxTaps* list = tables->lists + box * outputs;
@@ -43,6 +57,7 @@ Status BoxStorage::Tabulate(const Call& call, const Images& images, const Images
             }
           });
     }
+    tables->reaches[box] = ReachOf(*tables, box);
   };
   // A tap takes about as long to work out as this many bytes take to move.
   constexpr int64_t kBytesPerOutput = 512;

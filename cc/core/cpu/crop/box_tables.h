@@ -30,6 +30,14 @@ struct BoxTaps {
   float fraction;
 };
 
+// What a box reads of its image.
+struct BoxReach {
+  Range rows;
+  // One that two taps read counts twice.
+  double pixels;
+  const BoxTap* taps;
+};
+
 struct BoxTables {
   const BoxTaps* RowsOf(int64_t box) const { return lists + box * (height + width); }
   const BoxTaps* ColsOf(int64_t box) const { return RowsOf(box) + height; }
@@ -38,18 +46,20 @@ struct BoxTables {
   int64_t boxes, height, width;
   const Operand* indices;
   BoxTaps* lists;
+  BoxReach* reaches;
 };
 
 class BoxStorage {
  public:
-  explicit BoxStorage(Host& host) : host_(host), list_scratch_(host), tap_scratch_(host) {}
+  explicit BoxStorage(Host& host)
+      : host_(host), list_scratch_(host), tap_scratch_(host), reach_scratch_(host) {}
 
   // Call once. Only the heights and widths of the two matter.
   Status Tabulate(const Call& call, const Images& images, const Images& crops, BoxTables* tables);
 
  private:
   Host& host_;
-  Scratch list_scratch_, tap_scratch_;
+  Scratch list_scratch_, tap_scratch_, reach_scratch_;
 };
 
 }  // namespace tf_dynpool

@@ -10,12 +10,8 @@ namespace {
 
 // What the boxes read or write of the images, which may be far more or less than all.
 int64_t TrafficOf(const CropPlan& plan) {
-  const BoxTables& tables = plan.tables;
   double pixels = 0;
-  for (int64_t box = 0; box < tables.boxes; ++box) {
-    const BoxTaps *rows = tables.RowsOf(box), *cols = tables.ColsOf(box);
-    pixels += 1.0 * (cols->first - rows->first) * (cols[tables.width - 1].past - cols->first);
-  }
+  for (int64_t box = 0; box < plan.tables.boxes; ++box) pixels += plan.tables.reaches[box].pixels;
   // A narrow pixel takes as long as a vector.
   const int64_t bytes = std::max<int64_t>(plan.images.channels * SizeOf(plan.images.dtype), 32);
   return static_cast<int64_t>(std::min(pixels * plan.planes * bytes, 1.0 * kMaxElements));
@@ -35,7 +31,8 @@ Status CropBoxes(const Call& call, const Images& images, const Images& crops, in
     // From the top down, a box finds much of what it reads in the cache.
     const BoxTables& tables = job.tables;
     const auto place = [&](int64_t box) {
-      return std::pair(tables.ImageOf(box), tables.RowsOf(box)[tables.height / 2].low);
+      const Range rows = tables.reaches[box].rows;
+      return std::pair(tables.ImageOf(box), rows.begin + rows.end);
     };
     int64_t* order;
     DYNPOOL_RETURN_IF_ERROR(order_scratch.Borrow(tables.boxes, &order));
@@ -55,32 +52,26 @@ Status CropBoxesTransposed(const Call& call, const Images& crops, const Images& 
   BoxStorage storage(host);
   DYNPOOL_RETURN_IF_ERROR(storage.Tabulate(call, images, crops, &job.tables));
   const BoxTables& tables = job.tables;
-  const auto for_each_use = [&](auto visit) {
-    for (int64_t box = 0; box < tables.boxes; ++box) {
-      const int64_t top = tables.ImageOf(box) * images.height;
-      for (int32_t row = 0; row < crops.height; ++row) {
-        for (const BoxTap& tap : tables.RowsOf(box)[row]) {
-          visit(top + tap.position, RowUse{box, {row, tap.narrow_weight, tap.weight}});
-        }
-      }
-    }
-  };
+  // Crops that do not exist may be of any size, and need no scratch.
+  if (tables.boxes == 0) job.crops.height = job.crops.width = 0;
 
-  // A counting sort by the image's row. Each entry of `first` moves on to the start of the next.
-  const int64_t rows = images.count / planes * images.height;
-  Scratch first_scratch(host), use_scratch(host);
-  int64_t* first;
-  DYNPOOL_RETURN_IF_ERROR(first_scratch.Borrow(rows + 2, &first));
-  std::fill_n(first, rows + 2, 0);
-  for_each_use([&](int64_t row, const RowUse&) { ++first[row + 2]; });
-  std::partial_sum(first, first + rows + 2, first);
-  RowUse* uses;
-  DYNPOOL_RETURN_IF_ERROR(use_scratch.Borrow(first[rows + 1], &uses));
-  for_each_use([&](int64_t row, const RowUse& use) { uses[first[row + 1]++] = use; });
-  job.uses = uses;
-  job.first_uses = first;
+  // A counting sort by image. Each entry of `first` moves on to the start of the next.
+  const int64_t count = images.count / planes;
+  Scratch first_scratch(host), order_scratch(host);
+  int64_t *first, *order;
+  DYNPOOL_RETURN_IF_ERROR(first_scratch.Borrow(count + 2, &first));
+  DYNPOOL_RETURN_IF_ERROR(order_scratch.Borrow(tables.boxes, &order));
+  std::fill_n(first, count + 2, 0);
+  for (int64_t box = 0; box < tables.boxes; ++box) ++first[tables.ImageOf(box) + 2];
+  std::partial_sum(first, first + count + 2, first);
+  for (int64_t box = 0; box < tables.boxes; ++box) order[first[tables.ImageOf(box) + 1]++] = box;
+  job.order = order;
+  job.first_boxes = first;
 
   Layout layout(crops, images, TrafficOf(job));
+  // Each tile reads the tables and the crops of its boxes again.
+  const int64_t row_bytes = (images.width + crops.width) * images.channels * SizeOf(crops.dtype);
+  layout.min_rows = std::clamp<int64_t>(ActiveTuning().cache / 2 / (row_bytes + 1), 1, 32);
   layout.min_cols = images.width;
   layout.needs_whole_pixels = true;
   return RunTiles(job, layout, host);

@@ -31,30 +31,33 @@ struct SumOfBoxes : CropPlan {
   Buffer plane = {};
 };
 
-// A row of a crop that a row of an image went into. The tap's position is that of the crop's row.
+// A row of an image that went into a row of a crop. The tap's position is that of the latter.
 struct RowUse {
-  int64_t box;
+  int32_t image_row;
   BoxTap tap;
 };
 
-// The transpose. Each row of an image adds up its boxes in their order, so its tiles have whole
-// rows, and no two threads add to the same element.
+// The transpose. A band of whole rows adds up its boxes in their order, so no two threads add to
+// the same element.
 struct AddBoxes : CropPlan {
   static constexpr Path kPath = Path::kAddBoxes;
 
-  void Carve(const TileSize&, Carver& carver) {
-    const int64_t size = SizeOf(RealOf(crops.dtype));
-    const int64_t pitch =
-        std::min(RoundUp(images.channels, kMaxVectorBytes / size), 2 * images.channels);
-    sums = carver.Take(images.width * pitch * size);
-    line = carver.Take(crops.width * crops.channels * size + kMaxVectorBytes);
+  void Carve(const TileSize& size, Carver& carver) {
+    const int64_t lane = SizeOf(RealOf(crops.dtype)), lanes = kMaxVectorBytes / lane;
+    const int64_t pitch = std::min(RoundUp(images.channels, lanes), 2 * images.channels);
+    sums = carver.Take(size.rows * images.width * pitch * lane);
+    line_pitch = RoundUp(crops.width * crops.channels, lanes) + lanes;
+    lines = carver.TakePlane({1, size.rows, 1, line_pitch}, lane);
+    uses = carver.Take((size.rows + 2 * crops.height) * sizeof(RowUse));
   }
 
-  // Those of a row run from its entry of `first_uses` to the next.
-  const RowUse* uses;
-  const int64_t* first_uses;
-  // A row of the image with each pixel padded to whole vectors, and what one box adds to it.
-  Buffer sums = {}, line = {};
+  // The boxes of an image run from its entry of `first_boxes` to the next, in `order`.
+  const int64_t *order, *first_boxes;
+  // The band, with each pixel padded to whole vectors.
+  Buffer sums = {};
+  // Of one box: its RowUses in the band, and their sum for each row of that.
+  Buffer uses = {}, lines = {};
+  int64_t line_pitch = 0;
 };
 
 // If `crops` is float64, so is `images`.
