@@ -173,14 +173,16 @@ REFUSED = {
 class RefusalTest(parameterized.TestCase):
     @parameterized.named_parameters(*REFUSED.items())
     def test_what_eager_refuses_is_refused_in_every_mode(self, function):
-        for mode in ("eager", "graph", "compiled"):
-            with self.assertRaises(
-                (tf.errors.InvalidArgumentError, ValueError), msg=mode
-            ) as caught:
-                in_mode(mode, lambda x, size: function(survey.bounded(x, size)))(
-                    X, tf.constant([7, 5])
-                )
-        self.assertRegex(caught.exception.message, r"\d.* At `")
+        def call(mode):
+            in_mode(mode, lambda x, size: function(survey.bounded(x, size)))(X, tf.constant([7, 5]))
+
+        # Stock's oneDNN kernels, its default on newer CPUs, refuse with an AbortedError.
+        refusals = (tf.errors.InvalidArgumentError, ValueError, tf.errors.AbortedError)
+        for mode in ("eager", "graph"):
+            with self.assertRaises(refusals, msg=mode):
+                call(mode)
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, r"\d.* At `"):
+            call("compiled")
 
     def test_a_back_end_that_cannot_raise_gives_nan(self):
         add = in_mode("portable", lambda x, size: REFUSED["add"](survey.bounded(x, size)))
