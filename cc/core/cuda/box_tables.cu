@@ -17,8 +17,8 @@ struct BoxJob {
 };
 
 // An item of a grid that has `rows` and then `cols` items for each box.
-struct Place {
-  __device__ Place(int64_t item, int64_t rows, int64_t cols)
+struct BoxItem {
+  __device__ BoxItem(int64_t item, int64_t rows, int64_t cols)
       : box(item / (rows + cols)),
         side(item % (rows + cols) >= rows),
         index(item % (rows + cols) - side * rows) {}
@@ -33,7 +33,7 @@ __global__ void FillEntries(const __grid_constant__ BoxJob job) {
   const BoxTables& tables = job.tables;
   const int64_t per_box = tables.rows.outputs + tables.cols.outputs;
   for (int64_t item = FirstItem(); item < tables.boxes * per_box; item += ItemStep()) {
-    const Place place(item, tables.rows.outputs, tables.cols.outputs);
+    const BoxItem place(item, tables.rows.outputs, tables.cols.outputs);
     const int64_t box = place.box, output = place.index;
     const int side = place.side;
     const BoxTable& table = side == 0 ? tables.rows : tables.cols;
@@ -62,7 +62,7 @@ __global__ void FindHolders(const __grid_constant__ BoxJob job) {
   const BoxTables& tables = job.tables;
   const int64_t per_box = tables.rows.inputs + tables.cols.inputs;
   for (int64_t item = FirstItem(); item < tables.boxes * per_box; item += ItemStep()) {
-    const auto [box, side, input] = Place(item, tables.rows.inputs, tables.cols.inputs);
+    const auto [box, side, input] = BoxItem(item, tables.rows.inputs, tables.cols.inputs);
     const BoxTable& table = side == 0 ? tables.rows : tables.cols;
     Reach holders = {};
     for (int32_t output = 0; output < table.outputs; ++output) {
