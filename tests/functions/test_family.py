@@ -190,6 +190,10 @@ class UnpoolTest(parameterized.TestCase):
             argmax = tf.constant([[0, bad], [0, 0]])
             assert_refused(mode, f"from -1 to 2, but holds {bad}", lambda: step(argmax))
 
+    def test_a_back_end_that_cannot_raise_gives_nan(self):
+        step = in_mode("portable", lambda i: dp.max_unpool([[[1.0]]], i, tf.zeros([1, 3, 1])))
+        np.testing.assert_array_equal(step(tf.constant([[[3]]])), np.full([1, 3, 1], np.nan))
+
     def test_shapes(self):
         def unpool(values, argmax, like):
             return dp.max_unpool(values, argmax, like)

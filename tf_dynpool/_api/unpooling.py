@@ -1,6 +1,7 @@
 """Where each maximum came from, and the way back there."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -105,8 +106,9 @@ def max_unpool(
         extents = [shape[i] if n is None else n for i, n in enumerate(like.shape)]
         example, total = math.prod(extents[1:]), math.prod(extents)
         indices, limit = tf.cast(argmax, tf.int64), total if counts_batch else example
-        if not scopes.is_stock():
-            values = _checked(values, indices, like, tf.cast(limit, tf.int64))
+        checks = [] if scopes.is_stock() else [*_checks(values, indices, like, limit)]
+        for check in checks:
+            values = ops.bounded_check(values, *check)
         if not counts_batch:
             starts = tf.range(tf.shape(indices, tf.int64)[0]) * example
             starts = starts[(..., *[None] * (like.shape.rank - 1))]
@@ -114,7 +116,11 @@ def max_unpool(
         # A negative segment is dropped.
         real = tf.float32 if values.dtype in (tf.float16, tf.bfloat16) else values.dtype
         sums = tf.math.unsorted_segment_sum(tf.cast(values, real), indices, total)
-        return tf.cast(tf.reshape(sums, extents), values.dtype)
+        result = tf.cast(tf.reshape(sums, extents), values.dtype)
+        # Where XLA cannot raise, NaN in `values` alone would be dropped with a wrong index.
+        for check in checks:
+            result = ops.bounded_check(result, *check)
+        return result
 
 
 def _check_static_shapes(
@@ -130,17 +136,19 @@ def _check_static_shapes(
         )
 
 
-def _checked(values: tf.Tensor, indices: tf.Tensor, like: tf.Tensor, limit: tf.Tensor) -> tf.Tensor:
-    """XLA and a GPU would drop a wrong index without a word."""
+def _checks(
+    values: tf.Tensor, indices: tf.Tensor, like: tf.Tensor, limit: Any
+) -> Iterator[tuple[tf.Tensor, Any, str]]:
+    """The arguments of each `BoundedCheck`. XLA and a GPU would drop a wrong index silently."""
     if not (values.shape.is_fully_defined() and indices.shape.is_fully_defined() and like.shape[0]):
         own, batch = tf.shape(values), tf.shape(like)[0]
         agree = tf.reduce_all(tf.equal(own, tf.shape(indices))) & tf.equal(own[0], batch)
         message = "`values` and `argmax` must have one shape, and the batch size of `like`, {}."
-        values = ops.bounded_check(values, agree, [batch], message)
+        yield agree, [batch], message
+    limit = tf.cast(limit, tf.int64)
     lowest, highest = tf.reduce_min(indices), tf.reduce_max(indices)
     shown = tf.stack([limit - 1, tf.where(lowest < -1, lowest, highest)])
-    return ops.bounded_check(
-        values,
+    yield (
         (lowest >= -1) & (highest < limit),
         tf.saturate_cast(shown, tf.int32),
         "`argmax` must be from -1 to {}, but holds {}. Give the pool's input as `like`, and its "
