@@ -256,7 +256,9 @@ class TransformTest(parameterized.TestCase):
             def call(inputs):
                 y = dp.resize(inputs[0], [drawn(n) + 4] * 2, size_bound=9)
                 kept = tf.where(tf.range(3) < drawn(n))[:, 0]
-                y = crop(name, y, tf.gather(inputs[1], kept), tf.gather(INDICES, kept))
+                # XLA:GPU cannot gather a run-time number of scalars from a very short vector.
+                indices = tf.gather(tf.tile(INDICES, [2]), kept)
+                y = crop(name, y, tf.gather(inputs[1], kept), indices)
                 return tf.sin(y) * tf.cast(tf.shape(y)[0], y.dtype)
 
             y, gradients = vjp(call, (x, boxes), None)

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import assert_identical, in_mode, modes_and
-from support.processes import run_python
+from support.processes import in_its_own_process, run_python
 
 import tf_dynpool as dp
 
@@ -41,6 +41,7 @@ class HugeTensorTest(parameterized.TestCase):
             )
 
     @modes_and(SHAPES, ("eager", "compiled"))
+    @in_its_own_process
     def test_input(self, mode, name):
         x, short = huge_input(SHAPES[name])
         self.assertGreater(x.shape.num_elements(), 2**31)
@@ -57,6 +58,7 @@ class HugeTensorTest(parameterized.TestCase):
             del actual
 
     @modes_and(SHAPES, ("eager", "compiled"))
+    @in_its_own_process
     def test_output(self, mode, name):
         batch, height, width, channels = SHAPES[name]
         x, short = huge_input((batch, height // 4, width // 4, channels))
@@ -69,6 +71,7 @@ class HugeTensorTest(parameterized.TestCase):
             self.assert_like_the_short_one(actual, np.rint(expected).astype(np.uint8), 4 * PERIOD)
             del actual
 
+    @in_its_own_process
     def test_argmax_beyond_int32(self):
         x, _ = huge_input(SHAPES["batch"])
         maxima, argmax = dp.max_pool_with_argmax(x, 4, 64, "VALID", include_batch_in_index=True)

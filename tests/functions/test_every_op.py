@@ -1,9 +1,12 @@
 """What holds for every entry of op_table.py."""
 
+import contextlib
 import re
 from unittest import mock
 
 import numpy as np
+import stand_in
+import support
 import tensorflow as tf
 from absl.testing import parameterized
 from support import LOWERINGS, assert_refused, derivative, drawn, in_layout, in_mode, modes_and
@@ -123,8 +126,11 @@ class DerivativeTest(parameterized.TestCase):
 
     @modes_and(ENTRIES, modes=("eager", "graph", "compiled"))
     def test_forward_mode(self, mode, op):
+        is_stand_in = stand_in.IS_ATTACHED and mode != "compiled"
+        placing = support.tangents_from_the_cpu if is_stand_in else contextlib.nullcontext
+
         def push_forward(x, tangent):
-            with tf.autodiff.ForwardAccumulator(x, tangent) as accumulator:
+            with placing(), tf.autodiff.ForwardAccumulator(x, tangent) as accumulator:
                 y = op.call(x, TWO)
             return accumulator.jvp(y)
 

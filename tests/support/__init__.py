@@ -12,6 +12,8 @@ import numpy as np
 import tensorflow as tf
 from absl.testing import parameterized
 from core.programs import AVAILABLE
+from tensorflow.python.eager import backprop
+from tensorflow.python.eager.polymorphic_function import tracing_compilation
 
 import tf_dynpool as dp
 from tf_dynpool import _steering
@@ -34,22 +36,36 @@ _turns = collections.Counter()
 _CALL, _POOL = Op.__call__, shortcut.pool
 
 
+def _on_device(name, call):
+    def call_on_device(*args, **kwargs):
+        with tf.device(name):
+            return call(*args, **kwargs)
+
+    return call_on_device
+
+
 @contextlib.contextmanager
 def placing_our_ops(name):
     """On CPU:0 they are left to the scope around them."""
 
     def placed(call):
-        def call_on_device(*args, **kwargs):
-            with tf.device(name):
-                return call(*args, **kwargs)
-
-        return call if name == "CPU:0" else call_on_device
+        return call if name == "CPU:0" else _on_device(name, call)
 
     with (
         mock.patch(f"{__name__}.device", name),
         mock.patch.object(Op, "__call__", placed(_CALL)),
         mock.patch.object(shortcut, "pool", placed(_POOL)),
     ):
+        yield
+
+
+@contextlib.contextmanager
+def tangents_from_the_cpu():
+    """Forward mode puts its stock ops where the op that it follows is. A stand-in runs none."""
+    with contextlib.ExitStack() as stack:
+        for module, name in (backprop, "_fast_fill"), (tracing_compilation, "call_function"):
+            on_cpu = _on_device("CPU:0", getattr(module, name))
+            stack.enter_context(mock.patch.object(module, name, on_cpu))
         yield
 
 

@@ -1,5 +1,6 @@
 """Runs programs in processes that have imported TensorFlow and done nothing else."""
 
+import functools
 import multiprocessing
 import os
 import tempfile
@@ -46,6 +47,20 @@ def run_script(path, *arguments, **environ):
         runpy.run_path({str(script)!r}, run_name="__main__")
     """
     return run_python(program, search=[str(script.parent)], **environ)
+
+
+def in_its_own_process(test):
+    """For a long test that takes much memory or compiled code, which is never given back."""
+
+    @functools.wraps(test)
+    def run(*arguments):
+        if "IN_ITS_OWN_PROCESS" in os.environ:
+            return test(*arguments)
+        name = f"{ROOT}/{os.environ['PYTEST_CURRENT_TEST'].removesuffix(' (call)')}"
+        program = f"import pytest, sys; sys.exit(pytest.main(['--long', {name!r}]))"
+        assert " 1 passed" in run_python(program, IN_ITS_OWN_PROCESS="1")
+
+    return run
 
 
 def count_compilations(program, folder, **environ):

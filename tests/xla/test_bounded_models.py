@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import models
+from support.processes import in_its_own_process
 
 import tf_dynpool as dp
 
@@ -66,6 +67,7 @@ class ModelTest(parameterized.TestCase):
         self.check_application(name, models.APPLICATIONS[name], 58, sizes)
 
     @parameterized.named_parameters((n, n) for n in models.APPLICATIONS if n != "NASNetMobile")
+    @in_its_own_process
     def test_whole_application(self, name):
         if name == "Xception":
             # In float32, rounding decides a near tie in one of its max pools.
