@@ -5,6 +5,7 @@ It reads lines of `WORKLOAD PASS SECONDS`, and answers each with its fastest cal
 
 import functools
 import json
+import resource
 import sys
 import time
 from pathlib import Path
@@ -29,6 +30,8 @@ from workloads import (
 PLAIN = WORKLOADS | SWEEP | COSTS | BILINEAR
 SPECIAL = VARIANTS | AVERAGES
 EIGHT_BIT = PHOTOS | ODD_PHOTOS
+MOST_WARM_UPS = 20
+FEW_PAGES = 256
 
 
 def best_time(job: Job, seconds: float = 0.4) -> float:
@@ -38,6 +41,19 @@ def best_time(job: Job, seconds: float = 0.4) -> float:
         job.run()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
+def warm_up(job: Job) -> None:
+    """Calls until the heap stops growing. PyTorch may take a dozen calls to reuse what it frees."""
+    for _ in range(MOST_WARM_UPS):
+        before = page_faults()
+        job.run()
+        if page_faults() - before < FEW_PAGES:
+            return
 
 
 def tolerances(engine: str, name: str) -> tuple[float, ...]:
@@ -60,7 +76,7 @@ def tolerances(engine: str, name: str) -> tuple[float, ...]:
 
 
 def disagreement(job: Job, engine: str, name: str, stem: Path) -> str | None:
-    """Warms the job up, and compares its results with those of the first engine."""
+    """Compares the job's results with those of the first engine."""
     results = zip(job.run(), tolerances(engine, name), strict=False)
     for index, (result, tolerance) in enumerate(results):
         actual, path = job.to_nhwc(result).astype(np.float32), Path(f"{stem}.{index}.npy")
@@ -92,6 +108,8 @@ def checked_job(engine: str, name: str, pass_name: str, folder: str) -> Job | No
     job = prepare(engine, name, pass_name == "train")
     if job and (problem := disagreement(job, engine, name, Path(folder, f"{name} {pass_name}"))):
         sys.exit(problem)
+    if job:
+        warm_up(job)
     return job
 
 
