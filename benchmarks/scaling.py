@@ -16,8 +16,9 @@ from time_engine import best_time
 from workloads import PASSES, WORKLOADS, Resize, Workload, make_data
 
 FACTOR = 10
-# Freed blocks go back to the system, so the peak shows what a call holds, at any size.
-RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(64 << 10)}
+# Freed blocks go back to the system, so the peak shows what a call holds, at any size. With
+# oneDNN, which some CPUs get by default, TensorFlow would keep them in a pool.
+RETURN_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(64 << 10), "TF_ENABLE_ONEDNN_OPTS": "0"}
 
 
 def grown(workload: Workload, batch: int, side: float) -> Workload:
