@@ -35,7 +35,7 @@ JOBS: dict[str, tuple[Workload | Variant | Photo, bool]] = {
     "LerpSideBySide": (Photo((8, 1080, 1920, 3), (360, 640), "bilinear"), False),
     "LerpCorners": (Resize((8, 64, 64, 128), (128, 128)), False),
     "EnlargeInBands": (Resize((1, 1024, 1024, 1), (2048, 2048)), False),
-    "EnlargeByRows": (Resize((12, 720, 720, 1), (1000, 1000)), False),
+    "EnlargeByRows": (Resize((8, 300, 300, 4), (700, 700)), False),
     "NearestByShuffles": (Photo((8, 1024, 2048, 1), (769, 1537), "nearest"), False),
     "Strips": (Pool((16, 512, 512, 1), 3, 2, "SAME"), False),
 }
