@@ -106,10 +106,11 @@ def prepare(engine: str, name: str, train: bool) -> Job | None:
 @functools.lru_cache(maxsize=1)
 def checked_job(engine: str, name: str, pass_name: str, folder: str) -> Job | None:
     job = prepare(engine, name, pass_name == "train")
-    if job and (problem := disagreement(job, engine, name, Path(folder, f"{name} {pass_name}"))):
+    if job is None:
+        return None
+    if problem := disagreement(job, engine, name, Path(folder, f"{name} {pass_name}")):
         sys.exit(problem)
-    if job:
-        warm_up(job)
+    warm_up(job)
     return job
 
 
