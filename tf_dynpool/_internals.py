@@ -1,4 +1,4 @@
-"""Every private name of TensorFlow's that we use. We use none of Keras's.
+"""The private names of TensorFlow's and Keras's that we use.
 
 One that is gone does not fail the import. It is listed in `missing`, under the feature that needs
 it, and that feature stands down.
@@ -10,6 +10,7 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 missing: dict[str, list[str]] = collections.defaultdict(list)
@@ -115,3 +116,21 @@ def forget_called_graphs(op: tf.Operation, branches: int) -> None:
     for name in names + [f"_branch_graph_{i}" for i in range(branches)]:
         if getattr(op, name, None) is not None:
             setattr(op, name, None)
+
+
+_call_context = _getter("augmentation", keras.layers.Layer, "_get_call_context")
+_all_layers = _getter("augmentation", keras.layers.Layer, "_flatten_layers")
+
+
+def outermost_layer(layer: Any) -> Any:
+    """The layer or model that the user called, while `layer` runs within it."""
+    return _call_context(layer)().entry_layer
+
+
+def can_be_trained(model: Any) -> bool:
+    """Whether it has trainable weights, also if they are frozen for now."""
+    return any(layer._trainable_variables for layer in _all_layers(model)())
+
+
+def allow_python_arguments(layer: Any) -> None:
+    layer._allow_non_tensor_positional_args = True
