@@ -36,7 +36,8 @@ Taps Bin(bool aligned, int64_t ratio, float lo, float hi, int64_t extent, int64_
                  first = start + output * Number{length} / size;
     const Number skipped = spacing > 0 ? std::max(std::floor((-2 - first) / spacing), 0.0L) : 0;
     for (Number j = skipped; j < samples; ++j) {
-      const Number position = first + (j + 0.5L) * spacing;
+      // With one division, a position that is whole comes out exact.
+      const Number position = start + (output * samples + j + 0.5L) * length / (size * samples);
       if (position > extent && spacing > 0) break;
       if (position < -1 || position > extent) continue;
       Number inside = std::clamp<Number>(position, 0, extent - 1);

@@ -113,6 +113,23 @@ class RandomCallTest(parameterized.TestCase):
 
 class ValueTest(parameterized.TestCase):
     @parameterized.parameters(*ALL_MODES)
+    def test_a_sample_on_the_cut_off_counts(self, mode):
+        def align(x, boxes, size, ratio):
+            indices = [0] * len(boxes)
+            return in_mode(mode, lambda x: dp.roi_align(x, boxes, indices, size, **ratio))(x)
+
+        ones = tf.ones([1, 13, 8, 1])
+        bins = align(ones, [[3, 2, 17, 4]], [3, 1], {"sampling_ratio": 2})
+        np.testing.assert_allclose(np.ravel(bins), [1, 1, 0.5], 1e-6)
+        # The reference places each sample in exact arithmetic.
+        rng = np.random.default_rng(0)
+        x, boxes = rng.random([1, 13, 8, 1], np.float32), rng.integers(-9, 25, [300, 4])
+        for size, ratio, aligned in (([3, 5], 2, True), ([7, 3], 0, True), ([3, 6], 3, False)):
+            matrix = functools.partial(roi_matrix, ratio=ratio, aligned=aligned)
+            actual = align(x, boxes, size, {"sampling_ratio": ratio, "aligned": aligned})
+            np.testing.assert_allclose(actual, crops(x, boxes, [0] * 300, size, matrix), 0, 1e-5)
+
+    @parameterized.parameters(*ALL_MODES)
     def test_a_box_within_the_image_keeps_its_last_row(self, mode):
         rows, boxes = tf.reshape([1.0, 2.0, 3.0, 4.0], [1, 4, 1, 1]), [[0, 0, 1, 1], [1, 0, 0, 1]]
         self.assertEqual(tf.image.crop_and_resize(rows, boxes, [0, 0], [22, 1])[0, -1, 0, 0], 0)

@@ -44,7 +44,8 @@ def roi_matrix(extent, size, lo, hi, ratio=0, aligned=True):
     count = ratio if ratio > 0 else math.ceil(length / size)
     matrix = np.zeros((size, extent))
     for i, j in np.ndindex(size, max(count, 0)):
-        position = float(lo) + (i + (j + 0.5) / count) * float(length) / size
+        share = (i + Fraction(2 * j + 1, 2 * count)) / int(size)
+        position = Fraction(float(lo)) + share * Fraction(float(length))
         if -1 <= position <= extent:
             _add_sample(matrix[i], position, 1 / count)
     return matrix

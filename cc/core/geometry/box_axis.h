@@ -90,6 +90,7 @@ class RoiAxis {
     origin_ = Cast<double>(shifted(box.begin));
     bin_ = Cast<double>(extent) / Cast<double>(output);
     spacing_ = Max(Abs(bin_) / Max(samples_, 1), 1e-200);
+    slack_ = Min((Abs(origin_) + Abs(Cast<double>(extent))) * 0x1p-48, 0x1p-20);
   }
 
   DYNPOOL_HD Number<bool> IsReversed() const { return bin_ < 0; }
@@ -99,7 +100,8 @@ class RoiAxis {
     const Wide limit = Cast<double>(last_);
     const Int low = Cast<int64_t>(Clamp(Floor(first), 0, limit));
     const Int high = Max(Cast<int64_t>(Clamp(Ceil(last), 0, limit)), low);
-    return {low, Select(samples_ > 0 && last >= -1 && first <= limit + 1, high + 1, low)};
+    const auto meets_image = last >= -1 - slack_ && first <= limit + 1 + slack_;
+    return {low, Select(samples_ > 0 && meets_image, high + 1, low)};
   }
 
   DYNPOOL_HD Wide WeightOf(Int output, Int input) const {
@@ -111,9 +113,10 @@ class RoiAxis {
     // The samples from `before` lie less than 1 below the input, and those from `at` on or above
     // it.
     const Wide x = Cast<double>(input);
-    const Wide before = count(x - 1 - ends.begin), at = count(x - ends.begin);
-    const Wide after = Select(input == last_, Max(samples_ - count(ends.end - (x + 1)), at),
-                              count(x + 1 - ends.begin));
+    const Wide before = count(x - 1 - Select(input == 0, slack_, 0) - ends.begin);
+    const Wide at = count(x - ends.begin), beyond = count(ends.end - (x + 1 + slack_));
+    const Wide after =
+        Select(input == last_, Max(samples_ - beyond, at), count(x + 1 - ends.begin));
     // A sample that only rounding has moved off a pixel must not read the next one.
     const auto share = [](Wide nearness) { return Select(nearness > 1e-9, Min(nearness, 1), 0); };
     const Wide rising = Select(input == 0, Wide(1), share(mean(before, at) - (x - 1)));
@@ -131,6 +134,9 @@ class RoiAxis {
 
   Int last_;
   Wide samples_, origin_, bin_, spacing_;
+  // The most that rounding moves a position. A sample that lies exactly on a cut-off, at -1 or at
+  // the axis's size, still counts.
+  Wide slack_;
 };
 
 // Calls `visit` with the kind of axis that the op has, for the rows (0) or columns (1) of a box.
