@@ -10,7 +10,7 @@ from tf_dynpool._api.average_pooling import avg_pool, avg_pool1d, avg_pool2d, av
 from tf_dynpool._api.buckets import bucketed
 from tf_dynpool._api.crops import crop_and_resize, roi_align
 from tf_dynpool._api.fast import fast_ops
-from tf_dynpool._api.letterbox import resize_with_pad
+from tf_dynpool._api.letterbox import letterbox_box, resize_with_pad
 from tf_dynpool._api.max_pooling import max_pool, max_pool1d, max_pool2d, max_pool3d
 from tf_dynpool._api.min_pooling import min_pool, min_pool1d, min_pool2d, min_pool3d
 from tf_dynpool._api.output_shape import pool_output_shape
@@ -36,6 +36,7 @@ __all__ = [
     "crop_and_resize",
     "fast_ops",
     "layers",
+    "letterbox_box",
     "max_pool",
     "max_pool1d",
     "max_pool2d",

@@ -118,8 +118,8 @@ def forget_called_graphs(op: tf.Operation, branches: int) -> None:
             setattr(op, name, None)
 
 
-_call_context = _getter("augmentation", keras.layers.Layer, "_get_call_context")
-_all_layers = _getter("augmentation", keras.layers.Layer, "_flatten_layers")
+_call_context = _getter("layers", keras.layers.Layer, "_get_call_context")
+_all_layers = _getter("layers", keras.layers.Layer, "_flatten_layers")
 
 
 def outermost_layer(layer: Any) -> Any:

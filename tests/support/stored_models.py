@@ -46,6 +46,7 @@ def layers():
             [12, (10, 14)], "bicubic", True, seed=7, bounding_box_format="xywh", name="random"
         ),
         dp.layers.Resizing(11, 9, "area", crop_to_aspect_ratio=True, size_bound=12, name="resize"),
+        dp.layers.Resizing(12, 9, pad_to_aspect_ratio=True, mask_fill_value=255, name="padded"),
         dp.layers.RandomResizedCrop(10, 8, (0.5, 0.9), (1, 2), "lanczos3", seed=7, name="crop"),
         dp.layers.UpSampling2D((1, 2), interpolation="bilinear", align_corners=True, name="up"),
         dp.layers.AveragePooling2D((1, 3), (1, 2), ceil_mode=True, name="ceiling"),
@@ -77,6 +78,16 @@ def layers_of_rank(rank):
     ]
 
 
+def resize_like():
+    return dp.layers.ResizeLike("bicubic", align_corners=True, name="like")
+
+
+def keras_model():
+    images = keras.Input([None, None, 3])
+    stack = keras.Sequential([keras.Input([None, None, 3]), *layers(), keras.layers.Dense(2)])
+    return keras.Model(images, stack(resize_like()(keras.layers.Cropping2D(1)(images), images)))
+
+
 def layer_configs():
     """The keys that we define. Those of Keras's base classes vary with its version."""
     base = keras.layers.Layer().get_config()
@@ -84,7 +95,7 @@ def layer_configs():
         keras.saving.get_registered_name(type(layer)): {
             key: value for key, value in layer.get_config().items() if key not in base
         }
-        for layer in layers()
+        for layer in (*layers(), resize_like())
         if type(layer).__name__ in dp.layers.__all__
     }
     return json.loads(json.dumps(configs))
@@ -145,7 +156,7 @@ def write(folder):
     module = EveryOp()
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(folder / "saved_model"), options=options)
-    model = keras.Sequential([keras.Input([None, None, 3]), *layers(), keras.layers.Dense(2)])
+    model = keras_model()
     model.save(folder / "model.keras")
     np.savez(folder / "results.npz", saved_model=module(X, 3), keras=model(X))
     for name, table in (("ops", op_definitions()), ("layers", layer_configs())):

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import tensorflow as tf
 
+from tf_dynpool._loader import ops
 from tf_dynpool._ops import scopes
 from tf_dynpool._ops.nodes import convert_each, emit, explain, infer_shape
 from tf_dynpool._ops.table import Op
@@ -51,6 +52,18 @@ def call(
         raise
     except ValueError as error:
         raise explain(error, geometry) from None
+
+
+def require(x: tf.Tensor, condition: Any, message: str, *numbers: Any) -> tf.Tensor:
+    """Gives `x`, or raises `message` with `numbers` for its braces: in the run, if need be."""
+    if not tf.is_symbolic_tensor(condition):
+        if not condition:
+            known = ("?" if tf.is_symbolic_tensor(n) else int(n) for n in numbers)
+            raise ValueError(message.format(*known))
+        return x
+    if scopes.is_stock():
+        return x
+    return ops.bounded_check(x, condition, [tf.cast(n, tf.int32) for n in numbers], message)
 
 
 def name_scope(name: str | None, default_name: str, data: Any) -> Any:

@@ -6,7 +6,9 @@ import tensorflow as tf
 
 from tf_dynpool._api import calls, ragged, read, sampling
 from tf_dynpool._api.read import IntegersLike
+from tf_dynpool._ops import tensors
 from tf_dynpool._ops.table import OPS
+from tf_dynpool._stock.taps import convert
 
 
 @calls.public
@@ -33,7 +35,7 @@ def resize_with_pad(
     Args:
       image: `[..., height, width, channels]`, or a ragged batch of images.
       target_height, target_width: Each an integer, a tensor or a variable.
-      fill_value: For the margins: one number, which may be a tensor.
+      fill_value: For the margins: one number, or one for each channel. It may be a tensor.
       valid_size: For a padded batch, the true size of each image, which then has its own scale.
       method, antialias, data_format, dtype, name, fixed_point, size_bound: As for `resize`.
     """
@@ -50,14 +52,99 @@ def resize_with_pad(
         dtype = sampling.result_type("image", image.dtype, method, dtype)
         attrs["fixed_point"] = sampling.read_fixed_point(fixed_point, image.dtype, dtype)
         targets = {"target_height": target_height, "target_width": target_width}
+        fill = _read_fill(fill_value)
         geometry = {
             "size": tuple(read.integer(*target) for target in targets.items()),
             "valid_size": read.valid_size(valid_size),
-            "fill_value": read.number("fill_value", fill_value),
+            "fill_value": fill[0] if len(fill) == 1 else 0.0,
         }
 
         def call(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
             op = OPS["ResizeWithPadDynamic"]
-            return calls.call(op, x, geometry, attrs | {"dtype": dtype}, scope)
+            padded = calls.call(op, x, geometry, attrs | {"dtype": dtype}, scope)
+            if len(fill) == 1:
+                return padded
+            is_first = attrs["data_format"] == "NCHW"
+            own = tf.shape(x)[-2:] if is_first else tf.shape(x)[-3:-1]
+            sizes = own if valid_size is None else geometry["valid_size"]
+            return _fill_margins(padded, sizes, geometry["size"], fill, is_first)
 
         return sampling.with_types(call, image, dtype)
+
+
+@calls.public
+def letterbox_box(image_size: IntegersLike, target_size: IntegersLike) -> tf.Tensor:
+    """The `[y1, x1, y2, x2]` that `resize_with_pad` gives an image in its target.
+
+    >>> dp.letterbox_box([100, 200], [64, 64]).numpy().tolist()
+    [16.0, 0.0, 48.0, 64.0]
+
+    A point `[y, x]` of the target lies at `(point - box[:2]) / (box[2:] - box[:2]) * image_size`
+    in the image.
+
+    Args:
+      image_size: `[height, width]`, or a batch of them.
+      target_size: The same for the target.
+
+    Returns:
+      Whole numbers in float32, as `[4]` or `[batch..., 4]`.
+    """
+    sizes = _read_sizes("image_size", image_size), _read_sizes("target_size", target_size)
+    return tf.cast(tf.concat(_fitted(*sizes), -1), tf.float32)
+
+
+def _read_sizes(name: str, value: IntegersLike) -> tf.Tensor:
+    form = f"`{name}` must be [height, width], or a batch of those, but is {value!r}."
+    table = read.integer_table(name, value)
+    try:
+        sizes = tensors.to_tensor(table)
+    except (ValueError, tf.errors.InvalidArgumentError):
+        raise ValueError(form) from None
+    if not sizes.shape[-1:].is_compatible_with([2]):
+        raise ValueError(form)
+    lowest, highest = (tf.cast(end(sizes), tf.int64) for end in (tf.reduce_min, tf.reduce_max))
+    message = f"`{name}` must be from 1 to 2^31 - 1, but holds {{}}."
+    is_valid = (lowest >= 1) & (highest < 2**31)
+    return calls.require(sizes, is_valid, message, tf.where(lowest < 1, lowest, highest))
+
+
+def _fitted(image_size: Any, target_size: Any) -> list[tf.Tensor]:
+    """Where the image begins and ends along both axes, as Fitted() in sampling.h has it."""
+    image, target = (tf.cast(tensors.to_tensor(n), tf.int64) for n in (image_size, target_size))
+    other_image, other_target = (tf.gather(n, [1, 0], axis=-1) for n in (image, target))
+    room = target * other_image
+    covered = tf.minimum(image * other_target, room)
+    count = tf.maximum(covered // other_image, 1)
+    first = tf.minimum((room - covered) // (2 * other_image), target - count)
+    return [first, first + count]
+
+
+def _read_fill(value: Any) -> list[Any]:
+    """One number for all channels, or one for each."""
+    if read.is_tensor(value) and value.shape.rank == 1:
+        if value.shape[0] is None:
+            raise ValueError(
+                "`fill_value` has an unknown length. Give it one with tf.ensure_shape."
+            )
+        value = tf.unstack(value)
+    return [read.number("fill_value", item) for item in read.entries(value) or [value]]
+
+
+def _fill_margins(
+    padded: tf.Tensor, image_size: Any, size: Any, fill: list[Any], is_channels_first: bool
+) -> tf.Tensor:
+    """For a filling per channel. The op itself takes one number."""
+    axis = -3 if is_channels_first else -1
+    channels = (padded.shape[axis] if padded.shape.rank else None) or tf.shape(padded)[axis]
+    message = f"`fill_value` has {len(fill)} entries, but `image` has {{}} channels."
+    padded = calls.require(padded, channels == len(fill), message, channels)
+    first, end = (tf.cast(edge, tf.int32) for edge in _fitted(image_size, size))
+    places = [tf.range(tf.shape(padded)[i]) for i in ((-2, -1) if is_channels_first else (-3, -2))]
+    rows, columns = (
+        (places[i] >= first[..., i, None]) & (places[i] < end[..., i, None]) for i in (0, 1)
+    )
+    is_image = tf.expand_dims(rows[..., :, None] & columns[..., None, :], axis)
+    filling = tf.stop_gradient(tf.stack([convert(entry, padded.dtype) for entry in fill]))
+    filled = tf.where(is_image, padded, filling[:, None, None] if is_channels_first else filling)
+    filled.set_shape(padded.shape)
+    return filled

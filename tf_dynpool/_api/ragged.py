@@ -1,8 +1,11 @@
-"""Ragged batches of images."""
+"""Ragged batches, as padded ones."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
+
+from tf_dynpool import _internals
 
 
 def check(name: str, images: tf.RaggedTensor, data_format: str, valid_size: Any = None) -> None:
@@ -18,16 +21,44 @@ def check(name: str, images: tf.RaggedTensor, data_format: str, valid_size: Any 
         )
 
 
-def padded(images: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """A dense batch, and its `valid_size`."""
-    heights = images.row_lengths()
-    rows = images.values
-    if isinstance(rows, tf.RaggedTensor):
-        widths = tf.reduce_max(images.with_values(rows.row_lengths()), 1)
-    else:
-        widths = tf.fill(tf.shape(heights), tf.shape(rows, heights.dtype)[1])
+def padded(images: tf.RaggedTensor, height_axis: int = 1) -> tuple[tf.Tensor, tf.Tensor]:
+    """A dense batch, and the `[height, width]` of each example. The width is the next axis."""
+    axes = height_axis, height_axis + 1
     # An empty batch needs a height and a width too.
-    least = tf.constant([0, 1, 1] + [0] * (images.shape.rank - 3), heights.dtype)
-    dense = images.to_tensor(shape=tf.maximum(images.bounding_shape(), least))
-    dense.set_shape([images.shape[0], None, None, *images.shape[3:]])
-    return dense, tf.stack([heights, widths], 1)
+    dense = to_dense(images, least=[int(axis in axes) for axis in range(images.shape.rank)])
+    return dense, tf.stack([_longest(images, axis) for axis in axes], 1)
+
+
+def _longest(x: tf.RaggedTensor, axis: int) -> tf.Tensor:
+    """The extent of each example along `axis`."""
+    if axis > x.ragged_rank:
+        extent = tf.shape(x.flat_values, x.row_splits.dtype)[axis - x.ragged_rank]
+        return tf.fill([x.nrows()], extent)
+    lengths = to_dense(x.row_lengths(axis))
+    return tf.maximum(tf.reduce_max(lengths, list(range(1, axis))), 0)
+
+
+def to_dense(x: Any, fill: float = 0, least: Sequence[int] | None = None) -> tf.Tensor:
+    """Pads each ragged axis with `fill`, to its longest row or to its entry in `least`."""
+    if not isinstance(x, tf.RaggedTensor):
+        return x
+    least = least or [0] * x.shape.rank
+    filler = tf.cast(fill, x.dtype) if fill else tf.zeros([], x.dtype)
+    # XLA has no kernel for to_tensor(), which is three times as fast as the gathers.
+    if _internals.is_in_xla and _internals.is_in_xla(tf.compat.v1.get_default_graph()):
+        dense = _gather_rows(x, filler, least)
+    else:
+        dense = x.to_tensor(filler, shape=tf.maximum(x.bounding_shape(), least))
+    dense.set_shape([known and max(known, n) for known, n in zip(x.shape, least, strict=True)])
+    return dense
+
+
+def _gather_rows(x: Any, filler: tf.Tensor, least: Sequence[int]) -> tf.Tensor:
+    if not isinstance(x, tf.RaggedTensor):
+        return x
+    values, lengths = _gather_rows(x.values, filler, least[1:]), x.row_lengths()
+    shape = tf.shape(values, lengths.dtype)
+    with_filler = tf.concat([values, tf.fill(tf.concat([[1], shape[1:]], 0), filler)], 0)
+    places = tf.range(tf.maximum(tf.reduce_max(lengths), least[1]))
+    sources = tf.where(places < lengths[:, None], x.row_starts()[:, None] + places, shape[0])
+    return tf.gather(with_filler, sources)

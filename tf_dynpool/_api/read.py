@@ -281,7 +281,7 @@ def valid_size(value: IntegersLike) -> Any:
     """Reads `valid_size` as nested tuples that may hold tensors. Empty means none."""
     if value is None:
         return ()
-    table = _integer_table("valid_size", value)
+    table = integer_table("valid_size", value)
     try:
         is_empty_vector = tensors.to_tensor(table).shape == [0]
     except (ValueError, tf.errors.InvalidArgumentError):
@@ -291,8 +291,8 @@ def valid_size(value: IntegersLike) -> Any:
     return table
 
 
-def _integer_table(name: str, value: IntegersLike) -> Any:
+def integer_table(name: str, value: IntegersLike) -> Any:
     items = entries(value)
     if items is None:
         return integers(name, value)
-    return tuple([_integer_table(name, item) for item in items])
+    return tuple([integer_table(name, item) for item in items])

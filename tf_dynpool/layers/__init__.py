@@ -19,8 +19,13 @@ from tf_dynpool.layers._pooling import (
 )
 from tf_dynpool.layers._random_crop import RandomResizedCrop
 from tf_dynpool.layers._random_resize import RandomResize
+from tf_dynpool.layers._resize_like import ResizeLike
 from tf_dynpool.layers._resizing import Resizing
 from tf_dynpool.layers._upsampling import UpSampling1D, UpSampling2D, UpSampling3D
+
+# Keras's short names.
+AvgPool1D, AvgPool2D, AvgPool3D = AveragePooling1D, AveragePooling2D, AveragePooling3D
+MaxPool1D, MaxPool2D, MaxPool3D = MaxPooling1D, MaxPooling2D, MaxPooling3D
 
 __all__ = [
     "AdaptiveAveragePooling1D",
@@ -32,11 +37,18 @@ __all__ = [
     "AveragePooling1D",
     "AveragePooling2D",
     "AveragePooling3D",
+    "AvgPool1D",
+    "AvgPool2D",
+    "AvgPool3D",
+    "MaxPool1D",
+    "MaxPool2D",
+    "MaxPool3D",
     "MaxPooling1D",
     "MaxPooling2D",
     "MaxPooling3D",
     "RandomResize",
     "RandomResizedCrop",
+    "ResizeLike",
     "Resizing",
     "SpatialPyramidPooling2D",
     "UpSampling1D",

@@ -12,6 +12,8 @@ from tf_dynpool._api.adaptive_pooling import (
     read_pyramid,
     spatial_pyramid_pool,
 )
+from tf_dynpool._api.calls import require
+from tf_dynpool._ops import tensors
 from tf_dynpool.layers._common import (
     ImageLayer,
     Shape,
@@ -49,6 +51,41 @@ class _AdaptivePooling(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
         return super().get_config() | own
 
 
+class _AdaptivePooling1D(_AdaptivePooling):
+    """Pools each sequence up to where its Keras mask ends. One of no steps gives zeros."""
+
+    spatial_rank = 1
+
+    # Keras passes the mask as `inputs_mask` if `output_size` is a tensor too.
+    def call(
+        self, inputs: Any, output_size: Any = None, mask: Any = None, inputs_mask: Any = None
+    ) -> tf.Tensor:
+        mask = inputs_mask if mask is None else mask
+        if mask is None:
+            return super().call(inputs, output_size)
+        lengths = self._lengths(inputs, tf.cast(mask, tf.bool))
+        size = self.output_size if output_size is None else output_size
+        options = {"valid_size": tf.maximum(lengths, 1), "size_bound": self.size_bound}
+        pooled = self._pool(inputs, size, self._layout, **options)
+        return tf.where(lengths[..., None] > 0, pooled, tf.zeros([], pooled.dtype))
+
+    def _lengths(self, inputs: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        steps = tensors.extents(inputs)[2 if self.data_format == "channels_first" else 1]
+        mask = tf.ensure_shape(mask, [inputs.shape[0], None])
+        own = tensors.extents(mask)[1]
+        mask = require(mask, own == steps, "`mask` has {} steps, but `inputs` have {}.", own, steps)
+        lengths = tf.reduce_sum(tf.cast(mask, tf.int32), 1, keepdims=True)
+        ends_in_padding = tf.reduce_all(mask == (tf.range(own) < lengths))
+        message = "`mask` hides a step before one that it keeps. Pad each sequence at its end."
+        return require(lengths, ends_in_padding, message)
+
+    def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
+        """Every bin of the result is real."""
+
+    def compute_output_spec(self, inputs: Any, output_size: Any = None, **masks: Any) -> Any:
+        return super().compute_output_spec(inputs, output_size)
+
+
 @exported
 class AdaptiveMaxPooling2D(_AdaptivePooling):
     """Keras's layer of this name, for any height and width. Its call also takes an `output_size`.
@@ -72,14 +109,14 @@ class AdaptiveAveragePooling2D(_AdaptivePooling):
 
 
 @exported
-class AdaptiveMaxPooling1D(_AdaptivePooling):
-    """`AdaptiveMaxPooling2D` for signals.
+class AdaptiveMaxPooling1D(_AdaptivePooling1D):
+    """`AdaptiveMaxPooling2D` for signals. It follows a Keras mask that pads at the end.
 
     >>> dp.layers.AdaptiveMaxPooling1D(2)(tf.ones([1, 9, 3])).shape
     TensorShape([1, 2, 3])
     """
 
-    _pool, spatial_rank = staticmethod(adaptive_max_pool), 1
+    _pool = staticmethod(adaptive_max_pool)
 
 
 @exported
@@ -94,14 +131,14 @@ class AdaptiveMaxPooling3D(_AdaptivePooling):
 
 
 @exported
-class AdaptiveAveragePooling1D(_AdaptivePooling):
-    """`AdaptiveAveragePooling2D` for signals.
+class AdaptiveAveragePooling1D(_AdaptivePooling1D):
+    """`AdaptiveAveragePooling2D` for signals. It follows a Keras mask that pads at the end.
 
     >>> dp.layers.AdaptiveAveragePooling1D(2)(tf.ones([1, 9, 3])).shape
     TensorShape([1, 2, 3])
     """
 
-    _pool, spatial_rank = staticmethod(adaptive_avg_pool), 1
+    _pool = staticmethod(adaptive_avg_pool)
 
 
 @exported

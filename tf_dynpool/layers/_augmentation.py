@@ -1,18 +1,24 @@
-"""What the random layers share: a dict of images, masks and boxes that move together."""
+"""What the random layers share: when they augment, and where their random numbers come from."""
 
+import random
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tf_dynpool._api import ragged, read
+from tf_dynpool import _internals
+from tf_dynpool._api import read
 from tf_dynpool._api.sampling import read_method
 from tf_dynpool._ops import tensors
-from tf_dynpool.layers._common import Shape, read_data_format
-from tf_dynpool.layers._resizing import ResizeLayer
+from tf_dynpool.layers._common import Shape, lowered, read_data_format
+from tf_dynpool.layers._geometric import GeometricLayer
+from tf_dynpool.layers._geometry import Geometry, Sampling
+from tf_dynpool.layers._pixels import Pixels
+
+_LOWEST_SEED = -(2**63)
 
 
-class RandomLayer(ResizeLayer, keras.layers.Layer):  # type: ignore[misc]
+class RandomLayer(GeometricLayer, keras.layers.Layer):  # type: ignore[misc]
     # The arguments of a subclass's own, and the size that it gives.
     _config: tuple[str, ...]
     _static_size: Shape
@@ -27,140 +33,57 @@ class RandomLayer(ResizeLayer, keras.layers.Layer):  # type: ignore[misc]
         **kwargs: Any,
     ) -> None:
         super().__init__(size_bound=None, **kwargs)
-        self.interpolation = read_method("interpolation", interpolation)
+        self.interpolation = read_method("interpolation", lowered(interpolation))
         self.antialias = read.flag("antialias", antialias)
         self.data_format = read_data_format(data_format)
-        self.seed = seed
         self.bounding_box_format = bounding_box_format
-        self.generator = keras.random.SeedGenerator(seed)
-        # Masks and boxes keep their precision.
-        self.autocast = False
-        self.built = True
+        self.seed = None if seed is None else read.integer("seed", seed, _LOWEST_SEED)
+        if read.is_tensor(self.seed):
+            raise TypeError(f"`seed` is stored in the config, so it cannot be a tensor: {seed!r}.")
+        # keras.utils.set_random_seed() seeds Python's generator.
+        key = random.getrandbits(63) if self.seed is None else self.seed
+        # Keras's SeedGenerator does not advance atomically, so parallel calls would share draws.
+        with tf.init_scope():
+            self.generator = tf.random.Generator.from_state([0, 0, key % 2**64], "philox")
 
-    def _read(self, inputs: Any) -> dict[str, Any]:
-        data = dict(inputs) if isinstance(inputs, dict) else {"images": inputs}
-        if "images" not in data:
-            raise ValueError(f'A dict of inputs needs the key "images", but has {sorted(data)}.')
-        shape = tf.TensorShape(data["images"].shape)
-        if shape.rank is not None and shape.rank < 3:
+    def _draw(self, images: Pixels, seed: tf.Tensor | None) -> Geometry | None:
+        """The geometry for `seed`, which is None at inference."""
+        raise NotImplementedError
+
+    def call(self, inputs: Any, training: bool | None = None, seed: Any = None) -> Any:
+        if not self._augments(training):
+            return self._move(inputs, lambda images: self._draw(images, None))
+        seed = self._next_seed() if seed is None else _read_seed(seed)
+        return self._move(inputs, lambda images: self._draw(images, seed))
+
+    def _augments(self, training: bool | None) -> bool:
+        if training is not None:
+            return read.flag("training", training)
+        if names := _internals.missing["layers"]:
             raise ValueError(
-                f"`images` must have a height, a width and channels, but have shape {shape}."
+                f"`training` is None, and Keras {keras.__version__} lacks {', '.join(names)} to "
+                "tell whether a model is around this layer. Pass training=True or training=False."
             )
-        if "bounding_boxes" in data and not self.bounding_box_format:
-            raise ValueError(
-                "The inputs have `bounding_boxes`, but `bounding_box_format` is "
-                f'{self.bounding_box_format!r}. Give the layer one, such as "xyxy".'
-            )
-        return data
+        return not _internals.can_be_trained(_internals.outermost_layer(self))
 
-    def _densified(self, images: Any) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
-        """With the `[height, width]` of all images or of each, and any `valid_size`."""
-        if isinstance(images, tf.RaggedTensor):
-            ragged.check("images", images, self._layout)
-            images, sizes = ragged.padded(images)
-            return images, tf.cast(sizes, tf.float32), sizes
-        images = read.number_tensor("images", images)
-        return images, self._size_of(images), None
+    def _next_seed(self) -> tf.Tensor:
+        seed = self.generator.uniform_full_int([2], tf.int32)
+        # A generator tells replicas apart only if it was made within their strategy's scope.
+        replica = tf.distribute.get_replica_context()
+        if replica is None or replica.num_replicas_in_sync == 1:
+            return seed
+        return tf.bitwise.bitwise_xor(seed, replica.replica_id_in_sync_group)
 
-    def _size_of(self, images: tf.Tensor) -> tf.Tensor:
-        extents = tensors.extents(images)
-        size = extents[-2:] if self.data_format == "channels_first" else extents[-3:-1]
-        return tf.cast(tf.stack(size), tf.float32)
-
-    def _move(
-        self,
-        data: dict[str, Any],
-        images: tf.Tensor,
-        before: tf.Tensor,
-        size: list[Any],
-        **where: Any,
-    ) -> dict[str, Any]:
-        """Resizes the `box` of each image, or all of it, and moves masks and boxes along."""
+    def _prepare(self, images: tf.Tensor) -> tuple[tf.Tensor, Sampling]:
         dtype = tf.as_dtype(self.compute_dtype)
-        moved = {
-            "images": self._resize(
-                images,
-                size,
-                self.interpolation,
-                dtype,
-                fixed_point=images.dtype == dtype == tf.uint8,
-                **where,
-            )
-        }
-        if "segmentation_masks" in data:
-            moved["segmentation_masks"] = self._masks(
-                data["segmentation_masks"], images, size, where
-            )
-        if "bounding_boxes" in data:
-            moved["bounding_boxes"] = self._boxes(
-                data["bounding_boxes"], before, size, where.get("box")
-            )
-        return data | moved
-
-    def _masks(
-        self, masks: Any, images: tf.Tensor, size: list[Any], where: dict[str, Any]
-    ) -> tf.Tensor:
-        masks = ragged.padded(masks)[0] if isinstance(masks, tf.RaggedTensor) else masks
-        masks = read.number_tensor("segmentation_masks", masks, or_bool=True)
-        has_channels = masks.shape.rank == images.shape.rank
-        channels = -3 if self.data_format == "channels_first" else -1
-        masks = masks if has_channels else tf.expand_dims(masks, channels)
-        if "box" in where and where["valid_size"] is None:
-            # Masks may have another resolution than the images.
-            own = tf.tile(self._size_of(masks), [2])
-            box = tf.minimum(where["box"] * (own / tf.tile(self._size_of(images), [2])), own)
-            where = where | {"box": box}
-        masks = self._resize(masks, size, "nearest", **where)
-        return masks if has_channels else tf.squeeze(masks, channels)
-
-    def _boxes(
-        self, given: dict[str, Any], before: tf.Tensor, size: list[Any], box: tf.Tensor | None
-    ) -> dict[str, Any]:
-        """As Keras's Resizing: clips them, and gives an empty one the label -1."""
-        utils, own = keras.utils.bounding_boxes, self.bounding_box_format
-        dense = {
-            key: value.to_tensor(-(key == "labels"))
-            if isinstance(value, tf.RaggedTensor)
-            else value
-            for key, value in given.items()
-        }
-        boxes = tf.cast(tf.convert_to_tensor(dense["boxes"]), tf.float32)
-        # These broadcast over the boxes of an image.
-        old, new = (
-            tf.unstack(before[..., None, None, :], 2, -1),
-            [tf.cast(n, tf.float32) for n in size],
-        )
-        top, left, bottom, right = (
-            (0.0, 0.0, *old) if box is None else tf.unstack(box[..., None, None, :], 4, -1)
-        )
-        # Keras takes one size for all images, and needs it only for a relative format.
-        is_relative = str(own).lower().startswith("rel")
-        x1, y1, x2, y2 = tf.split(utils.convert_format(boxes, own, "xyxy", 1, 1), 4, -1)
-
-        def placed(edge: tf.Tensor, axis: int, start: Any, end: Any) -> tf.Tensor:
-            pixels = edge * old[axis] if is_relative else edge
-            return tf.clip_by_value((pixels - start) * (new[axis] / (end - start)), 0.0, new[axis])
-
-        xs, ys = (
-            [placed(x, 1, left, right) for x in (x1, x2)],
-            [placed(y, 0, top, bottom) for y in (y1, y2)],
-        )
-        corners = tf.reshape(tf.concat([xs[0], ys[0], xs[1], ys[1]], -1), tf.shape(boxes))
-        is_padding = tf.reduce_all(tf.equal(boxes, -1), -1, keepdims=True)
-        corners = tf.where(is_padding, 0.0, corners)
-        if "labels" in dense:
-            labels = tf.convert_to_tensor(dense["labels"])
-            has_area = tf.reduce_prod(corners[..., 2:] - corners[..., :2], -1) > 0
-            dense["labels"] = tf.where(has_area, labels, tf.cast(-1, labels.dtype))
-        return dense | {"boxes": utils.convert_format(corners, "xyxy", own, *new)}
+        is_8_bit = images.dtype == dtype == tf.uint8
+        return images, Sampling(self.interpolation, dtype, self.antialias, fixed_point=is_8_bit)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return self._with_size(input_shape, self._static_size)
 
-    def compute_output_spec(self, inputs: Any, training: bool = False) -> Any:
-        specs = self._resized_spec(self._read(inputs), self._static_size)
-        specs["images"] = keras.KerasTensor(specs["images"].shape, self.compute_dtype)
-        return specs if isinstance(inputs, dict) else specs["images"]
+    def compute_output_spec(self, inputs: Any, training: Any = None, seed: Any = None) -> Any:
+        return self._output_specs(inputs, self._static_size)
 
     def get_config(self) -> dict[str, Any]:
         names = [*self._config, "interpolation", "antialias", "data_format", "seed"]
@@ -168,3 +91,21 @@ class RandomLayer(ResizeLayer, keras.layers.Layer):  # type: ignore[misc]
         config = super().get_config() | {name: getattr(self, name) for name in names}
         config.pop("size_bound", None)
         return config
+
+
+def _read_seed(seed: Any) -> tf.Tensor:
+    pair = tensors.to_tensor(read.integers("seed", seed, _LOWEST_SEED))
+    if not pair.shape.is_compatible_with([2]):
+        raise ValueError(f"A call's `seed` must be a pair of integers, but is {seed!r}.")
+    # So that an int32 and an int64 of one value give one draw.
+    return tf.cast(pair, tf.int64)
+
+
+def random_integers(shape: Any, count: int, seed: tf.Tensor) -> tf.Tensor:
+    """From 0 to `count - 1`. With Philox they are the same on every device, compiled or not."""
+    return tf.random.stateless_uniform(shape, seed, 0, count, tf.int32, alg="philox")
+
+
+def uniform(shape: Any, seed: tf.Tensor) -> tf.Tensor:
+    """From 0 up to 1. TensorFlow's own floats would change under XLA."""
+    return tf.cast(random_integers(shape, 2**24, seed), tf.float32) * 2.0**-24

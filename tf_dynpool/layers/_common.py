@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 import keras
 
-from tf_dynpool._api import read
+from tf_dynpool import _internals
+from tf_dynpool._api import calls, read
 
 Shape = tuple[int | None, ...]
 LayerClass = TypeVar("LayerClass", bound=type)
@@ -38,11 +39,13 @@ class ImageLayer:
             setattr(self, name, value)
         self.size_bound = tuple(read.size_bound(size_bound, self.spatial_rank)) or None
         # A window or a size may be a Python number too.
-        self._allow_non_tensor_positional_args = True
+        _internals.allow_python_arguments(self)
 
+    @calls.public
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         named = {name: _unmixed(value) for name, value in kwargs.items()}
-        return super().__call__(*map(_unmixed, args), **named)  # type: ignore[misc]
+        # This skips the step of Keras's preprocessing layers that casts labels to the layer's type.
+        return keras.layers.Layer.__call__(self, *map(_unmixed, args), **named)
 
     def get_config(self) -> dict[str, Any]:
         # Without any of these, Keras's own layer can take the config.
@@ -76,12 +79,16 @@ def _unmixed(value: Any) -> Any:
 
 
 def read_data_format(data_format: str | None) -> str:
-    data_format = data_format or keras.config.image_data_format()
-    if data_format not in ("channels_last", "channels_first"):
+    name = lowered(data_format or keras.config.image_data_format())
+    if name not in ("channels_last", "channels_first"):
         raise ValueError(
             f'`data_format` must be "channels_last" or "channels_first", but is {data_format!r}.'
         )
-    return data_format
+    return str(name)
+
+
+def lowered(name: Any) -> Any:
+    return name.lower() if isinstance(name, str) else name
 
 
 def static_size(name: str, value: Any, rank: int = 2) -> Shape:

@@ -7,8 +7,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf_dynpool._api import read
-from tf_dynpool.layers._augmentation import RandomLayer
+from tf_dynpool.layers._augmentation import RandomLayer, uniform
 from tf_dynpool.layers._common import constant_size, exported
+from tf_dynpool.layers._geometry import Geometry, Zoom
+from tf_dynpool.layers._pixels import Pixels
 
 # As in torchvision.
 _ATTEMPTS = 10
@@ -19,11 +21,11 @@ class RandomResizedCrop(RandomLayer):
     """Resizes a random box of each image, and at inference the largest central one that fits.
 
     >>> layer = dp.layers.RandomResizedCrop(16, 16, seed=1)
-    >>> layer(tf.zeros([4, 40, 50, 3], tf.uint8), training=True).shape
+    >>> layer(tf.zeros([4, 40, 50, 3], tf.uint8)).shape
     TensorShape([4, 16, 16, 3])
 
-    It takes images or a dict, as `RandomResize` does. Under `jit_compile=True` one compilation
-    serves all boxes.
+    It takes images, or a dict of images and their labels, and `training` and `seed`, as
+    `RandomResize` does. Under `jit_compile=True` one compilation serves all boxes.
 
     Args:
       height, width: Of the result.
@@ -53,26 +55,20 @@ class RandomResizedCrop(RandomLayer):
         self.height, self.width = self._static_size
         self.scale, self.ratio = _read_range("scale", scale), _read_range("ratio", ratio)
 
-    def call(self, inputs: Any, training: bool = False) -> Any:
-        data = self._read(inputs)
-        images, before, valid_size = self._densified(data["images"])
-        height, width = tf.unstack(before, 2, -1)
-        if training:
-            box = self._draw(tf.shape(images)[:-3], height, width)
+    def _draw(self, images: Pixels, seed: tf.Tensor | None) -> Geometry:
+        height, width = (tf.cast(n, tf.float32) for n in images.size)
+        if seed is not None:
+            box = self._random_box(uniform([images.batch, 4, _ATTEMPTS], seed), height, width)
         else:
             rows = tf.minimum(height, width * self.height / self.width)
             cols = tf.minimum(width, height * self.width / self.height)
             top, left = (height - rows) / 2, (width - cols) / 2
             box = tf.stack([top, left, height - top, width - left], -1)
-        size = [self.height, self.width]
-        data = self._move(data, images, before, size, box=box, valid_size=valid_size)
-        return data if isinstance(inputs, dict) else data["images"]
+        return Zoom(images, self._static_size, box=box)
 
-    def _draw(self, batch: tf.Tensor, height: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
+    def _random_box(self, numbers: tf.Tensor, height: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
         """The first attempt that fits its image, or else a central box of the nearest ratio."""
-        shape = tf.concat([[4], batch, [_ATTEMPTS]], 0)
-        seed = tf.cast(self.generator.next(), tf.int32)
-        share, skew, down, along = tf.unstack(tf.random.stateless_uniform(shape, seed), 4)
+        share, skew, down, along = tf.unstack(numbers, 4, 1)
         (least, most), (narrowest, widest) = self.scale, self.ratio
         area = (height * width)[..., None] * (least + share * (most - least))
         ratio = narrowest * tf.exp(skew * math.log(widest / narrowest))

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-import keras
 import tensorflow as tf
 
-from tf_dynpool.layers._augmentation import RandomLayer
+from tf_dynpool.layers._augmentation import RandomLayer, random_integers
 from tf_dynpool.layers._common import constant_size, exported
+from tf_dynpool.layers._geometry import Geometry, Stretch
+from tf_dynpool.layers._pixels import Pixels
 
 
 @exported
@@ -15,12 +16,13 @@ class RandomResize(RandomLayer):
     """Resizes each training batch to one of `sizes`, and passes it through at inference.
 
     >>> layer = dp.layers.RandomResize(range(32, 65, 16), seed=1)
-    >>> layer(tf.ones([1, 9, 9, 3]), training=True).shape[1] in (32, 48, 64)
+    >>> layer(tf.ones([1, 9, 9, 3])).shape[1] in (32, 48, 64)
     True
 
-    It takes images, or a dict of `images` and any of `segmentation_masks`, `bounding_boxes` and
-    `labels`, which all get the same size. Under `jit_compile=True` one compilation serves all
-    sizes: see docs/jit_compile.md.
+    It takes images, or a dict of `images` and their masks, boxes and keypoints, which all move
+    together. A call augments unless `training` is False, or is left out inside a model that has
+    trainable weights. A call's `seed`, a pair of integers, alone decides its draw. See
+    docs/keras.md. Under `jit_compile=True` one compilation serves all sizes.
 
     Args:
       sizes: Integers, for squares, or `(height, width)` pairs. Each is as likely as any other.
@@ -32,6 +34,7 @@ class RandomResize(RandomLayer):
     """
 
     _config, _static_size, _flags = ("sizes",), (None, None), ("align_corners",)
+    align_corners: bool
 
     def __init__(
         self,
@@ -50,17 +53,13 @@ class RandomResize(RandomLayer):
         self.sizes = tuple(constant_size("sizes", size) for size in entries)
         self.size_bound = tuple(map(max, zip(*self.sizes, strict=True)))
 
-    def call(self, inputs: Any, training: bool = False) -> Any:
-        data = self._read(inputs)
-        if training:
-            images, before, valid_size = self._densified(data["images"])
-            data = self._move(data, images, before, self._draw_size(), valid_size=valid_size)
-        else:
-            data["images"] = tf.cast(data["images"], self.compute_dtype)
-        return data if isinstance(inputs, dict) else data["images"]
+    def _draw(self, images: Pixels, seed: tf.Tensor | None) -> Geometry | None:
+        if seed is None:
+            return None
+        size = self._size_at(random_integers([], len(self.sizes), seed))
+        return Stretch(images, size, self.size_bound, align_corners=self.align_corners)
 
-    def _draw_size(self) -> list[Any]:
-        index = keras.random.randint((), 0, len(self.sizes), seed=self.generator)
+    def _size_at(self, index: tf.Tensor) -> list[Any]:
         # An axis that is the same in all sizes stays static.
         return [
             extents[0] if len(set(extents)) == 1 else tf.gather(extents, index)

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_dynpool._api import read
 from tf_dynpool._api.resizing_nd import METHODS, resize_axes
 from tf_dynpool._api.sampling import read_method
-from tf_dynpool.layers._common import ImageLayer, Shape, exported, static_size
+from tf_dynpool.layers._common import ImageLayer, Shape, exported, lowered, static_size
 
 
 class _UpSampling(ImageLayer):
@@ -17,8 +17,7 @@ class _UpSampling(ImageLayer):
     _flags = ("align_corners",)
 
     def _set_interpolation(self, interpolation: str) -> None:
-        name = interpolation.lower() if isinstance(interpolation, str) else interpolation
-        self.interpolation = read_method("interpolation", name, METHODS)
+        self.interpolation = read_method("interpolation", lowered(interpolation), METHODS)
 
     def call(self, inputs: Any, size: Any = None) -> tf.Tensor:
         inputs = read.number_tensor("inputs", inputs, or_bool=True)

@@ -103,8 +103,8 @@ class DropInTest(parameterized.TestCase):
             model.save(f"{folder}/model.keras")
             loaded = keras.saving.load_model(f"{folder}/model.keras")
         self.assertEqual(loaded.layers[0].get_config(), layer.get_config())
-        traced = tf.function(loaded, input_signature=[tf.TensorSpec([None, *shape])])
-        assert_identical(traced(x), layer(x))
+        traced = tf.function(lambda x: loaded(x, training=False), [tf.TensorSpec([None, *shape])])
+        assert_identical(traced(x), layer(x, training=False))
 
     @parameterized.parameters(tf.uint8, tf.int32, tf.float64)
     def test_resizing_keeps_the_type_as_keras_does(self, dtype):
@@ -163,14 +163,11 @@ class DropInTest(parameterized.TestCase):
         masks = tf.image.resize(sample()["segmentation_masks"], (9, 21), "nearest")
         expected = theirs(sample()) | {"segmentation_masks": masks}
         tf.nest.map_structure(assert_identical, ours(sample()), expected)
-        with self.assertRaisesRegex(ValueError, "`size` is .* bounding boxes"):
-            ours(sample(), (9, 21))
+        other = dp.layers.Resizing(2, 2, bounding_box_format="xyxy")
+        tf.nest.map_structure(assert_identical, other(sample(), tf.constant([9, 21])), expected)
         symbolic = ours(keras.tree.map_structure(lambda x: keras.KerasTensor(x.shape), sample()))
         shapes = [tuple(x.shape) for x in tf.nest.flatten(expected)]
         self.assertEqual([x.shape for x in tf.nest.flatten(symbolic)], shapes)
-        without_boxes = {key: sample()[key] for key in ("images", "segmentation_masks")}
-        for key, value in dp.layers.Resizing(2, 2)(without_boxes, (9, 21)).items():
-            assert_identical(value, expected[key])
 
     def test_resnet50_gives_identical_outputs(self):
         def swap(layer):
@@ -231,7 +228,7 @@ class RandomResizeTest(parameterized.TestCase):
             results = [step() for _ in range(20)]
             for y in results:
                 assert_identical(y, tf.image.resize(X, y.shape[1:3]))
-            assert_identical(layer(X), X)
+            assert_identical(layer(X, training=False), X)
             return [tuple(y.shape[1:3]) for y in results]
 
         for mode in ("eager", "compiled"):
@@ -271,7 +268,7 @@ class RandomResizeTest(parameterized.TestCase):
             tf.nest.map_structure(
                 lambda a, b: np.testing.assert_allclose(a, b, 1e-5, 1e-6), actual, expected
             )
-        tf.nest.map_structure(assert_identical, layer(data()), data())
+        tf.nest.map_structure(assert_identical, layer(data(), training=False), data())
         self.assertEqual(type(layer).from_config(layer.get_config()).bounding_box_format, boxes)
 
     def test_masks_without_channels_and_ragged_boxes(self):
@@ -328,7 +325,7 @@ class RandomResizeTest(parameterized.TestCase):
     def test_fit_compiles_once(self):
         program = """
             import numpy as np
-            from ecosystem import test_layers
+            from layers import test_layers
             model = test_layers.pyramid_model()
             model.compile("sgd", "mse", jit_compile=True)
             model.fit(np.ones((48, 9, 9, 3)), np.ones(48), batch_size=2, verbose=0)

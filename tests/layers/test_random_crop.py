@@ -71,8 +71,8 @@ class RandomResizedCropTest(parameterized.TestCase):
         expected = tf.transpose(
             dp.resize(X, [8, 10], antialias=True, box=[0, 2.5, 12, 17.5]), order
         )
-        assert_identical(layer(tf.transpose(X, order)), expected)
-        assert_identical(layer(tf.transpose(X, order)[0]), expected[0])
+        assert_identical(layer(tf.transpose(X, order), training=False), expected)
+        assert_identical(layer(tf.transpose(X, order)[0], training=False), expected[0])
 
     def test_gives_the_layers_type(self):
         photos = tf.cast(X, tf.uint8)
