@@ -1,13 +1,21 @@
 """The private names of TensorFlow's and Keras's that we use.
 
-One that is gone does not fail the import. It is listed in `missing`, under the feature that needs
-it, and that feature stands down.
+Those are the imports from `tensorflow.python`, the Python attributes and node attributes whose
+names start with an underscore, and the names that TensorFlow gives to the functions that it makes.
+Other modules do use attributes that are undocumented but have no underscore, such as a traced
+graph's `outer_graph` and `control_outputs`.
+
+A Python name that is gone does not fail the import. It is listed in `missing`, under the feature
+that needs it, and that feature stands down. Only the tests notice if a string here is out of date.
 """
 
 import collections
+import contextlib
+import inspect
 import operator
 import pkgutil
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import keras
@@ -67,6 +75,7 @@ stop_recording = _for_rewriting("eager.record:stop_recording")
 try_to_evaluate = _for_rewriting("framework.tensor_util:try_evaluate_constant")
 copy_handle_data = _for_rewriting("ops.handle_data_util:copy_handle_data")
 is_in_xla = _for_rewriting("ops.control_flow_util:GraphOrParentsInXlaContext")
+_enclosing_xla_context = _for_rewriting("ops.control_flow_util:GetContainingXLAContext")
 shape_tuple = _for_rewriting("framework.ops:SymbolicTensor._shape_tuple")
 
 FuncGraph = _for_rewriting("framework.func_graph:FuncGraph")
@@ -76,6 +85,9 @@ output_names = _getter("rewriting", _graph, "_output_names")
 functions_of = _getter("rewriting", _graph, "_functions")
 add_function = _for_rewriting("framework.ops:Graph._add_function_recursive")
 create_op = _for_rewriting("framework.func_graph:FuncGraph._create_op_internal")
+_attr_scope = _for_rewriting("framework.ops:Graph._attr_scope")
+_context_of_graph = _for_rewriting("framework.ops:Graph._get_control_flow_context")
+_set_context = _for_rewriting("framework.ops:Graph._set_control_flow_context")
 graph_of_definition = _for_rewriting("framework.function_def_to_graph:function_def_to_graph")
 function_of_graph = _for_rewriting(
     f"{_FUNCTIONS}.concrete_function:ConcreteFunction.from_func_graph"
@@ -89,6 +101,7 @@ with tf.Graph().as_default():
 is_stateful = _getter("rewriting", _op, "_is_stateful")
 own_gradient = _getter("rewriting", _op, "_gradient_function")
 any_gradient = _for_rewriting("framework.ops:get_gradient_function")
+_context_of_op = _for_rewriting("framework.ops:Operation._get_control_flow_context")
 update_input = _for_rewriting("framework.ops:Operation._update_input")
 add_control_inputs = _for_rewriting("framework.ops:Operation._add_control_inputs")
 remove_control_inputs = _for_rewriting("framework.ops:Operation._remove_all_control_inputs")
@@ -96,6 +109,91 @@ _set_attr = _for_rewriting("framework.ops:Operation._set_attr")
 set_function_attr = _for_rewriting("framework.ops:Operation._set_func_attr")
 set_functions_attr = _for_rewriting("framework.ops:Operation._set_func_list_attr")
 set_shapes_attr = _for_rewriting("framework.ops:Operation._set_shape_list_attr")
+
+
+# Those that a copy of a function needs too.
+FUNCTION_ATTRS = ("_XlaMustCompile", "_noinline")
+# XLA compiles each node that has one of these, as part of the cluster that the value names.
+_COMPILED_CLUSTER_ATTRS = ("_tpu_replicate", "_xla_compile_id", "_xla_compile_device_type")
+_OUTSIDE_COMPILATION_ATTR = "_xla_outside_compilation"
+_CLUSTER_ATTRS = frozenset(
+    {
+        *_COMPILED_CLUSTER_ATTRS,
+        *(_OUTSIDE_COMPILATION_ATTR, "_xla_map_outside_compilation", "_replication_info"),
+        *("_XlaCompile", "_XlaScope", "_XlaSeparateCompiledGradients", "_XlaInternalScope"),
+    }
+)
+
+
+def cluster_attrs(op: tf.Operation) -> dict[str, Any]:
+    """Those that say with which other nodes `op` is compiled."""
+    return {name: value for name, value in op.node_def.attr.items() if name in _CLUSTER_ATTRS}
+
+
+def attrs_for_clone(op: tf.Operation) -> dict[str, Any]:
+    """All but the shapes of its results, and those that `placing_like` gives."""
+    left_out = _CLUSTER_ATTRS | {"_class", "_output_shapes"}
+    return {name: value for name, value in op.node_def.attr.items() if name not in left_out}
+
+
+@contextlib.contextmanager
+def placing_like(op: tf.Operation, is_colocated: bool) -> Iterator[None]:
+    """New ops get the cluster and the control-flow context of `op`, and join its colocation."""
+    graph, attrs = op.graph, cluster_attrs(op)
+    if is_colocated:
+        attrs["_class"] = tf.compat.v1.AttrValue(list={"s": op.colocation_groups()})
+    before = _context_of_graph(graph)
+    _set_context(graph, _context_of_op(op))
+    try:
+        with _attr_scope(graph, attrs):
+            yield
+    finally:
+        _set_context(graph, before)
+
+
+def is_compiled_call(op: tf.Operation) -> bool:
+    return bool(op.node_def.attr["_XlaMustCompile"].b)
+
+
+def is_compiled(op: tf.Operation) -> bool:
+    """Whether the node itself shows that XLA compiles it, or the function that it calls."""
+    attrs = op.node_def.attr
+    return _OUTSIDE_COMPILATION_ATTR not in attrs and (
+        is_compiled_call(op)
+        or any(name in attrs for name in _COMPILED_CLUSTER_ATTRS)
+        or _enclosing_xla_context(_context_of_op(op)) is not None
+    )
+
+
+def has_gradient_override(op: tf.Operation) -> bool:
+    return own_gradient(op) is not None or "_gradient_op_type" in op.node_def.attr
+
+
+def is_gradient_of_function(graph: tf.Graph) -> bool:
+    return bool(graph.name.startswith("__backward"))
+
+
+def is_any_gradient(name: str) -> bool:
+    """Whether a graph of this name is the gradient of a function, a branch or a loop."""
+    return bool(re.search(r"__backward|_grad_\d", name))
+
+
+def is_dataset_function(graph: tf.Graph) -> bool:
+    return bool(graph.name.startswith("Dataset_"))
+
+
+def role_of_branch(graph: tf.Graph) -> str:
+    """The name of a branch or a loop's body, without the parts that change when it is copied."""
+    return re.sub(r"__inference_|_rewritten|_\d+", "", graph.name)
+
+
+def function_being_traced() -> Any:
+    """For a trace hook: an object that all traces of this one `tf.function` share, or None."""
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code.co_name != "_create_concrete_function":
+        frame = frame.f_back
+    variables: Mapping[str, Any] = frame.f_locals if frame else {}
+    return getattr(variables.get("tracing_options"), "function_captures", None)
 
 
 def was_traced_for_xla(loop: tf.Operation) -> bool:

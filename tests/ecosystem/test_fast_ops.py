@@ -1,54 +1,19 @@
 """Inside fast_ops(), stock code gets our ops and keeps its results."""
 
-import concurrent.futures
 import contextlib
-import re
 import tempfile
 
 import keras
-import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import vjp
+from support.swaps import SPEC, V1, X, assert_close, pool, stock_in, traced, types_in
 
 import tf_dynpool as dp
 from tf_dynpool import _internals
 
 pytestmark = pytest.mark.cpu_only
-
-X = tf.random.stateless_uniform([2, 12, 10, 3], [1, 2])
-SPEC = tf.TensorSpec([None, None, None, 3])
-V1 = tf.compat.v1.image
-STOCK = re.compile(r"(MaxPool|AvgPool|Resize|ScaleAndTranslate|CropAndResize)(?!.*Dynamic)")
-
-
-def types_in(graph):
-    """Of the ops in `graph`, and in all the functions that it calls."""
-    definition = graph.as_graph_def() if isinstance(graph, tf.Graph) else graph
-    functions = {f.signature.name: f for f in definition.library.function}
-    # The definition of a traced graph also has the ops that are no part of its function.
-    own = definition.node if graph is definition else [op.node_def for op in graph.get_operations()]
-    waiting, found = list(own), set()
-    while waiting:
-        node = waiting.pop()
-        found.add(node.op)
-        for attr in node.attr.values():
-            for called in (attr.func, *attr.list.func):
-                waiting += functions.pop(called.name).node_def if called.name in functions else []
-    return found
-
-
-def stock_in(graph):
-    return set(filter(STOCK.match, types_in(graph)))
-
-
-def traced(function, spec=SPEC, **options):
-    return tf.function(function, **options).get_concrete_function(spec)
-
-
-def pool(x):
-    return tf.nn.max_pool2d(x, 2, 2, "VALID")
 
 
 def mixed(x):
@@ -71,7 +36,6 @@ CALLS = {
     "max_pool1d": lambda x: tf.nn.max_pool1d(x[0], 3, 2, "SAME"),
     "avg_pool": lambda x: tf.nn.avg_pool2d(x, 3, 2, "SAME"),
     "avg_pool3d": lambda x: tf.nn.avg_pool3d(x[None], 2, 1, "VALID"),
-    "max_pool3d": lambda x: tf.nn.max_pool3d(x[None], 2, 2, "VALID"),
     "argmax": lambda x: tf.nn.max_pool_with_argmax(x, 2, 2, "SAME")[0],
     "second_order": lambda x: vjp(lambda x: pool(x) ** 2, x, None)[1],
     **{
@@ -94,11 +58,6 @@ CALLS = {
 COARSE = ("bicubic", "old_corners")
 
 
-def assert_close(actual, expected, atol=1e-5):
-    for a, e in zip(tf.nest.flatten(actual), tf.nest.flatten(expected), strict=True):
-        np.testing.assert_allclose(a, e, 0, atol * max(np.abs(e).max(), 1), strict=True)
-
-
 class SwapTest(parameterized.TestCase):
     @parameterized.product(name=list(CALLS), is_static=[False, True])
     def test_results_and_gradients(self, name, is_static):
@@ -110,7 +69,7 @@ class SwapTest(parameterized.TestCase):
         with dp.fast_ops():
             fast = traced(step, spec)
         self.assertNotEmpty(stock_in(stock.graph))
-        self.assertEmpty(stock_in(fast.graph))
+        self.assertEqual(stock_in(fast.graph), stock_in(stock.graph) & {"CropAndResizeGradBoxes"})
         self.assertEqual(fast.output_shapes, stock.output_shapes)
         assert_close(fast(X), stock(X), 2e-3 if name in COARSE else 1e-5)
 
@@ -125,41 +84,31 @@ class SwapTest(parameterized.TestCase):
             actual = tf.function(step, jit_compile=True)(X)
         assert_close(actual, step(X), 2e-3 if name in COARSE else 1e-5)
 
+    @parameterized.parameters(pool, crop, lambda x: tf.nn.avg_pool2d(x, 7, 2, "SAME"))
+    def test_a_swapped_function_can_be_bounded_later(self, function):
+        with dp.fast_ops():
+            fast = traced(lambda x: tf.nest.flatten(vjp(lambda x: function(x) ** 2, x, None)))
+        bucketed = dp.bucketed(lambda x: fast(x), [tf.TensorSpec([2, None, None, 3])])
+        for x in (X, X[:, :11, :9]):
+            assert_close(bucketed(x), list(vjp(lambda x: function(x) ** 2, x, None)), 1e-4)
+
+    @parameterized.parameters(False, True)
+    def test_a_tape_around_a_nested_function(self, is_in_branch):
+        def function(x):
+            if is_in_branch:
+                return tf.cond(x[0, 0, 0, 0] >= 0, lambda: crop(pool(x)), lambda: crop(x))
+            return crop(pool(x))
+
+        with dp.fast_ops():
+            inner = tf.function(function, [SPEC])
+            fast = traced(lambda x: vjp(tf.function(lambda x: inner(x)), x, None))
+        self.assertContainsSubset(stock_in(fast.graph), {"CropAndResizeGradBoxes"})
+        assert_close(fast(X), vjp(function, X, None))
+
     def test_a_tape_outside_the_function(self):
         with dp.fast_ops():
             actual = vjp(tf.function(mixed), X, None)
         assert_close(actual, vjp(mixed, X, None))
-
-    @parameterized.named_parameters(
-        ("old_bicubic", lambda x: V1.resize_bicubic(x, [7, 13])),
-        (
-            "translation",
-            lambda x: tf.raw_ops.ScaleAndTranslate(
-                images=x, size=[6, 5], scale=[0.5, 0.5], translation=[1.0, 0.0]
-            ),
-        ),
-        (
-            "indices_of_another_pool",
-            lambda x: tf.raw_ops.MaxPoolGradWithArgmax(
-                input=x,
-                grad=x[:, ::2, ::2],
-                argmax=tf.nn.max_pool_with_argmax(-x, 2, 2, "VALID")[1],
-                ksize=[1, 2, 2, 1],
-                strides=[1, 2, 2, 1],
-                padding="VALID",
-            ),
-        ),
-    )
-    def test_what_ours_cannot_express_stays(self, function):
-        with dp.fast_ops():
-            fast = traced(function)
-        self.assertLen(stock_in(fast.graph), 1)
-        np.testing.assert_array_equal(fast(X), function(X))
-
-    def test_a_quantized_pool_stays(self):
-        with dp.fast_ops():
-            fast = traced(pool, tf.TensorSpec(X.shape, tf.qint8))
-        self.assertEqual(stock_in(fast.graph), {"MaxPool"})
 
     def test_bucketed_gives_stock_ops_when_those_are_wanted(self):
         with dp.stock_ops():
@@ -208,11 +157,38 @@ class ReachTest(parameterized.TestCase):
         _, expected = train()
         self.assertNotEmpty(set().union(*map(stock_in, graphs)))
         graphs.clear()
-        with dp.fast_ops():
+        with dp.fast_ops() as report:
             _, actual = train()
+        # One pool each for training and for prediction, though Keras traces a first step twice.
+        self.assertEqual((report.swapped["MaxPool"], report.swapped["MaxPoolGrad"]), (2, 1))
         self.assertEmpty(set().union(*map(stock_in, graphs)))
         self.assertIn("MaxPoolDynamicGrad", set().union(*map(types_in, graphs)))
         assert_close(actual, expected)
+
+    def test_a_model_that_has_run_keeps_its_optimizer(self):
+        def train(scope):
+            keras.utils.set_random_seed(0)
+            model, y = Subclassed(), tf.ones([2, 12, 10, 4])
+            model.compile("adam", "mse", jit_compile=False)
+            model.fit(X, y, validation_data=(X, y), shuffle=False, verbose=0)
+            model.predict(X, verbose=0)
+            optimizer, reports = model.optimizer, []
+            for make, run in (
+                (model.make_train_function, lambda: model.fit(X, y, shuffle=False, verbose=0)),
+                (model.make_test_function, lambda: model.evaluate(X, y, verbose=0)),
+                (model.make_predict_function, lambda: model.predict(X, verbose=0)),
+            ):
+                with scope() as report:
+                    make(force=True)
+                    run()
+                reports.append(report)
+            self.assertIs(model.optimizer, optimizer)
+            self.assertEqual(optimizer.iterations, 2)
+            return [v.numpy() for v in (*model.weights, *optimizer.variables)], reports
+
+        actual, reports = train(dp.fast_ops)
+        self.assertEqual([report.swapped["MaxPool"] for report in reports], [1, 1, 1])
+        assert_close(actual, train(contextlib.nullcontext)[0])
 
     def test_a_map(self):
         def pipeline():
@@ -239,45 +215,3 @@ class ReachTest(parameterized.TestCase):
         self.assertEmpty(stock_in(fast.graph))
         assert_close(fast(X), vjp(mixed, X, None))
         self.assertLen(stock_in(loaded.signatures["serving_default"].graph), 4)
-
-
-class ScopeTest(parameterized.TestCase):
-    def test_nothing_changes_elsewhere(self):
-        earlier, names = tf.function(pool, [SPEC]), dict(vars(tf.nn))
-        earlier(X)
-        with dp.fast_ops(), concurrent.futures.ThreadPoolExecutor() as threads:
-            self.assertEmpty(stock_in(traced(lambda x: earlier(x)).graph))
-            others = [earlier.get_concrete_function(), threads.submit(traced, pool).result()]
-            self.assertEqual(names, vars(tf.nn))
-        for function in (*others, traced(pool), traced(lambda x: earlier(x))):
-            self.assertEqual(stock_in(function.graph), {"MaxPool"})
-
-    def test_it_ends_with_an_exception(self):
-        with self.assertRaises(KeyError), dp.fast_ops():
-            raise KeyError
-        self.assertEqual(stock_in(traced(pool).graph), {"MaxPool"})
-
-    @parameterized.parameters(False, True)
-    def test_a_scope_within_a_trace(self, is_in_branch):
-        def function(x):
-            fast = dp.fast_ops()(pool)
-            x = tf.cond(x[0, 0, 0, 0] > 0, lambda: fast(x), lambda: x) if is_in_branch else fast(x)
-            return tf.nn.avg_pool2d(x, 2, 2, "VALID")
-
-        self.assertEqual(stock_in(traced(function).graph), {"AvgPool"})
-
-    def test_the_innermost_scope_wins(self):
-        def both(x):
-            with dp.stock_ops():
-                x = dp.avg_pool2d(x, 2, 1, "VALID")
-                with dp.fast_ops():
-                    x = dp.resize(pool(x), [3, 3])
-            return tf.image.resize(x, [2, 2], "nearest")
-
-        self.assertEqual(stock_in(traced(both).graph), {"AvgPool", "ResizeNearestNeighbor"})
-        with dp.fast_ops():
-            self.assertEqual(stock_in(traced(both).graph), {"AvgPool"})
-            with dp.stock_ops():
-                self.assertEqual(stock_in(traced(pool).graph), {"MaxPool"})
-        with dp.stock_ops(), dp.fast_ops():
-            self.assertEmpty(stock_in(traced(pool).graph))

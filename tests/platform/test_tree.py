@@ -109,6 +109,15 @@ class TreeTest(parameterized.TestCase):
         }
         self.assertEqual(users, {"_internals.py in tf_dynpool"})
 
+    def test_only_one_module_has_private_names_as_strings(self):
+        users = set()
+        for path in PYTHON_FILES:
+            text = path.read_text()
+            own = set(re.findall(r"class (\w+)", text))
+            if set(re.findall(r'"(_(?!dynpool)\w*[a-zA-Z])"', text)) - own:
+                users.add(path.name)
+        self.assertEqual(users, {"_internals.py"})
+
     def test_no_folder_is_crowded(self):
         patterns = (
             "cc/**/*.*",

@@ -1,4 +1,4 @@
-"""Whose ops this thread wants: ours, stock's, or those that its code names."""
+"""The thread-local switch that `fast_ops()` and `stock_ops()` set."""
 
 import contextlib
 import enum
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from tf_dynpool import _internals
+from tf_dynpool._ops.report import Report
 
 _WANTS_OURS = "_dynpool_wants_ours"
 
@@ -20,6 +21,9 @@ class Wanted(enum.Enum):
 
 class _State(threading.local):
     wanted = Wanted.NAMED
+    # Of the fast_ops() scopes that are open.
+    reports: tuple[Report, ...] = ()
+    traces = 0
 
 
 _state = _State()
@@ -34,23 +38,47 @@ def is_fast() -> bool:
 
 
 @contextlib.contextmanager
-def wanting(wanted: Wanted) -> Iterator[None]:
+def wanting(wanted: Wanted, *reports: Report) -> Iterator[None]:
     """A trace is rewritten when it ends, so a scope that ends within one marks its ops."""
-    before = _state.wanted
-    marks = tf.inside_function() and Wanted.OURS in (before, wanted)
+    before = _state.wanted, _state.reports
+    marks = tf.inside_function() and Wanted.OURS in (_state.wanted, wanted)
     graph = tf.compat.v1.get_default_graph() if marks else None
     start = len(graph.get_operations()) if graph else 0
-    _state.wanted = wanted
+    _state.wanted, _state.reports = wanted, _state.reports + reports
     try:
         yield
     finally:
-        _state.wanted = before
+        _state.wanted, _state.reports = before
     if graph:
+        by_name = graph.reports_by_name = getattr(graph, "reports_by_name", {})
         for op in graph.get_operations()[start:]:
+            by_name[op.name] = by_name.get(op.name, ()) + reports
             if _WANTS_OURS not in op.node_def.attr:
-                _internals.set_flag_attr(op, _WANTS_OURS, wanted is Wanted.OURS)
+                mark(op, wanted)
         while graph.building_function:
             graph.has_marks, graph = True, graph.outer_graph
+
+
+def mark(op: tf.Operation, wanted: Wanted) -> None:
+    _internals.set_flag_attr(op, _WANTS_OURS, wanted is Wanted.OURS)
+
+
+def open_reports() -> tuple[Report, ...]:
+    return _state.reports
+
+
+def reports_around(op: tf.Operation) -> tuple[Report, ...]:
+    """Of the scopes that were opened and closed around `op` while its graph was traced."""
+    return tuple(getattr(op.graph, "reports_by_name", {}).get(op.name, ()))
+
+
+def note_trace() -> None:
+    _state.traces += 1
+
+
+def count_traces() -> int:
+    """How many this thread has finished so far."""
+    return _state.traces
 
 
 def may_want_ours(graph: tf.Graph) -> bool:

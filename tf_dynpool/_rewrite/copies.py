@@ -7,8 +7,6 @@ import tensorflow as tf
 
 from tf_dynpool import _internals
 
-_FUNCTION_ATTRS = ("_XlaMustCompile", "_noinline")
-
 
 def find_function(graph: tf.Graph, name: str) -> Any:
     while name not in _internals.functions_of(graph):
@@ -17,7 +15,7 @@ def find_function(graph: tf.Graph, name: str) -> Any:
 
 
 def copy_function(caller: tf.Graph, name: str, arguments: Sequence[tf.Tensor]) -> tf.Graph:
-    """Its `originals` maps the name of each op to the one that was traced."""
+    """Its `originals` maps the name of each op to the one that was traced, in `traced`."""
     function = find_function(caller, name)
     # A function from Defun has only its definition.
     original = getattr(function, "graph", None)
@@ -27,12 +25,23 @@ def copy_function(caller: tf.Graph, name: str, arguments: Sequence[tf.Tensor]) -
         copy = _internals.graph_of_definition(
             _internals.definition_of(function), input_shapes=shapes, propagate_device_spec=True
         )
-    copy.originals = {}
+    copy.originals, copy.traced = {}, traced_graph(original) if original else function
     if original:
         for child in function.children:
             _internals.add_function(copy, child)
         _restore(copy, original)
     return copy
+
+
+def traced_graph(graph: tf.Graph) -> Any:
+    """`graph`, or for a copy the graph that was traced. A function from Defun stands for itself."""
+    return getattr(graph, "traced", graph)
+
+
+def traced_op(op: tf.Operation) -> tf.Operation | None:
+    """`op`, or for one in a copy the op that was traced, if that is known."""
+    originals = getattr(op.graph, "originals", None)
+    return op if originals is None else originals.get(op.name)
 
 
 def _restore(copy: tf.Graph, original: tf.Graph) -> None:
@@ -76,7 +85,7 @@ def call_instead(op: tf.Operation, attr: str, copies: Sequence[tf.Graph]) -> Non
     functions = []
     for old, copy in zip(value if isinstance(value, list) else [value], copies, strict=True):
         known = _internals.definition_of(find_function(op.graph, old.name)).attr
-        attrs = {key: known[key] for key in _FUNCTION_ATTRS if key in known}
+        attrs = {key: known[key] for key in _internals.FUNCTION_ATTRS if key in known}
         functions.append(_internals.function_of_graph(copy, None, attrs))
         _internals.add_function(op.graph, functions[-1].inference_fn)
     names = [tf.compat.as_str(function.name) for function in functions]

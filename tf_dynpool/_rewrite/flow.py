@@ -4,6 +4,7 @@ TensorFlow's static shapes cannot tell a bounded axis from one that is merely un
 tracing, so each rule also says what becomes of the axes.
 """
 
+import collections
 import contextvars
 import functools
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ import tensorflow as tf
 
 from tf_dynpool import _internals
 from tf_dynpool._ops import scopes
-from tf_dynpool._rewrite import fences, values
+from tf_dynpool._rewrite import counting, fences, overrides, swapping, values
 from tf_dynpool._rewrite.sizes import Origin, Shape, Size, Symbols, fresh, is_bounded, origin_of
 from tf_dynpool._rewrite.values import Value
 from tf_dynpool._rewrite.walker import Walker
@@ -86,6 +87,8 @@ class Trace:
     axes: set[Size] = field(default_factory=set)
     needs_fences: bool = False
     may_swap: bool = False
+    # The scales that some ScaleAndTranslate has shown to be a ratio of whole sizes.
+    ratios: set[Size] = field(default_factory=set)
     # Each with the calls that lead to it, outermost first.
     doubts: list[tuple[list[tf.Operation], Unproven]] = field(default_factory=list)
 
@@ -109,8 +112,7 @@ class Flow(Walker):
         self.trace, self.symbols = trace, trace.symbols
         self.callers, self.random_origin = list(callers), random_origin
         self._is_fast = functools.reduce(scopes.wants_ours, callers, scopes.is_fast())
-        # For tensors that rules have added and can use again.
-        self.cache: dict[Any, Any] = {}
+        self._caches: dict[Any, dict[Any, Any]] = collections.defaultdict(dict)
         # For each symbol, the first tensor here that has it as an axis, and as an entry.
         self.axes: dict[Size, tuple[tf.Tensor, int]] = {}
         self.entry_sources: dict[Size, tuple[tf.Tensor, int]] = {}
@@ -119,6 +121,11 @@ class Flow(Walker):
         self._visiting: list[tf.Operation] = []
         for tensor, facts in zip(graph.inputs, arguments, strict=True):
             self.note(tensor, facts)
+
+    @property
+    def cache(self) -> dict[Any, Any]:
+        """For tensors that rules have added and can use again."""
+        return self._caches[self.cluster]
 
     def run(self) -> None:
         token = _current.set(self)
@@ -201,24 +208,28 @@ class Flow(Walker):
                 known[id(output)] = Facts(origin=origin, has_sizes=is_small)
         entry = RULES.get(op.type)
         is_reached = is_reached or (has_sizes and self.reaches(op))
-        if entry and entry.is_swap and not is_reached:
-            return self._swap(op, entry) if scopes.wants_ours(self._is_fast, op) else None
-        if not is_reached and not (entry and entry.is_source):
-            return None
+        is_wanted = bool(entry and entry.is_swap and scopes.wants_ours(self._is_fast, op))
+        results = None
+        if is_reached or (entry and entry.is_source):
+            results = self._repair(op, entry, max(origin, Origin.RUN))
+        elif is_wanted:
+            results = swapping.swap_if_possible(self, [*self.callers, op], self._swap)
+        if is_wanted:
+            counting.count([*self.callers, op], is_swapped=results is not None)
+        return results
+
+    def _repair(
+        self, op: tf.Operation, entry: Rule | None, origin: Origin
+    ) -> Sequence[tf.Tensor] | None:
         self._visiting.append(op)
         try:
             with self.beside(op):
-                return self._apply(op, entry, max(origin, Origin.RUN))
+                return self._apply(op, entry, origin)
         finally:
             self._visiting.pop()
 
-    def _swap(self, op: tf.Operation, entry: Rule) -> Sequence[tf.Tensor] | None:
-        """The stock op is right as it is, so it stays wherever ours cannot take its place."""
-        try:
-            with self.beside(op):
-                results = tf.nest.flatten(entry.apply(op))
-        except (Unproven, ValueError):
-            return None
+    def _swap(self, op: tf.Operation) -> Sequence[tf.Tensor]:
+        results = tf.nest.flatten(RULES[op.type].apply(op))
         return [self._as_declared(*pair) for pair in zip(results, op.outputs, strict=True)]
 
     def _apply(
@@ -248,6 +259,8 @@ class Flow(Walker):
                 ]
         else:
             results = [outcome] if isinstance(outcome, tf.Tensor) else list(outcome)
+            if _internals.has_gradient_override(op) and all(x.op is not op for x in results):
+                results = overrides.with_gradient_of(op, results)
         results = [self._as_declared(*pair) for pair in zip(results, op.outputs, strict=True)]
         return None if all(map(lambda a, b: a is b, results, op.outputs)) else results
 

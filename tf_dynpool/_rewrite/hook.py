@@ -10,7 +10,14 @@ import tensorflow as tf
 
 from tf_dynpool import _internals
 from tf_dynpool._ops import scopes
-from tf_dynpool._rewrite import fences, gradients, results, rules  # noqa: F401  (two register)
+from tf_dynpool._rewrite import (  # noqa: F401  (two of them register what they define)
+    counting,
+    fences,
+    gradients,
+    results,
+    rules,
+)
+from tf_dynpool._rewrite.copies import traced_op
 from tf_dynpool._rewrite.flow import Facts, Flow, Trace, Unproven
 from tf_dynpool._rewrite.rules.functions import has_swappable_ops, note_results, uses_size_bound
 from tf_dynpool._rewrite.sizes import Origin
@@ -30,12 +37,14 @@ def repair(graph: tf.Graph) -> None:
     # A branch or a loop's body comes here too. Its turn comes with the function around it.
     if _internals.is_branch_or_body(graph) or _internals.output_names(graph) is not None:
         return
+    scopes.note_trace()
     trace, is_bounded = Trace(), True
     try:
         is_bounded = uses_size_bound(graph)
         trace.may_swap = scopes.may_want_ours(graph) and has_swappable_ops(graph)
         if not (is_bounded or trace.may_swap):
             return
+        counting.note_function(graph)
         trace.needs_fences = is_bounded and fences.are_needed()
         flow = Flow(graph, [Facts(origin=Origin.ARGUMENTS)] * len(graph.inputs), trace)
         with _internals.stop_recording():
@@ -98,8 +107,7 @@ def _describe(
 
 
 def _frames(op: tf.Operation) -> list[Any]:
-    original = getattr(op.graph, "originals", None)
-    source = op if original is None else original.get(op.name)
+    source = traced_op(op)
     return list(source.traceback or ()) if source is not None else []
 
 

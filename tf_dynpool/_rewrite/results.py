@@ -32,7 +32,7 @@ class Results:
     def for_another_graph(self, tensor: tf.Tensor, graph: tf.Graph) -> tf.Tensor:
         # A tf.custom_gradient may hold a tensor that was replaced, and would bring its op back.
         tensor = self._flow.replacement(tensor)
-        if not graph.name.startswith("__backward"):
+        if not _internals.is_gradient_of_function(graph):
             return tensor
         if id(tensor) not in self._for_gradients:
             if self._is_bounded(tensor):

@@ -1,6 +1,7 @@
 """Visits the ops of a traced graph in order, and puts other tensors in place of their results."""
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 import tensorflow as tf
@@ -18,6 +19,8 @@ class Walker:
         self.has_changed = False
         # False once only ops are left that no result needs. A later gradient may need them.
         self.is_needed = True
+        # Tells apart the clusters of XLA that new ops may join. Tensors must not cross them.
+        self.cluster: frozenset[tuple[str, bytes]] = frozenset()
         self._visited: set[tf.Operation] = set()
         self._new_tensors: dict[int, tf.Tensor] = {}
         self._new_ops: dict[tf.Operation, list[tf.Operation]] = {}
@@ -56,14 +59,36 @@ class Walker:
 
     @contextlib.contextmanager
     def beside(self, op: tf.Operation) -> Iterator[None]:
-        """New ops get the name, the device and the control inputs of `op`."""
-        graph = self.graph
-        with (
-            graph.name_scope(f"{op.name}/"),
-            graph.device(op.device) if op.device else _NOTHING,
-            graph.control_dependencies(op.control_inputs) if op.control_inputs else _NOTHING,
-        ):
-            yield
+        """New ops get the name, device, control inputs, cluster and colocation of `op`."""
+        graph, before = self.graph, self.cluster
+        attrs = _internals.cluster_attrs(op).items()
+        self.cluster = frozenset((name, value.SerializeToString()) for name, value in attrs)
+        try:
+            with (
+                graph.name_scope(f"{op.name}/"),
+                graph.device(op.device) if op.device else _NOTHING,
+                graph.control_dependencies(op.control_inputs) if op.control_inputs else _NOTHING,
+                _internals.placing_like(op, not self._groups.isdisjoint(op.colocation_groups())),
+            ):
+                yield
+        finally:
+            self.cluster = before
+
+    def abandon_ops_after(self, count: int) -> None:
+        """Leaves all but the first `count` ops out of the function, unless one is used later."""
+        for op in self.graph.get_operations()[count:]:
+            self._visited.add(op)
+            self._new_ops.setdefault(op, [])
+
+    @functools.cached_property
+    def _groups(self) -> set[bytes]:
+        """The colocation groups that some op has joined. Each is named after another op."""
+        return {
+            group
+            for op in self.graph.get_operations()
+            for group in op.colocation_groups()
+            if group != f"loc:@{op.name}".encode()
+        }
 
     def _hide_replaced_ops(self) -> None:
         """A graph cannot lose an op, but its function is made of those that it lists."""
@@ -114,7 +139,9 @@ class Walker:
 
 
 def clone(op: tf.Operation, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-    """The results of an op like `op` on other inputs of the same types."""
-    attrs = {name: value for name, value in op.node_def.attr.items() if name[0] != "_"}
-    dtypes = [output.dtype for output in op.outputs]
-    return list(_internals.create_op(op.graph, op.type, list(inputs), dtypes, attrs=attrs).outputs)
+    """The results of an op like `op` on other inputs of the same types. Call it `beside` `op`."""
+    graph, dtypes = tf.compat.v1.get_default_graph(), [output.dtype for output in op.outputs]
+    attrs = _internals.attrs_for_clone(op)
+    twin = _internals.create_op(graph, op.type, list(inputs), dtypes, attrs=attrs)
+    _internals.set_gradient(twin, _internals.own_gradient(op))
+    return list(twin.outputs)

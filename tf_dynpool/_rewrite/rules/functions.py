@@ -142,7 +142,7 @@ def _call(op: tf.Operation) -> Outcome:
     outcome = Kept(*_results(inner))
     # A copy is compiled anew, so a function that needs nothing more stays.
     is_finished = hasattr(original, "repaired_results")
-    inner.has_changed |= op.node_def.attr["_XlaMustCompile"].b and not is_finished
+    inner.has_changed |= _internals.is_compiled_call(op) and not is_finished
     if inner.has_changed:
         finish(inner)
     _adopt(op, "f", [inner])
@@ -250,7 +250,7 @@ def _loop(op: tf.Operation) -> Outcome:
     if not _matters(op, names):
         return None
     first = list(map(outer.all_facts, op.inputs))
-    definition = find_function(op.graph, names[0]).cached_definition
+    definition = _internals.definition_of(find_function(op.graph, names[0]))
     is_fixed = _invariants(definition)
     carried = [
         facts if fixed else _varying(facts, x.dtype == tf.variant)

@@ -8,8 +8,17 @@ import tensorflow as tf
 from tf_dynpool._ops.box_gradient import to_boxes
 from tf_dynpool._ops.table import OPS
 from tf_dynpool._rewrite.buffers import dims, entries, vector
-from tf_dynpool._rewrite.flow import Outcome
-from tf_dynpool._rewrite.rules.swaps.common import attr, forward, shaped, swap
+from tf_dynpool._rewrite.flow import Outcome, Unproven
+from tf_dynpool._rewrite.overrides import with_gradient_of
+from tf_dynpool._rewrite.rules.swaps.common import (
+    attr,
+    forward,
+    is_compiled,
+    is_optional,
+    shaped,
+    swap,
+)
+from tf_dynpool._rewrite.rules.swaps.last_samples import fill_lost_samples
 
 
 def _crop_arguments(
@@ -24,10 +33,18 @@ def _crop_arguments(
     }
 
 
+def _must_round_like_stock(op: tf.Operation) -> bool:
+    """Stock's ops do not compile, so under XLA they have no numbers to keep."""
+    return is_optional(op) and not is_compiled(op)
+
+
 @swap("CropAndResize", sizes=(3,))
 def _crop(op: tf.Operation) -> Outcome:
     x, *boxes, size = op.inputs
-    return forward("CropAndResizeDynamic", x, _crop_arguments(op, boxes, size))
+    crops = forward("CropAndResizeDynamic", x, _crop_arguments(op, boxes, size))
+    if not _must_round_like_stock(op):
+        return crops
+    return with_gradient_of(op, [fill_lost_samples(op, crops, x, boxes[0])])
 
 
 @swap("CropAndResizeGradImage", sizes=(3,))
@@ -35,10 +52,16 @@ def _crop_gradient(op: tf.Operation) -> Outcome:
     grad, *boxes, shape = op.inputs
     x = shaped(shape, entries(shape), op.outputs[0].dtype)
     arguments = _crop_arguments(op, boxes, vector(dims(grad)[1:3]))
+    if _must_round_like_stock(op):
+        grad = fill_lost_samples(op, grad, x, boxes[0])
     return OPS["CropAndResizeDynamicGrad"](x, grad, **arguments)
 
 
 @swap("CropAndResizeGradBoxes")
 def _box_gradient(op: tf.Operation) -> Outcome:
+    # Stock rounds the positions here in another order than in the crop itself. For a sample on a
+    # pixel's centre, that decides between which pixels it takes the slope.
+    if _must_round_like_stock(op):
+        raise Unproven
     grad, x, *boxes = op.inputs
     return to_boxes(x, grad, _crop_arguments(op, boxes, vector(dims(grad)[1:3])))

@@ -1,69 +1,92 @@
 """Stock pools and their gradients, as ours."""
 
-from typing import Any
-
 import tensorflow as tf
 
 from tf_dynpool._ops.table import ARGMAX, OPS
-from tf_dynpool._rewrite.buffers import entries, vector
+from tf_dynpool._rewrite.buffers import entries
 from tf_dynpool._rewrite.flow import Outcome, Unproven
-from tf_dynpool._rewrite.rules.swaps.common import attr, forward, shaped, swap
+from tf_dynpool._rewrite.rules.swaps import windows
+from tf_dynpool._rewrite.rules.swaps.common import forward, is_optional, shaped, swap
+from tf_dynpool._rewrite.rules.swaps.small_inputs import Margin, average_like_stock
 
 
-def _windows(op: tf.Operation) -> dict[str, Any]:
-    if op.outputs[0].dtype.is_quantized or b"VECT" in attr(op, "data_format", b""):
-        raise Unproven("with quantized values")
-    is_in_attrs = "ksize" in op.node_def.attr
-    ksize, strides = (
-        (vector(op.get_attr(n)) for n in ("ksize", "strides")) if is_in_attrs else op.inputs[-2:]
+def _lends_its_winners(pool: tf.Operation) -> bool:
+    """With oneDNN, a gradient op follows the winners of the pool that gave its `orig_output`."""
+    return any(
+        user.type == f"{pool.type}Grad"
+        and user.inputs[1] is pool.outputs[0]
+        and not windows.is_gradient_of(user, pool)
+        for user in pool.outputs[0].consumers()
     )
-    is_first = attr(op, "data_format", b"NHWC").startswith(b"NC")
-    arguments = {
-        "ksize": ksize,
-        "strides": strides,
-        "dilations": vector([1]),
-        "explicit_paddings": vector(attr(op, "explicit_paddings", [])),
-        "padding": op.get_attr("padding"),
-        "data_format": "NCHW" if is_first else "NHWC",
-    }
-    return arguments | ({"spatial_rank": 3} if "3D" in op.type else {})
 
 
-@swap("MaxPool", "MaxPoolV2", "MaxPool3D", "AvgPool", "AvgPool3D")
-def _pool(op: tf.Operation) -> Outcome:
-    return forward(f"{op.type[:7]}Dynamic", op.inputs[0], _windows(op))
+@swap("MaxPool", "MaxPoolV2", "MaxPool3D")
+def _max_pool(op: tf.Operation) -> Outcome:
+    if is_optional(op) and _lends_its_winners(op):
+        raise Unproven
+    arguments, margin = windows.our_arguments(op), Margin(op, op.inputs[0])
+    return margin.cut_pooled(forward("MaxPoolDynamic", margin.pad_input(op.inputs[0]), arguments))
 
 
 @swap("MaxPoolWithArgmax")
 def _pool_with_argmax(op: tf.Operation) -> Outcome:
+    arguments, margin = windows.our_arguments(op), Margin(op, op.inputs[0])
+    x = margin.pad_input(op.inputs[0])
     own = {
         "include_batch_in_index": op.get_attr("include_batch_in_index"),
         "output_dtype": op.outputs[1].dtype,
     }
     return [
-        forward("MaxPoolDynamic", op.inputs[0], _windows(op)),
-        forward(ARGMAX.name, op.inputs[0], _windows(op) | own),
+        margin.cut_pooled(forward("MaxPoolDynamic", x, arguments)),
+        margin.cut_pooled(forward(ARGMAX.name, x, arguments | own)),
     ]
 
 
-@swap("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad", "MaxPoolGradWithArgmax")
+def _scatter_to_winners(op: tf.Operation, grad: tf.Tensor) -> tf.Tensor:
+    arguments, margin = windows.our_arguments(op), Margin(op, op.inputs[0])
+    x, grad = margin.pad_input(op.inputs[0]), margin.pad_pooled(grad)
+    return margin.cut_input(OPS["MaxPoolDynamicGrad"](x, grad, **arguments))
+
+
+@swap("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad")
 def _max_gradient(op: tf.Operation) -> Outcome:
-    grad = op.inputs[1 if op.type.endswith("Argmax") else 2]
-    if op.type.endswith("Argmax"):
-        pool = op.inputs[2].op
-        if pool.type != ARGMAX.name or pool.inputs[0] is not op.inputs[0]:
-            raise Unproven("with indices from elsewhere", "Use dp.max_unpool")
-    return OPS["MaxPoolDynamicGrad"](op.inputs[0], grad, **_windows(op))
+    # XLA, like ours, never reads `orig_output`. Some of stock's kernels do.
+    if is_optional(op) and not windows.has_own_pooled(op):
+        raise Unproven
+    return _scatter_to_winners(op, op.inputs[2])
+
+
+@swap("MaxPoolGradWithArgmax")
+def _gradient_by_indices(op: tf.Operation) -> Outcome:
+    pool, flag = windows.pool_behind(op, op.inputs[2], 1), "include_batch_in_index"
+    if pool is None or pool.get_attr(flag) != op.get_attr(flag):
+        raise Unproven("with indices from elsewhere", "Use dp.max_unpool")
+    return _scatter_to_winners(op, op.inputs[1])
 
 
 @swap("MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad")
 def _max_second_gradient(op: tf.Operation) -> Outcome:
+    if not windows.has_own_pooled(op):
+        raise Unproven("with the result of another pool", "Take the gradient with a GradientTape")
     x, pooled, grad = op.inputs[:3]
-    return OPS["MaxPoolDynamicGradGrad"](x, grad, pooled, **_windows(op))
+    arguments, margin = windows.our_arguments(op), Margin(op, x)
+    inputs = margin.pad_input(x), margin.pad_input(grad), margin.pad_pooled(pooled)
+    return margin.cut_pooled(OPS["MaxPoolDynamicGradGrad"](*inputs, **arguments))
+
+
+@swap("AvgPool", "AvgPool3D")
+def _average(op: tf.Operation) -> Outcome:
+    arguments, margin = windows.our_arguments(op), Margin(op, op.inputs[0])
+    x = margin.pad_input(op.inputs[0])
+    result = average_like_stock(op, x, lambda: forward("AvgPoolDynamic", x, arguments))
+    return margin.cut_pooled(result)
 
 
 @swap("AvgPoolGrad", "AvgPool3DGrad", sizes=(0,))
 def _average_gradient(op: tf.Operation) -> Outcome:
     shape, grad = op.inputs
     x = shaped(shape, entries(shape), grad.dtype)
-    return OPS["AvgPoolDynamicGrad"](x, grad, **_windows(op))
+    arguments, margin = windows.our_arguments(op), Margin(op, x)
+    x, grad = margin.pad_input(x), margin.pad_pooled(grad)
+    result = average_like_stock(op, x, lambda: OPS["AvgPoolDynamicGrad"](x, grad, **arguments))
+    return margin.cut_input(result)

@@ -5,28 +5,18 @@ from typing import Any
 import tensorflow as tf
 
 from tf_dynpool._ops.table import OPS
-from tf_dynpool._rewrite import flow
 from tf_dynpool._rewrite.buffers import Dim, dims, entries, vector
-from tf_dynpool._rewrite.flow import Outcome, Unproven, value_of
+from tf_dynpool._rewrite.flow import Outcome, Unproven
 from tf_dynpool._rewrite.rules.indexing import Sources, take, take_gradient
-from tf_dynpool._rewrite.rules.swaps.common import forward, shaped, swap
-from tf_dynpool._rewrite.sizes import formula_of
-
-_FILTERS = {
-    b"triangle": "bilinear",
-    b"keyscubic": "bicubic",
-    **{name.encode(): name for name in ("lanczos3", "lanczos5", "gaussian", "mitchellcubic")},
-}
+from tf_dynpool._rewrite.rules.swaps import scales
+from tf_dynpool._rewrite.rules.swaps.common import forward, is_compiled, is_optional, shaped, swap
 
 
 def _resize_arguments(op: tf.Operation, size: tf.Tensor) -> tuple[str, dict[str, Any]]:
     arguments = {"size": size, "valid_size": vector([]), "scale": []}
     if op.type.startswith("ScaleAndTranslate"):
-        method = _FILTERS.get(op.get_attr("kernel_type"))
-        if method is None or not _only_resizes(op):
-            raise Unproven("that does more than tf.image.resize", "Use dp.resize")
         return "ResizeDynamic", arguments | {
-            "method": method,
+            "method": scales.method_of(op),
             "antialias": op.get_attr("antialias"),
         }
     arguments["align_corners"] = op.get_attr("align_corners")
@@ -34,25 +24,20 @@ def _resize_arguments(op: tf.Operation, size: tf.Tensor) -> tuple[str, dict[str,
         half_pixel = op.get_attr("half_pixel_centers")
         return "ResizeBilinearDynamic", arguments | {"half_pixel_centers": half_pixel}
     method = op.type.removeprefix("Resize").removesuffix("Grad").removesuffix("Neighbor").lower()
+    if method == "area" and _may_give_nan(op) and is_optional(op) and not is_compiled(op):
+        raise Unproven
     is_pytorchs = method == "nearest" and _starts_at_corner(op)
     return "ResizeDynamic", arguments | {"method": method, "pytorch_sampling": is_pytorchs}
 
 
+def _may_give_nan(area: tf.Operation) -> bool:
+    """With `align_corners`, stock's area resize of a single row or column divides by zero."""
+    size = area.inputs[0].shape.with_rank(4)[1:3]
+    return bool(area.get_attr("align_corners")) and any(n in (None, 1) for n in size)
+
+
 def _starts_at_corner(op: tf.Operation) -> bool:
     return not (op.get_attr("align_corners") or op.get_attr("half_pixel_centers"))
-
-
-def _only_resizes(op: tf.Operation) -> bool:
-    """Whether the scale is the ratio of the sizes, and the translation zero."""
-    images = op.inputs[1 if op.type.endswith("Grad") else 0]
-    scale, translation = op.inputs[2:]
-    size = op.inputs[1] if images is op.inputs[0] else None
-    old = value_of(tf.cast(vector(dims(images)[1:3]), tf.float32))
-    formulas = [formula_of(ratio) or () for ratio in value_of(scale)]
-    if any(value_of(translation) != 0) or not all(f[:1] == ("RealDiv",) for f in formulas):
-        return False
-    new = [f[-2] for f in formulas] if size is None else value_of(tf.cast(size, tf.float32))
-    return [f[-2:] for f in formulas] == list(zip(new, old, strict=True))
 
 
 def _is_legacy_bicubic(op: tf.Operation) -> bool:
@@ -62,7 +47,7 @@ def _is_legacy_bicubic(op: tf.Operation) -> bool:
 
 def _require_bounds(op: tf.Operation) -> None:
     """A repair in stock ops is slower than the op itself, so fast_ops() alone does without."""
-    if not flow.current().reaches(op):
+    if is_optional(op):
         raise Unproven
 
 
@@ -98,6 +83,8 @@ def _weighted(x: tf.Tensor, axis: int, weight: Sources) -> tf.Tensor:
 )
 def _resize(op: tf.Operation) -> Outcome:
     x, size = op.inputs[:2]
+    if op.type == "ScaleAndTranslate":
+        scales.require_ratio_of_sizes(op)
     if not _is_legacy_bicubic(op):
         name, arguments = _resize_arguments(op, size)
         return forward(name, x, arguments | {"dtype": op.outputs[0].dtype})
@@ -116,6 +103,8 @@ def _resize(op: tf.Operation) -> Outcome:
 )
 def _resize_gradient(op: tf.Operation) -> Outcome:
     grad, x = op.inputs[:2]
+    if op.type == "ScaleAndTranslateGrad":
+        grad = scales.gradient_at_scaled_size(op)
     batch, *size, channels = dims(grad)
     old = entries(x) if "Nearest" in op.type else dims(x)[1:3]
     if not _is_legacy_bicubic(op):

@@ -1,0 +1,105 @@
+"""Pools whose input may turn out to be smaller than the window, when its size is not static.
+
+Without `SAME` padding, stock then gives an empty result, where ours raises. With it, the gradient
+of stock's average may read other inputs than the average did.
+"""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from tf_dynpool._ops import scopes
+from tf_dynpool._rewrite.buffers import Dim, vector
+from tf_dynpool._rewrite.flow import Unproven
+from tf_dynpool._rewrite.rules.swaps.common import attr, is_compiled, is_optional
+from tf_dynpool._rewrite.rules.swaps.windows import ksize_and_strides, spatial_axes
+from tf_dynpool._rewrite.walker import clone
+
+
+class Margin:
+    """Pads the input of a pool until one window fits, and drops that window from the result.
+
+    Where the window fits anyway, the padding and the slices hand on their inputs without a copy.
+    """
+
+    def __init__(self, op: tf.Operation, x: tf.Tensor) -> None:
+        self._missing: tf.Tensor | None = None
+        if op.get_attr("padding") == b"SAME" or not is_optional(op):
+            return
+        ksize, strides = ksize_and_strides(op)
+        pads = attr(op, "explicit_paddings", []) or [0] * 2 * len(ksize)
+        static = x.shape.with_rank(len(ksize))
+        needed: list[Dim] = [0] * len(ksize)
+        for axis in spatial_axes(op):
+            size = ksize[axis] - (pads[2 * axis] + pads[2 * axis + 1])
+            if static[axis] is None or not isinstance(size, int):
+                needed[axis] = size
+            elif static[axis] < size:
+                raise Unproven
+        always_fits = [isinstance(size, int) and size <= 0 for size in needed]
+        if all(always_fits):
+            return
+        self._static = [n if fits else None for n, fits in zip(static, always_fits, strict=True)]
+        self._shape = tf.shape(x)
+        self._missing = tf.maximum(vector(needed) - self._shape, 0)
+        if not is_compiled(op):
+            # Stock's kernels raise if two strides or more are missing, and then so does ours.
+            self._missing = tf.minimum(self._missing, vector([2 * n - 1 for n in strides]))
+
+    def pad_input(self, x: tf.Tensor) -> tf.Tensor:
+        if self._missing is None:
+            return x
+        return tf.ensure_shape(_pad_end(x, self._missing), self._static)
+
+    def pad_pooled(self, pooled: tf.Tensor) -> tf.Tensor:
+        return pooled if self._missing is None else _pad_end(pooled, tf.minimum(self._missing, 1))
+
+    def cut_input(self, x: tf.Tensor) -> tf.Tensor:
+        return x if self._missing is None else self._cut(x, self._shape)
+
+    def cut_pooled(self, pooled: tf.Tensor) -> tf.Tensor:
+        if self._missing is None:
+            return pooled
+        return self._cut(pooled, tf.shape(pooled) - tf.minimum(self._missing, 1))
+
+    def _cut(self, x: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
+        # A slice hides the sizes of the other axes from TensorFlow's optimizer.
+        kept = [n if known else None for n, known in zip(x.shape, self._static, strict=True)]
+        return tf.ensure_shape(tf.slice(x, vector([0] * len(kept)), shape), kept)
+
+
+def _pad_end(x: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.Pad(input=x, paddings=tf.stack([vector([0] * counts.shape[0]), counts], 1))
+
+
+def average_like_stock(op: tf.Operation, x: tf.Tensor, ours: Callable[[], tf.Tensor]) -> tf.Tensor:
+    """`ours()`, but the stock op for a size of `x` at which stock's gradient may differ.
+
+    That holds for the average itself too, since its gradient may be taken later. Whether stock's
+    does differ depends on the device and on oneDNN, so only the stock op gives stock's numbers.
+    """
+    if op.get_attr("padding") != b"SAME" or not is_optional(op) or is_compiled(op):
+        return ours()
+    ksize, strides = ksize_and_strides(op)
+    static, needed = x.shape.with_rank(len(ksize)), [0] * len(ksize)
+    for axis in spatial_axes(op):
+        if static[axis] is None:
+            # No size is affected by a shorter window.
+            needed[axis] = ksize[axis] if ksize[axis] >= 5 else 0
+        elif _spreads_too_far(static[axis], ksize[axis], strides[axis]):
+            raise Unproven
+    if not any(needed):
+        return ours()
+
+    def stock() -> tf.Tensor:
+        (result,) = clone(op, op.inputs)
+        scopes.mark(result.op, scopes.Wanted.STOCK)
+        return result
+
+    return tf.cond(tf.reduce_all(tf.shape(x) >= vector(needed)), ours, stock)
+
+
+def _spreads_too_far(size: int, ksize: int, stride: int) -> bool:
+    """Stock's gradient takes a window that is longer than the input to reach the input's end."""
+    before = ((size - 1) // stride * stride + ksize - size) // 2
+    return ksize - before < size < ksize
