@@ -204,6 +204,19 @@ class ReachTest(parameterized.TestCase):
         self.assertIn("ResizeDynamic", types_in(graph))
         assert_close(list(fast), list(pipeline()))
 
+    def test_a_swapped_function_is_saved_and_differentiated(self):
+        def function(x):
+            return crop(tf.nn.avg_pool2d(pool(x), 5, 1, "SAME"))
+
+        module = tf.Module()
+        with dp.fast_ops(), tempfile.TemporaryDirectory() as folder:
+            module.run = tf.function(function, [SPEC])
+            tf.saved_model.save(module, folder)
+            loaded = tf.saved_model.load(folder)
+        self.assertEmpty(stock_in(loaded.signatures["serving_default"].graph))
+        for x in (X, X[:, :8, :8]):
+            assert_close(vjp(loaded.run, x, None), vjp(function, x, None))
+
     def test_a_loaded_model(self):
         module = tf.Module()
         module.run = tf.function(mixed, [SPEC])

@@ -95,16 +95,19 @@ class StayTest(parameterized.TestCase):
                 *(tf.nest.map_structure(np.array, f(X)) for f in (fast, traced(function, spec)))
             )
 
+    def test_a_crop_whose_boxes_may_be_an_empty_vector(self):
+        def crop(boxes):
+            return tf.image.crop_and_resize(X, boxes, tf.zeros([0], tf.int32), [3, 5])
+
+        with dp.fast_ops():
+            fast = traced(crop, tf.TensorSpec(None))
+        self.assertEqual(stock_in(fast.graph), {"CropAndResize"})
+        self.assertEqual(fast(tf.zeros([0])).shape, [0, 3, 5, 3])
+
     def test_a_quantized_pool(self):
         with dp.fast_ops():
             fast = traced(pool, tf.TensorSpec(X.shape, tf.qint8))
         self.assertEqual(stock_in(fast.graph), {"MaxPool"})
-
-    def test_a_compiled_volume_is_swapped_since_xla_picks_the_first_tie(self):
-        with dp.fast_ops() as report:
-            actual = tf.function(tied_volume, jit_compile=True)(X)
-        self.assertEqual(report.swapped, {"MaxPool3D": 1, "MaxPool3DGrad": 1})
-        assert_close(actual, tf.function(lambda x: tied_volume(x), jit_compile=True)(X), 0)
 
     @parameterized.parameters(
         (scale_gradient, "ScaleAndTranslateGrad"),
@@ -137,6 +140,28 @@ class ExactTest(parameterized.TestCase):
             assert_close(step(tf.function(crop)), expected)
         self.assertEqual(set(report.kept), {"CropAndResizeGradBoxes"})
 
+    @parameterized.parameters((21, True), (22, False))
+    def test_stock_runs_only_if_it_loses_a_row(self, rows, is_ours):
+        """The error for a box that is not finite shows which op ran."""
+
+        def crop(boxes):
+            return tf.image.crop_and_resize(X[:, :4], boxes, [0, 0], [rows, 2])
+
+        with dp.fast_ops():
+            fast = traced(crop, tf.TensorSpec([2, 4]))
+        with self.assertRaises(tf.errors.InvalidArgumentError) as caught:
+            fast(tf.constant([[0, 0, 1, 1], [0, 0, np.nan, 1]]))
+        self.assertEqual("CropAndResizeDynamic" in caught.exception.message, is_ours)
+
+    def test_a_compiled_caller_swaps_the_fallback_too(self):
+        def crop(x):
+            return tf.image.crop_and_resize(x, [[0.0, 0, 1, 1]], [0], [3, 5])
+
+        with dp.fast_ops() as report:
+            inner = traced(crop)
+            assert_close(tf.function(lambda x: inner(x), jit_compile=True)(X), crop(X))
+        self.assertEqual((report.swapped, report.kept), ({"CropAndResize": 1}, {}))
+
     @parameterized.product(name=["max_pool2d", "avg_pool2d"], jit_compile=[False, True])
     def test_a_window_that_does_not_fit_gives_an_empty_result(self, name, jit_compile):
         def function(x):
@@ -155,8 +180,8 @@ class ExactTest(parameterized.TestCase):
         with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "does not fit"):
             fast(X[:, :1])
 
-    @parameterized.parameters(3, 4, 5, 7)
-    def test_an_average_whose_window_exceeds_the_input(self, ksize):
+    @parameterized.parameters((3, False), (4, False), (5, False), (7, False), (7, True))
+    def test_an_average_whose_window_exceeds_the_input(self, ksize, jit_compile):
         def average(x):
             return tf.nn.avg_pool2d(x, ksize, 1, "SAME")
 
@@ -164,7 +189,8 @@ class ExactTest(parameterized.TestCase):
             return vjp(lambda x: average(x) ** 2, x, None)
 
         def ways():
-            inside, around = traced(lambda x: step(average, x)), traced(average)
+            inside = traced(lambda x: step(average, x), jit_compile=jit_compile)
+            around = traced(average)
             return lambda x: (inside(x), step(around, x))
 
         with dp.fast_ops() as report:
@@ -215,7 +241,7 @@ class DrawnCallsTest(parameterized.TestCase):
 
     @parameterized.parameters(False, True)
     def test_they_give_what_stock_gives(self, has_onednn):
-        self.compare(has_onednn, 1000 * has_onednn, 140)
+        self.compare(has_onednn, 1000 * has_onednn, 112)
 
     @parameterized.parameters(False, True)
     def test_many_more(self, has_onednn):

@@ -127,10 +127,10 @@ class ReportTest(parameterized.TestCase):
 
     def test_an_op_that_only_its_caller_swaps(self):
         with dp.fast_ops() as report:
-            inner = traced(lambda x: tf.nn.max_pool3d(x[None], 2, 2, "VALID"))
-            self.assert_counts(report, {}, {"MaxPool3D": 1})
+            inner = traced(lambda x: V1.resize_area(x, [3, 3], align_corners=True))
+            self.assert_counts(report, {}, {"ResizeArea": 1})
             traced(lambda x: inner(x), jit_compile=True)
-        self.assert_counts(report, {"MaxPool3D": 1})
+        self.assert_counts(report, {"ResizeArea": 1})
 
     def test_a_bounded_loop(self):
         with dp.fast_ops() as report:

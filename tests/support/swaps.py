@@ -20,7 +20,8 @@ def types_in(graph):
     waiting, found = list(own), set()
     while waiting:
         node = waiting.pop()
-        found.add(node.op)
+        # Such an op runs only for inputs on which ours would differ.
+        found.add("Fallback" if "_dynpool_is_fallback" in node.attr else node.op)
         for attr in node.attr.values():
             for called in (attr.func, *attr.list.func):
                 waiting += functions.pop(called.name).node_def if called.name in functions else []

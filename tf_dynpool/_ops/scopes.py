@@ -54,13 +54,9 @@ def wanting(wanted: Wanted, *reports: Report) -> Iterator[None]:
         for op in graph.get_operations()[start:]:
             by_name[op.name] = by_name.get(op.name, ()) + reports
             if _WANTS_OURS not in op.node_def.attr:
-                mark(op, wanted)
+                _internals.set_flag_attr(op, _WANTS_OURS, wanted is Wanted.OURS)
         while graph.building_function:
             graph.has_marks, graph = True, graph.outer_graph
-
-
-def mark(op: tf.Operation, wanted: Wanted) -> None:
-    _internals.set_flag_attr(op, _WANTS_OURS, wanted is Wanted.OURS)
 
 
 def open_reports() -> tuple[Report, ...]:

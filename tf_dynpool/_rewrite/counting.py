@@ -14,6 +14,7 @@ from tf_dynpool import _internals
 from tf_dynpool._ops import scopes
 from tf_dynpool._ops.report import StockOp
 from tf_dynpool._rewrite.copies import traced_graph, traced_op
+from tf_dynpool._rewrite.fallbacks import is_fallback
 
 # A report holds these tokens, and so keeps no graph or function alive.
 _tokens: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
@@ -28,6 +29,8 @@ def note_function(graph: tf.Graph) -> None:
 
 def count(path: Sequence[tf.Operation], is_swapped: bool) -> None:
     """`path` has the calls, branches and loops that lead to the op, and then the op."""
+    if is_fallback(path[-1]):
+        return
     *callers, outermost = path
     names = [outermost.name]
     while callers and not callers[-1].type.endswith("Call"):

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tf_dynpool import _internals
 from tf_dynpool._loader import build_info
+from tf_dynpool._rewrite.fallbacks import is_fallback
 from tf_dynpool._rewrite.walker import Walker
 
 
@@ -23,7 +24,9 @@ def swap_if_possible(
     """The results of `swap`, or None if the op stays."""
     op = path[-1]
     # A user's gradient function expects the inputs and attributes of the stock op.
-    if _internals.has_gradient_override(op) or not (is_compiled(path) or _has_kernel(path)):
+    if _internals.has_gradient_override(op):
+        return None
+    if not is_compiled(path) and (is_fallback(op) or not _has_kernel(path)):
         return None
     count = len(walker.graph.get_operations())
     try:

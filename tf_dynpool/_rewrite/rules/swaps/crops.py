@@ -1,5 +1,6 @@
 """Stock's crop_and_resize and its gradients, as ours."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import tensorflow as tf
 from tf_dynpool._ops.box_gradient import to_boxes
 from tf_dynpool._ops.table import OPS
 from tf_dynpool._rewrite.buffers import dims, entries, vector
+from tf_dynpool._rewrite.fallbacks import stock_if
 from tf_dynpool._rewrite.flow import Outcome, Unproven
 from tf_dynpool._rewrite.overrides import with_gradient_of
 from tf_dynpool._rewrite.rules.swaps.common import (
@@ -18,12 +20,15 @@ from tf_dynpool._rewrite.rules.swaps.common import (
     shaped,
     swap,
 )
-from tf_dynpool._rewrite.rules.swaps.last_samples import fill_lost_samples
+from tf_dynpool._rewrite.rules.swaps.last_samples import loses_a_sample
 
 
 def _crop_arguments(
     op: tf.Operation, boxes: Sequence[tf.Tensor], size: tf.Tensor
 ) -> dict[str, Any]:
+    # Stock takes an empty vector for no boxes.
+    if boxes[0].shape.rank is None and _must_round_like_stock(op):
+        raise Unproven
     return {
         "boxes": boxes[0],
         "box_indices": boxes[1],
@@ -41,20 +46,24 @@ def _must_round_like_stock(op: tf.Operation) -> bool:
 @swap("CropAndResize", sizes=(3,))
 def _crop(op: tf.Operation) -> Outcome:
     x, *boxes, size = op.inputs
-    crops = forward("CropAndResizeDynamic", x, _crop_arguments(op, boxes, size))
+    arguments = _crop_arguments(op, boxes, size)
+    ours = functools.partial(forward, "CropAndResizeDynamic", x, arguments)
     if not _must_round_like_stock(op):
-        return crops
-    return with_gradient_of(op, [fill_lost_samples(op, crops, x, boxes[0])])
+        return ours()
+    crops = stock_if(loses_a_sample(boxes[0], tf.shape(x)[1:3], size), op, ours)
+    # A gradient to the boxes that is taken later must be stock's too.
+    return with_gradient_of(op, [crops])
 
 
 @swap("CropAndResizeGradImage", sizes=(3,))
 def _crop_gradient(op: tf.Operation) -> Outcome:
     grad, *boxes, shape = op.inputs
-    x = shaped(shape, entries(shape), op.outputs[0].dtype)
-    arguments = _crop_arguments(op, boxes, vector(dims(grad)[1:3]))
-    if _must_round_like_stock(op):
-        grad = fill_lost_samples(op, grad, x, boxes[0])
-    return OPS["CropAndResizeDynamicGrad"](x, grad, **arguments)
+    x, size = shaped(shape, entries(shape), op.outputs[0].dtype), vector(dims(grad)[1:3])
+    arguments = _crop_arguments(op, boxes, size)
+    ours = functools.partial(OPS["CropAndResizeDynamicGrad"], x, grad, **arguments)
+    if not _must_round_like_stock(op):
+        return ours()
+    return stock_if(loses_a_sample(boxes[0], shape[1:3], size), op, ours)
 
 
 @swap("CropAndResizeGradBoxes")

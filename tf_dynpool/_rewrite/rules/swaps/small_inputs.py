@@ -8,12 +8,15 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tf_dynpool._ops import scopes
 from tf_dynpool._rewrite.buffers import Dim, vector
+from tf_dynpool._rewrite.fallbacks import is_fallback, stock_if
 from tf_dynpool._rewrite.flow import Unproven
 from tf_dynpool._rewrite.rules.swaps.common import attr, is_compiled, is_optional
 from tf_dynpool._rewrite.rules.swaps.windows import ksize_and_strides, spatial_axes
-from tf_dynpool._rewrite.walker import clone
+
+# Stock's gradient takes a window that is longer than the input to reach the input's end. A shorter
+# window than this has at most one element of padding before the input, and so does reach it.
+_SHORTEST_AFFECTED_WINDOW = 5
 
 
 class Margin:
@@ -73,33 +76,23 @@ def _pad_end(x: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
 
 
 def average_like_stock(op: tf.Operation, x: tf.Tensor, ours: Callable[[], tf.Tensor]) -> tf.Tensor:
-    """`ours()`, but the stock op for a size of `x` at which stock's gradient may differ.
+    """`ours()`, but the stock op if a long `SAME` window exceeds `x`.
 
-    That holds for the average itself too, since its gradient may be taken later. Whether stock's
-    does differ depends on the device and on oneDNN, so only the stock op gives stock's numbers.
+    Stock's gradient is then wrong in a way that depends on the device, on oneDNN and on XLA, so
+    only the stock op gives its numbers. The average itself needs that too, since its gradient may
+    be taken later.
     """
-    if op.get_attr("padding") != b"SAME" or not is_optional(op) or is_compiled(op):
+    if op.get_attr("padding") != b"SAME" or not is_optional(op):
         return ours()
-    ksize, strides = ksize_and_strides(op)
+    ksize, _ = ksize_and_strides(op)
     static, needed = x.shape.with_rank(len(ksize)), [0] * len(ksize)
     for axis in spatial_axes(op):
-        if static[axis] is None:
-            # No size is affected by a shorter window.
-            needed[axis] = ksize[axis] if ksize[axis] >= 5 else 0
-        elif _spreads_too_far(static[axis], ksize[axis], strides[axis]):
+        if ksize[axis] < _SHORTEST_AFFECTED_WINDOW:
+            continue
+        if static[axis] is None and not is_fallback(op):
+            needed[axis] = ksize[axis]
+        elif static[axis] is None or static[axis] < ksize[axis]:
             raise Unproven
     if not any(needed):
         return ours()
-
-    def stock() -> tf.Tensor:
-        (result,) = clone(op, op.inputs)
-        scopes.mark(result.op, scopes.Wanted.STOCK)
-        return result
-
-    return tf.cond(tf.reduce_all(tf.shape(x) >= vector(needed)), ours, stock)
-
-
-def _spreads_too_far(size: int, ksize: int, stride: int) -> bool:
-    """Stock's gradient takes a window that is longer than the input to reach the input's end."""
-    before = ((size - 1) // stride * stride + ksize - size) // 2
-    return ksize - before < size < ksize
+    return stock_if(tf.reduce_any(tf.shape(x) < vector(needed)), op, ours)

@@ -9,7 +9,7 @@ from tf_dynpool._rewrite import flow
 from tf_dynpool._rewrite.buffers import Dims, entries, is_exactly, vector
 from tf_dynpool._rewrite.copies import traced_graph
 from tf_dynpool._rewrite.flow import Unproven, value_of
-from tf_dynpool._rewrite.rules.swaps.common import attr, is_compiled, is_optional
+from tf_dynpool._rewrite.rules.swaps.common import attr, is_optional
 
 MAX_POOLS = ("MaxPool", "MaxPoolV2", "MaxPool3D", "MaxPoolWithArgmax")
 # How the gradient of a function, a branch or a loop gets the tensors of the forward pass.
@@ -67,9 +67,9 @@ def _check_volume(op: tf.Operation) -> None:
             "with SAME padding and a stride larger than its window",
             "Use VALID padding, dp.max_pool3d or dp.avg_pool3d",
         )
-    # Stock's kernel sends the gradient to every tie, where XLA and ours pick the first. The pool
-    # itself stays too, since its gradient may be taken later.
-    if op.type.startswith("Max") and is_optional(op) and not is_compiled(op):
+    # Stock's kernel sends the gradient to every tie, where ours picks the first. The pool itself
+    # stays too, since its gradient may be taken later.
+    if op.type.startswith("Max") and is_optional(op):
         raise Unproven
 
 

@@ -1,0 +1,25 @@
+"""A swap that is exact for most inputs keeps its stock op in a branch, for the others."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from tf_dynpool import _internals
+from tf_dynpool._rewrite.walker import clone
+
+_IS_FALLBACK = "_dynpool_is_fallback"
+
+
+def stock_if(condition: tf.Tensor, op: tf.Operation, ours: Callable[[], tf.Tensor]) -> tf.Tensor:
+    """The result of `op` if `condition` holds in the run, and else `ours()`."""
+
+    def stock() -> tf.Tensor:
+        (result,) = clone(op, op.inputs)
+        _internals.set_flag_attr(result.op, _IS_FALLBACK, True)
+        return result
+
+    return tf.cond(condition, stock, ours)
+
+
+def is_fallback(op: tf.Operation) -> bool:
+    return _IS_FALLBACK in op.node_def.attr
