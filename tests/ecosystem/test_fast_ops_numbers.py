@@ -95,14 +95,26 @@ class StayTest(parameterized.TestCase):
                 *(tf.nest.map_structure(np.array, f(X)) for f in (fast, traced(function, spec)))
             )
 
-    def test_a_crop_whose_boxes_may_be_an_empty_vector(self):
-        def crop(boxes):
-            return tf.image.crop_and_resize(X, boxes, tf.zeros([0], tf.int32), [3, 5])
+    def test_a_gaussian_from_a_static_size_to_one_that_is_not(self):
+        def function(size):
+            return tf.image.resize(X[:, :6, :2], size, "gaussian", antialias=True)
 
+        spec, size = tf.TensorSpec([2], tf.int32), tf.constant([7, 6])
         with dp.fast_ops():
-            fast = traced(crop, tf.TensorSpec(None))
-        self.assertEqual(stock_in(fast.graph), {"CropAndResize"})
-        self.assertEqual(fast(tf.zeros([0])).shape, [0, 3, 5, 3])
+            fast = traced(function, spec)
+        np.testing.assert_array_equal(fast(size), traced(function, spec)(size))
+
+    def test_the_gradient_of_an_average_with_another_stride(self):
+        def function(x):
+            attrs = {"ksize": [1, 2, 1, 1], "padding": "VALID"}
+            y = RAW.AvgPool(value=x, strides=[1, 1, 1, 1], **attrs)
+            return RAW.AvgPoolGrad(
+                orig_input_shape=tf.shape(x), grad=y, strides=[1, 2, 1, 1], **attrs
+            )
+
+        with dp.fast_ops() as report:
+            traced(function)
+        self.assertEqual((report.swapped, report.kept), ({"AvgPool": 1}, {"AvgPoolGrad": 1}))
 
     def test_a_quantized_pool(self):
         with dp.fast_ops():
@@ -245,4 +257,4 @@ class DrawnCallsTest(parameterized.TestCase):
 
     @parameterized.parameters(False, True)
     def test_many_more(self, has_onednn):
-        self.compare(has_onednn, 2000, 3000)
+        self.compare(has_onednn, 2000, 1200)

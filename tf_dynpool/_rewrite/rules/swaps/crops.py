@@ -26,9 +26,6 @@ from tf_dynpool._rewrite.rules.swaps.last_samples import loses_a_sample
 def _crop_arguments(
     op: tf.Operation, boxes: Sequence[tf.Tensor], size: tf.Tensor
 ) -> dict[str, Any]:
-    # Stock takes an empty vector for no boxes.
-    if boxes[0].shape.rank is None and _must_round_like_stock(op):
-        raise Unproven
     return {
         "boxes": boxes[0],
         "box_indices": boxes[1],

@@ -86,6 +86,9 @@ def _average(op: tf.Operation) -> Outcome:
 def _average_gradient(op: tf.Operation) -> Outcome:
     shape, grad = op.inputs
     x = shaped(shape, entries(shape), grad.dtype)
+    # Stock takes a `grad` of another size than its windows give. Ours would raise in the run.
+    if is_optional(op) and not grad.shape.is_fully_defined() and windows.has_other_windows(op, x):
+        raise Unproven
     arguments, margin = windows.our_arguments(op), Margin(op, x)
     x, grad = margin.pad_input(x), margin.pad_pooled(grad)
     result = average_like_stock(op, x, lambda: OPS["AvgPoolDynamicGrad"](x, grad, **arguments))

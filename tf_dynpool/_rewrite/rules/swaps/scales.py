@@ -1,5 +1,6 @@
 """Whether a ScaleAndTranslate, or its gradient, only resizes. Ours takes a size, and no scale."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -7,7 +8,7 @@ import tensorflow as tf
 from tf_dynpool._rewrite import flow
 from tf_dynpool._rewrite.buffers import dims, require, vector
 from tf_dynpool._rewrite.flow import Unproven, value_of
-from tf_dynpool._rewrite.rules.swaps.common import is_optional
+from tf_dynpool._rewrite.rules.swaps.common import is_compiled, is_optional
 from tf_dynpool._rewrite.sizes import Symbol, formula_of
 
 _METHODS = {
@@ -72,7 +73,19 @@ def _scaled_size(op: tf.Operation, images: tf.Tensor) -> list[Any]:
         or [formula[-1] for formula in formulas] != _as_floats(vector(dims(images)[1:3]))
     ):
         raise Unproven(*_DOES_MORE)
+    if op.get_attr("kernel_type") == b"gaussian" and is_optional(op) and not is_compiled(op):
+        _require_plain_division(formulas)
     return [formula[-2] for formula in formulas]
+
+
+def _require_plain_division(formulas: Sequence[tuple[Any, ...]]) -> None:
+    """TensorFlow's optimizer divides by a constant by multiplying, which rounds differently.
+
+    The Gaussian ends in a step, so the last bit of the scale decides which pixels it reads.
+    """
+    new, old = ([_without_cast(formula[i]) for formula in formulas] for i in (-2, -1))
+    if any(isinstance(n, Symbol) for n in new) and not any(isinstance(n, Symbol) for n in old):
+        raise Unproven
 
 
 def _as_floats(size: tf.Tensor) -> list[Any]:

@@ -99,6 +99,12 @@ def _geometry(op: tf.Operation) -> tuple[Any, ...]:
     return *windows, op.get_attr("padding"), pads, _is_channels_first(op)
 
 
+def has_other_windows(op: tf.Operation, x: tf.Tensor) -> bool:
+    """Whether `x` is averaged here, but never over the windows of the gradient op `op`."""
+    pools = [user for user in x.consumers() if f"{user.type}Grad" == op.type]
+    return bool(pools) and all(_geometry(pool) != _geometry(op) for pool in pools)
+
+
 def pool_behind(op: tf.Operation, result: tf.Tensor, index: int) -> tf.Operation | None:
     """The stock max pool that `op` is the gradient of, if `result` is that output of it."""
     for pool in op.inputs[0].consumers():
