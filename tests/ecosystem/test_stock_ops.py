@@ -172,9 +172,11 @@ class ArgumentTest(parameterized.TestCase):
 class ScopeTest(parameterized.TestCase):
     @parameterized.parameters(
         (lambda x, n: dp.max_pool2d(x, n, 1, "SAME"), "`ksize` needs a static shape"),
-        (lambda x, n: dp.max_pool2d(x, 2**40, 1, "SAME"), "`ksize` must be at most"),
+        (
+            lambda x, n: dp.roi_align(x, [[0, 0, 2, 2]], [0], 1, sampling_ratio=2**40),
+            "`sampling_ratio` must be at most",
+        ),
         (lambda x, n: dp.max_pool2d(x, 12, 1, "VALID"), "ksize 12"),
-        (lambda x, n: dp.resize(x[0], [2, 2], valid_size=[2, 2]), "`valid_size` needs exactly"),
         (lambda x, n: dp.resize(tf.reshape(x, n), [2, 2]), "`images` needs a known rank"),
     )
     def test_names_what_it_cannot_express(self, call, message):

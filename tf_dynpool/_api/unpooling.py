@@ -13,6 +13,7 @@ from tf_dynpool._api.windows import Windows
 from tf_dynpool._loader import ops
 from tf_dynpool._ops import scopes
 from tf_dynpool._ops.table import ARGMAX, OPS
+from tf_dynpool._stock.segments import segment_sum
 
 
 class MaxPoolWithArgmax(NamedTuple):
@@ -111,8 +112,10 @@ def max_unpool(
             values = ops.bounded_check(values, *check)
         if not counts_batch:
             starts = tf.range(tf.shape(indices, tf.int64)[0]) * example
-            starts = starts[(..., *[None] * (like.shape.rank - 1))]
+            starts = tf.reshape(starts, [-1, *[1] * (like.shape.rank - 1)])
             indices = tf.where(indices < 0, indices, indices + starts)
+        if scopes.is_stock():
+            return tf.reshape(segment_sum(values, indices, total), extents)
         # A negative segment is dropped.
         real = tf.float32 if values.dtype in (tf.float16, tf.bfloat16) else values.dtype
         sums = tf.math.unsorted_segment_sum(tf.cast(values, real), indices, total)

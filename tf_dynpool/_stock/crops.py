@@ -5,99 +5,156 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_dynpool._ops import tensors
-from tf_dynpool._stock.taps import convert, entries
+from tf_dynpool._stock.carriers import carried
+from tf_dynpool._stock.floats import Summation, ceil, clip, divide, replace_nan, round_half_up
+from tf_dynpool._stock.integers import (
+    LONGEST_AXIS,
+    are_known,
+    as_float,
+    clamp,
+    count_to,
+    divide_product,
+    entries,
+    extents,
+    largest,
+    maximum,
+    minimum,
+    upper_bound,
+    wide,
+)
 
 Arguments = Mapping[str, Any]
+
+# Up to here, the products that place the samples of `roi_align` are exact.
+_FARTHEST_EDGE = 2**39
 
 
 class _Samples(NamedTuple):
     """Along one axis, as `[boxes, outputs, samples of an output]`."""
 
-    positions: tf.Tensor
+    # Each lies `fractions` beyond the pixel `below`. Both are 0 before the first pixel.
+    below: tf.Tensor
+    fractions: tf.Tensor
     # Zero for one that lies outside.
     weights: tf.Tensor
+    summation: Summation
+
+    def taps(self, dtype: tf.DType) -> list[tuple[tf.Tensor, tf.Tensor]]:
+        """The two pixels of each, counted from 1, and their weights. One of no weight is 0."""
+        # As in stock, a sample that lies on a pixel gives its box no gradient.
+        fractions = tf.cast(self.fractions, dtype) * tf.cast(self.fractions > 0, dtype)
+        weights = [share * tf.cast(self.weights, dtype) for share in (1 - fractions, fractions)]
+        return [((self.below + i) * wide(w > 0), w) for i, w in enumerate(weights, 1)]
 
 
 def crop(x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
-    x = x if x.shape.rank else tf.reshape(x, tf.unstack(tf.shape(x), 4))
-    is_channels_first = attrs["data_format"] == "NCHW"
+    dtype, is_channels_first = attrs.get("dtype", x.dtype), attrs["data_format"] == "NCHW"
+    real = tf.float64 if dtype == tf.float64 else tf.float32
+    # Every runtime gathers bytes, so only those that are read need converting.
+    x = x if x.dtype.size == 1 else tf.cast(x, real)
     x = tf.transpose(x, [0, 2, 3, 1]) if is_channels_first else x
-    dtype, extents = attrs.get("dtype", x.dtype), tensors.extents(x)[1:3]
-    boxes = tf.unstack(tf.reshape(geometry["boxes"], [-1, 4, 1, 1]), 4, axis=1)
+    # TFLite cannot unstack an empty list of boxes.
+    table = tf.reshape(geometry["boxes"], [-1, 4, 1])
+    boxes = [table[:, i : i + 1] for i in range(4)]
     name = "crop_size" if "crop_size" in geometry else "output_size"
     place = _place_crop if name == "crop_size" else _place_bins
-    size, arguments = entries(name, geometry[name]) * 2, {**geometry, **attrs}
-    rows, cols = (place(boxes[i], boxes[i + 2], extents[i], size[i], arguments) for i in (0, 1))
+    inputs, size, given = extents(x)[1:3], entries(name, geometry[name]) * 2, {**geometry, **attrs}
+    rows, cols = (place(boxes[i], boxes[i + 2], inputs[i], size[i], given) for i in (0, 1))
 
-    x = tf.cast(x, tf.float64 if dtype == tf.float64 else tf.float32)
-    y = _average(x, tf.cast(geometry["box_indices"], tf.int32), rows, cols)
+    images = tf.reshape(wide(geometry["box_indices"]), [-1, 1, 1])
+    y = carried(_average(x, images, rows, cols, real), dtype)
     if "fill_value" in geometry:
-        is_inside = (rows.weights[..., None] * cols.weights[:, None]) > 0
-        y = tf.where(is_inside, y, convert(geometry["fill_value"], y.dtype))
-    y = convert(y, dtype)
-    return tf.transpose(y, [0, 3, 1, 2]) if is_channels_first else y
-
-
-def _floats(count: Any) -> tf.Tensor:
-    return tf.cast(tf.range(count), tf.float32)
+        is_inside = tf.expand_dims(rows.weights, 3) * tf.expand_dims(cols.weights, 1)
+        # A sample outside is 0 so far. A product with a mask would spread a filler of NaN.
+        fillers = tf.stack([carried(geometry["fill_value"], dtype), tf.zeros([], y.dtype)])
+        y += tf.gather(fillers, tf.cast(is_inside, tf.int32))
+    return tf.cast(tf.transpose(y, [0, 3, 1, 2]) if is_channels_first else y, dtype)
 
 
 def _place_crop(lo: tf.Tensor, hi: tf.Tensor, extent: Any, size: Any, given: Arguments) -> _Samples:
-    last, gaps = tf.cast(extent - 1, tf.float32), tf.cast(size - 1, tf.float32)
-    origin = tf.where(gaps > 0, lo, (lo + hi) * 0.5) * last
-    positions = origin + _floats(size)[:, None] * ((hi - lo) * last / tf.maximum(gaps, 1))
+    last, gaps = as_float(extent - 1), as_float(size - 1)
+    highest = float(tf.float32.max)
+    start = tf.where(gaps > 0, lo, clip((lo + hi) * 0.5, -highest, highest))
+    step = clip(divide((hi - lo) * last, tf.maximum(gaps, 1)), -highest, highest)
+    # A huge box can make a position NaN.
+    positions = replace_nan(start * last + as_float(_outputs(size)) * step, -1)
     is_within = (tf.minimum(lo, hi) >= 0) & (tf.maximum(lo, hi) <= 1)
     is_inside = is_within | ((positions >= 0) & (positions <= last))
-    if given["method"] == "nearest":
-        below = tf.floor(positions)
-        positions = below + tf.cast(positions - below >= 0.5, tf.float32)
-    return _Samples(positions, tf.cast(is_inside, tf.float32))
+    positions = clip(positions, 0, last)
+    positions = round_half_up(positions) if given["method"] == "nearest" else positions
+    below = tf.floor(positions)
+    weights = tf.cast(is_inside, tf.float32)
+    return _Samples(minimum(wide(below), extent - 1), positions - below, weights, Summation(1, 1))
+
+
+def _outputs(size: Any) -> tf.Tensor:
+    return tf.expand_dims(count_to(size), 1)
 
 
 def _place_bins(lo: tf.Tensor, hi: tf.Tensor, extent: Any, size: Any, given: Arguments) -> _Samples:
-    lo, hi = (tf.stop_gradient(edge) - 0.5 * given["aligned"] for edge in (lo, hi))
-    step = (hi - lo if given["aligned"] else tf.maximum(hi - lo, 1)) / tf.cast(size, tf.float32)
+    """The op's positions are float64, which TFLite lacks. Here their whole part is an integer."""
+    lo, hi = (clip(tf.stop_gradient(e) - 0.5 * given["aligned"], -1e38, 1e38) for e in (lo, hi))
+    length = hi - lo if given["aligned"] else tf.maximum(hi - lo, 1)
     (ratio,) = entries("sampling_ratio", given["sampling_ratio"])
-    ratio, limit = tf.cast(ratio, tf.float32), tf.cast(extent, tf.float32)
-    count = tf.where(ratio > 0, ratio, tf.maximum(-tf.floor(-step), 0))
-    starts, spacing = lo + _floats(size)[:, None] * step, step / tf.maximum(count, 1)
-    # Adaptive samples lie over half a pixel apart, so only this many fall on the image.
-    most = tf.where(ratio > 0, ratio, tf.minimum(tf.reduce_max(count), 2 * limit + 6))
-    skipped = tf.maximum(tf.floor((-2 - starts) / tf.maximum(spacing, 0.5)), 0)
-    numbers = skipped * tf.cast(ratio <= 0, tf.float32) + _floats(
-        tf.cast(tf.maximum(most, 1), tf.int32)
-    )
-    positions = starts + (numbers + 0.5) * spacing
-    is_inside = (numbers < count) & (positions >= -1) & (positions <= limit)
-    return _Samples(positions, tf.cast(is_inside, tf.float32) / tf.maximum(count, 1))
+    if are_known(ratio) and ratio > LONGEST_AXIS:
+        raise ValueError(
+            f"Inside stock_ops(), `sampling_ratio` must be at most 2^31 - 1, but is {ratio}. "
+            "Each sample is gathered, so use fewer, or 0 for about one per pixel."
+        )
+    is_adaptive, fixed = 1 - clamp(ratio, 1), maximum(ratio, 0)
+
+    def adaptive_count(length: tf.Tensor) -> tf.Tensor:
+        return tf.maximum(ceil(divide(length, as_float(size))), 0)
+
+    weight = 1 / tf.maximum(tf.where(wide(ratio) > 0, as_float(fixed), adaptive_count(length)), 1)
+    # A box that reaches farther shrinks towards the origin, and its samples keep their weight.
+    shrinkage = tf.maximum(tf.maximum(tf.abs(lo), tf.abs(hi)) / _FARTHEST_EDGE, 1)
+    lo, length = lo / shrinkage, length / shrinkage
+    count = tf.where(wide(ratio) > 0, wide(fixed), wide(adaptive_count(length)))
+    whole_lo, whole_length = wide(tf.floor(lo)), wide(tf.floor(length))
+
+    # Adaptive samples lie over half a pixel apart, so only so many in a row fall on the image.
+    reach = 2 * extent + 16
+    most = ratio if are_known(ratio) and ratio > 0 else 2 * upper_bound(extent) + 16
+    needed = minimum(largest(count), reach * is_adaptive + fixed)
+    summation = Summation.of(needed, most if are_known(ratio) else 2 * LONGEST_AXIS + 16)
+    firsts, numbers = _outputs(size) * count, count_to(summation.room())
+    if not (are_known(ratio) and ratio > 0):
+        span = maximum(whole_length, 0) + 1
+        before, _ = divide_product(clamp(-3 - whole_lo, span), size * count, span, 2**42 - 1)
+        numbers += clamp(before - firsts, count - needed)
+
+    # Sample `n` of the box lies `2 * n + 1` of its `parts` from its start.
+    odd, parts = 2 * (firsts + numbers) + 1, 2 * size * maximum(count, 1)
+    whole, rest = divide_product(odd, whole_length, parts, 2**42 - 1)
+    rest = as_float(rest) + as_float(odd) * (length - tf.floor(length))
+    beyond = divide(rest + as_float(parts) * (lo - tf.floor(lo)), as_float(parts))
+    below, fractions = whole_lo + whole + wide(tf.floor(beyond)), beyond - tf.floor(beyond)
+    is_inside = (numbers < count) & (below >= -1) & (below + wide(fractions > 0) <= extent)
+    fractions *= as_float((below >= 0) & (below < extent - 1))
+    return _Samples(clamp(below, extent - 1), fractions, as_float(is_inside) * weight, summation)
 
 
-def _average(x: tf.Tensor, images: tf.Tensor, rows: _Samples, cols: _Samples) -> tf.Tensor:
-    batch, height, width, channels = tensors.extents(x)
+def _average(
+    x: tf.Tensor, images: tf.Tensor, rows: _Samples, cols: _Samples, real: tf.DType
+) -> tf.Tensor:
+    # Taps of no weight read a row and a column of zeros, so that they pass no NaN on.
+    x = tf.pad(x, [[0, 0], [1, 0], [1, 0], [0, 0]])
+    batch, height, width, channels = extents(x)
     pixels = tf.reshape(x, [batch * height * width, channels])
-
-    def taps(samples: _Samples, extent: Any) -> list[tuple[tf.Tensor, tf.Tensor]]:
-        inside = tf.minimum(tf.maximum(samples.positions, 0), tf.cast(extent - 1, tf.float32))
-        low = tf.floor(inside)
-        sides = (low, 1 - (inside - low)), (-tf.floor(-inside), inside - low)
-        return [(tf.cast(at, tf.int32), tf.cast(w * samples.weights, x.dtype)) for at, w in sides]
-
-    boxes, outputs, samples = tensors.extents(cols.positions)
-    down = tensors.extents(rows.positions)[1:]
+    boxes, *across = extents(cols.below)
+    down = extents(rows.below)[1:]
+    lines, samples = down[0] * down[1], across[0] * across[1]
+    column_taps = cols.taps(real)
     total: Any = 0
-    for y, row_weights in taps(rows, height):
-        starts = tf.reshape(
-            (images[:, None, None] * height + y) * width, [boxes, down[0] * down[1], 1]
-        )
+    for row, row_weights in rows.taps(real):
+        starts = tf.reshape((images * height + row) * width, [boxes, lines, 1])
         line: Any = 0
-        for columns, weights in taps(cols, width):
+        for columns, weights in column_taps:
             # No more than 5 axes, which is all that TFLite can broadcast.
-            values = tf.gather(pixels, starts + tf.reshape(columns, [boxes, 1, outputs * samples]))
-            line += values * tf.reshape(weights, [boxes, 1, outputs * samples, 1])
-        line = tf.reduce_sum(
-            tf.reshape(line, [boxes, down[0] * down[1], outputs, samples, channels]), 3
-        )
-        line = tf.reshape(line, [boxes, *down, outputs, channels])
-        total += tf.reduce_sum(line * row_weights[..., None, None], 2)
+            values = tf.gather(pixels, starts + tf.reshape(columns, [boxes, 1, samples]))
+            line += tf.cast(values, real) * tf.reshape(weights, [boxes, 1, samples, 1])
+        line = cols.summation.total(tf.reshape(line, [boxes, lines, *across, channels]), 3)
+        line = tf.reshape(line, [boxes, *down, across[0], channels])
+        total += rows.summation.total(line * tf.reshape(row_weights, [boxes, *down, 1, 1]), 2)
     return total

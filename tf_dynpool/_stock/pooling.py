@@ -2,190 +2,169 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import tensorflow as tf
 
-from tf_dynpool._ops import tensors
 from tf_dynpool._ops.table import ARGMAX, FAMILIES, OPS, Op
-from tf_dynpool._stock.taps import Taps, along, ceil_div, entries
+from tf_dynpool._stock.carriers import carrier
+from tf_dynpool._stock.floats import LONGEST_PLAIN_SUM
+from tf_dynpool._stock.integers import (
+    LONGEST_AXIS,
+    are_known,
+    count_to,
+    entries,
+    extents,
+    is_one,
+    maximum,
+    upper_bound,
+    wide,
+)
+from tf_dynpool._stock.taps import Axis, Taps
+from tf_dynpool._stock.windows import Windows, bins, read_windows, spatial_axes
 
 Arguments = Mapping[str, Any]
 
-
-@dataclass
-class _Axis:
-    """The windows along one axis, as in pool_axis.h. Each number may be a tensor."""
-
-    number: int
-    ksize: Any
-    stride: Any
-    dilation: Any
-    before: Any
-    after: Any
-
-    def is_identity(self) -> bool:
-        return all(isinstance(n, int) and n == 1 for n in (self.ksize, self.stride))
-
-    def place(self, extent: Any, attrs: Arguments) -> Any:
-        """Settles the padding, and gives the number of windows."""
-        span = (self.ksize - 1) * self.dilation + 1
-        if attrs["padding"] == "SAME":
-            count = ceil_div(extent, self.stride)
-            padding = tf.maximum((count - 1) * self.stride + span - extent, 0)
-            self.before, self.after = padding // 2, padding - padding // 2
-            return count
-        slack = extent + self.before + self.after - span
-        if not attrs["ceil_mode"]:
-            return slack // self.stride + 1
-        rounded_up = ceil_div(tf.maximum(slack, 0), self.stride) + 1
-        return tf.minimum(rounded_up, ceil_div(extent + self.before, self.stride))
-
-    def taps(self, extent: Any, attrs: Arguments) -> tuple[Taps, tf.Tensor]:
-        """Also gives what an average divides by."""
-        start = tf.range(self.place(extent, attrs)) * self.stride - self.before
-        skipped = ceil_div(tf.maximum(-start, 0), self.dilation)
-        first = start + skipped * self.dilation
-        inside = ceil_div(tf.maximum(extent - first, 0), self.dilation)
-        count = divisor = tf.minimum(self.ksize - skipped, inside)
-        if attrs.get("count_include_pad"):
-            divisor = tf.minimum(self.ksize, ceil_div(extent + self.after - start, self.dilation))
-        return Taps(self.number, first, count, self.dilation), divisor
-
-
-def _spatial_axes(attrs: Arguments) -> range:
-    first = 2 if attrs["data_format"] == "NCHW" else 1
-    return range(first, first + attrs.get("spatial_rank", 2))
-
-
-def _axes(geometry: Arguments, attrs: Arguments) -> list[_Axis]:
-    spatial = _spatial_axes(attrs)
-    rank = len(spatial) + 2
-
-    def per_axis(name: str) -> list[Any]:
-        values = entries(name, geometry[name])
-        if len(values) == rank:
-            return values
-        values *= len(spatial) // len(values)
-        return [values[axis - spatial[0]] if axis in spatial else 1 for axis in range(rank)]
-
-    pads = entries("padding", geometry["explicit_paddings"]) or [0] * (2 * rank)
-    columns = (*map(per_axis, ("ksize", "strides", "dilations")), pads[::2], pads[1::2])
-    axes = [_Axis(number, *values) for number, values in enumerate(zip(*columns, strict=True))]
-    may_pool_channels = not attrs.get("fixed_channels", True)
-    return [
-        a for a in axes[1:] if a.number in spatial or (may_pool_channels and not a.is_identity())
-    ]
-
-
-def output_shape(geometry: Arguments, attrs: Arguments) -> tf.Tensor:
-    extents = entries("input_shape", geometry["input_shape"])
-    for axis in _axes(geometry, attrs):
-        extents[axis.number] = axis.place(extents[axis.number], attrs)
-    return tf.cast(tf.stack(extents), tensors.to_tensor(geometry["input_shape"]).dtype)
+# The runtimes' own pools keep tables that grow with the window, and index them in int32.
+_LARGEST_STOCK_WINDOW = 2**16
+# Added to an index that must not win. It exceeds every index, and a few of them fit in int64.
+_LOSER = 2**56
 
 
 def windowed(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
-    if op is OPS["MinPoolDynamic"]:
-        return _mirror(windowed(OPS["MaxPoolDynamic"], _mirror(x), geometry, attrs))
-    x = _with_rank(x, attrs)
-    axes = _axes(geometry, attrs)
-    if op is not ARGMAX and _suits_a_stock_pool(x, axes, attrs):
-        return _stock_pool(not FAMILIES[op.name].is_linear, x, axes, attrs)
-    extents = tensors.extents(x)
-    windows = [axis.taps(extents[axis.number], attrs) for axis in axes if not axis.is_identity()]
-    if op is ARGMAX:
-        return _argmax(x, [taps for taps, _ in windows], attrs)
-    return _reduce(not FAMILIES[op.name].is_linear, x, windows)
+    axes = read_windows(geometry, attrs)
+    is_min = op is OPS["MinPoolDynamic"]
+    is_max = is_min or op is ARGMAX or not FAMILIES[op.name].is_linear
+    y = _mirror(_ordered(x), x.dtype) if is_min else _ordered(x)
+    if op is not ARGMAX and _suits_a_stock_pool(y, axes, attrs):
+        y = _stock_pool(is_max, y, axes, attrs)
+    else:
+        shape = extents(x)
+        placed = [a.taps(shape[a.axis.number], attrs) for a in axes if not a.is_identity()]
+        if op is ARGMAX:
+            return _argmax(y, x.dtype, [taps for taps, _ in placed], attrs)
+        y = _maxima(y, x.dtype, [taps for taps, _ in placed]) if is_max else _means(y, placed)
+    return _restored(_mirror(y, x.dtype) if is_min else y, x.dtype)
 
 
 def adaptive(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
-    x = _with_rank(x, attrs)
-    spatial, extents = _spatial_axes(attrs), tensors.extents(x)
-    sizes = entries("output_size", geometry["output_size"])
-    windows = []
-    for axis, size in zip(spatial, sizes * len(spatial), strict=False):
-        edges = tf.range(size + 1) * extents[axis]
-        first = edges[:-1] // size
-        count = ceil_div(edges[1:], size) - first
-        windows.append((Taps(axis, first, count), count))
-    return _reduce(not FAMILIES[op.name].is_linear, x, windows)
+    """`valid_size` is None, or has a `[batch, 1]` tensor for each spatial axis."""
+    spatial, shape, valid_size = spatial_axes(attrs), extents(x), geometry["valid_size"]
+    sizes = entries("output_size", geometry["output_size"]) * len(spatial)
+    placed = [
+        bins(
+            Axis(number, len(shape), bool(valid_size)),
+            valid_size[i] if valid_size else shape[number],
+            sizes[i],
+            upper_bound(shape[number]),
+        )
+        for i, number in enumerate(spatial)
+    ]
+    if FAMILIES[op.name].is_linear:
+        return _restored(_means(_ordered(x), [(taps, taps.count) for taps in placed]), x.dtype)
+    return _restored(_maxima(_ordered(x), x.dtype, placed), x.dtype)
 
 
-def _mirror(x: tf.Tensor) -> tf.Tensor:
-    """Reverses the order of the values, within their type."""
-    return -x if x.dtype.is_floating else (x.dtype.min + x.dtype.max) - x
+def _ordered(x: tf.Tensor) -> tf.Tensor:
+    """In its carrier, with the values in the same order."""
+    y = tf.cast(x, carrier(x.dtype))
+    return y + tf.int64.min if x.dtype == tf.uint64 else y
 
 
-def _with_rank(x: tf.Tensor, attrs: Arguments) -> tf.Tensor:
-    rank = len(_spatial_axes(attrs)) + 2
-    return x if x.shape.rank else tf.reshape(x, tf.unstack(tf.shape(x), rank))
+def _restored(y: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    return tf.cast(y + tf.int64.min if dtype == tf.uint64 else y, dtype)
 
 
-def _suits_a_stock_pool(x: tf.Tensor, axes: list[_Axis], attrs: Arguments) -> bool:
-    """Stock's 3-D pools differ from ours, and few runtimes have them."""
-    numbers = [n for axis in axes for n in (axis.ksize, axis.stride, axis.dilation)]
+def _range_of(dtype: tf.DType) -> tuple[Any, Any]:
+    """The least and the most that `_ordered` makes of that type."""
+    if dtype.is_floating:
+        return -math.inf, math.inf
+    return (tf.int64.min, tf.int64.max) if dtype == tf.uint64 else (dtype.min, dtype.max)
+
+
+def _mirror(y: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    """Reverses the order of the values, within their range."""
+    return -y if dtype.is_floating else sum(_range_of(dtype)) - y
+
+
+def _suits_a_stock_pool(y: tf.Tensor, axes: list[Windows], attrs: Arguments) -> bool:
+    """Stock's 3-D pools differ from ours, and few runtimes have them, or any pool of float64."""
     is_same = attrs["padding"] == "SAME"
+
+    def suits(windows: Windows) -> bool:
+        return (
+            windows.axis.number in spatial_axes(attrs)
+            and are_known(windows.ksize, windows.stride)
+            and is_one(windows.dilation)
+            and max(windows.ksize, windows.stride) <= _LARGEST_STOCK_WINDOW
+            # ONNX Runtime would work out a negative padding.
+            and not (is_same and windows.stride > windows.ksize)
+        )
+
     return (
-        x.dtype.is_floating
-        and len(axes) == x.shape.rank - 2 <= 2
-        and all(isinstance(n, int) for n in numbers)
-        and all(axis.dilation == 1 for axis in axes)
+        y.dtype == tf.float32
+        and len(axes) <= 2
+        and all(map(suits, axes))
+        and math.prod(n or 1 for n in y.shape) <= LONGEST_AXIS
         and attrs["padding"] != "EXPLICIT"
         and not attrs.get("count_include_pad" if is_same else "ceil_mode")
     )
 
 
-def _stock_pool(is_max: bool, x: tf.Tensor, axes: list[_Axis], attrs: Arguments) -> tf.Tensor:
-    rank, is_channels_first = x.shape.rank, attrs["data_format"] == "NCHW"
-    last = tf.transpose(x, [0, *range(2, rank), 1]) if is_channels_first else x
-    window = [axis.ksize for axis in axes], [axis.stride for axis in axes], attrs["padding"]
-    if is_max:
-        pooled = tf.nn.max_pool(last, *window)
-    else:
-        pooled = tf.cast(tf.nn.avg_pool(_for_sums(last), *window), x.dtype)
-    return tf.transpose(pooled, [0, rank - 1, *range(1, rank - 1)]) if is_channels_first else pooled
+def _stock_pool(is_max: bool, y: tf.Tensor, axes: list[Windows], attrs: Arguments) -> tf.Tensor:
+    rank, is_channels_first = y.shape.rank, attrs["data_format"] == "NCHW"
+    y = tf.transpose(y, [0, *range(2, rank), 1]) if is_channels_first else y
+    # A large window is pooled one axis at a time, which is faster and drifts less.
+    is_large = math.prod(windows.ksize for windows in axes) > LONGEST_PLAIN_SUM
+    for together in [[windows] for windows in axes] if is_large else [axes]:
+        numbers = [windows.axis.number for windows in together]
+        pairs = [(w.ksize, w.stride) if w.axis.number in numbers else (1, 1) for w in axes]
+        pool = tf.nn.max_pool if is_max else tf.nn.avg_pool
+        y = pool(y, *map(list, zip(*pairs, strict=True)), attrs["padding"])
+    return tf.transpose(y, [0, rank - 1, *range(1, rank - 1)]) if is_channels_first else y
 
 
-def _for_sums(x: tf.Tensor) -> tf.Tensor:
-    return tf.cast(x, tf.float32) if x.dtype.size == 2 else x
+def _means(y: tf.Tensor, placed: list[tuple[Taps, tf.Tensor]]) -> tf.Tensor:
+    for taps, divisor in placed:
+        y = taps.total(y) / taps.axis.spread(tf.cast(maximum(divisor, 1), y.dtype))
+    return y
 
 
-def _lowest(x: tf.Tensor) -> Any:
-    return -math.inf if x.dtype.is_floating else x.dtype.min
-
-
-def _without_nan(x: tf.Tensor) -> tf.Tensor:
+def _without_nan(y: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     # TFLite has no IsNan.
-    lowest = tf.constant(_lowest(x), x.dtype)
-    return tf.where(x > lowest, x, lowest) if x.dtype.is_floating else x
+    return tf.where(y > -math.inf, y, tf.constant(-math.inf, y.dtype)) if dtype.is_floating else y
 
 
-def _reduce(is_max: bool, x: tf.Tensor, windows: list[tuple[Taps, tf.Tensor]]) -> tf.Tensor:
-    y = _without_nan(x) if is_max else _for_sums(x)
-    for taps, divisor in windows:
-        if is_max:
-            y = tf.reduce_max(taps.gather(y, _lowest(y)), taps.axis + 1)
-        else:
-            divisor = along(tf.cast(tf.maximum(divisor, 1), y.dtype), taps.axis, x.shape.rank)
-            y = tf.reduce_sum(taps.gather(y, 0), taps.axis + 1) / divisor
-    return tf.cast(y, x.dtype)
+def _maxima(y: tf.Tensor, dtype: tf.DType, placed: list[Taps]) -> tf.Tensor:
+    y = _without_nan(y, dtype)
+    for taps in placed:
+        y = tf.reduce_max(taps.gather(y, _range_of(dtype)[0]), taps.axis.number + 1)
+    for taps in placed:
+        if dtype.is_floating and not is_one(taps.step):
+            # A dilated window may hold only padding. TFLite's converter turns the constant -inf
+            # into the lowest finite float, and doubling turns that back.
+            y *= taps.axis.spread(tf.cast(taps.count < 1, y.dtype) + 1)
+    return y
 
 
-def _argmax(x: tf.Tensor, windows: list[Taps], attrs: Arguments) -> tf.Tensor:
+def _argmax(y: tf.Tensor, dtype: tf.DType, placed: list[Taps], attrs: Arguments) -> tf.Tensor:
     """Carries the lowest index among the maxima through each axis."""
-    dtype = attrs["output_dtype"]
-    indices = tf.reshape(tf.range(tf.size(x, dtype)), tf.shape(x))
-    if not attrs["include_batch_in_index"]:
-        indices -= indices[(slice(None), *[slice(1)] * (x.shape.rank - 1))]
-    none = tf.constant(dtype.max, dtype)
-    y = _without_nan(x)
-    for taps in windows:
-        rivals = taps.gather(y, _lowest(y))
-        y = tf.reduce_max(rivals, taps.axis + 1)
-        is_maximum = tf.equal(rivals, tf.expand_dims(y, taps.axis + 1))
-        indices = tf.reduce_min(
-            tf.where(is_maximum, taps.gather(indices, dtype.max), none), taps.axis + 1
-        )
-    return tf.where(tf.equal(indices, none), tf.constant(-1, dtype), indices)
+    shape = extents(y)
+    steps = [math.prod(shape[number + 1 :]) for number in range(len(shape))]
+    y, indices = _without_nan(y, dtype), None
+    for taps in placed:
+        axis, (positions, is_tap) = taps.axis, taps.positions()
+        rivals = axis.take_or(y, positions, is_tap, _range_of(dtype)[0])
+        y = tf.reduce_max(rivals, axis.number + 1)
+        offsets = tf.where(is_tap, positions * steps[axis.number], wide(_LOSER))
+        is_less = rivals < tf.expand_dims(y, axis.number + 1)
+        candidates = wide(is_less) * _LOSER + axis.spread(offsets)
+        if indices is not None:
+            candidates += axis.take(indices, positions * wide(is_tap))
+        indices = tf.reduce_min(candidates, axis.number + 1)
+    indices = tf.zeros_like(y, tf.int64) if indices is None else indices
+    pooled = {taps.axis.number for taps in placed}
+    for number in range(0 if attrs["include_batch_in_index"] else 1, len(shape)):
+        if number not in pooled:
+            indices += Axis(number, len(shape)).spread(count_to(shape[number]) * steps[number])
+    return tf.cast(tf.where(indices < _LOSER, indices, wide(-1)), attrs["output_dtype"])

@@ -1,90 +1,123 @@
 """Resizing in stock ops."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from tf_dynpool._ops import tensors
-from tf_dynpool._ops.table import Op
+from tf_dynpool._stock import sizes
+from tf_dynpool._stock.carriers import carried
+from tf_dynpool._stock.integers import are_known, clamp, count_to, extents
 from tf_dynpool._stock.samples import SampledAxis
-from tf_dynpool._stock.taps import convert, entries
+from tf_dynpool._stock.taps import Axis
+from tf_dynpool._stock.windows import spatial_axes
 
 Arguments = Mapping[str, Any]
 
+# Beyond this, float32 positions are so coarse that each runtime's own resize reads other pixels.
+_LONGEST_STOCK_AXIS = 2**16
+_GATHERED_BY_TFLITE = (tf.float32, tf.uint8, tf.int8, tf.int16, tf.int32, tf.int64)
 
-def resize(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
-    """A `box` is one for all images."""
-    if x.shape.rank is None:
-        raise ValueError("Inside stock_ops(), `images` needs a known rank. Use tf.ensure_shape.")
-    rank = attrs.get("spatial_rank", 2)
-    is_channels_first = attrs.get("data_format") == "NCHW"
-    batch, image = tensors.extents(x)[: -rank - 1], tensors.extents(x)[-rank - 1 :]
-    y = x if len(batch) == 1 else tf.reshape(x, [tf.reduce_prod(batch or 1), *image])
-    y = tf.transpose(y, [0, *range(2, rank + 2), 1]) if is_channels_first else y
-    size = _size(tensors.extents(y)[1:-1], geometry, attrs)
+
+def resize(
+    x: tf.Tensor, known: Sequence[int | None], geometry: Arguments, attrs: Arguments
+) -> tf.Tensor:
+    """Of an input with one batch axis, to a size of which tracing may know some entries.
+
+    `valid_size` and `box` are each None, or a list of their entries.
+    """
+    valid_size, box, shape = geometry["valid_size"], geometry["box"], extents(x)
+    is_per_image = bool(valid_size or (box and box[0].shape.rank))
+    axes = [Axis(number, len(shape), is_per_image) for number in spatial_axes(attrs)]
+    inputs = valid_size or [shape[axis.number] for axis in axes]
+    size = sizes.resized(inputs, known, geometry, attrs)
     if "fill_value" in geometry:
-        y = _resize_with_pad(y, size, geometry["fill_value"], attrs)
+        y = _resize_with_pad(x, axes, inputs, size, geometry["fill_value"], attrs)
     else:
-        y = _resize(y, size, geometry.get("box"), attrs)
-    y = tf.transpose(y, [0, rank + 1, *range(1, rank + 1)]) if is_channels_first else y
-    return y if len(batch) == 1 else tf.reshape(y, [*batch, *tensors.extents(y)[1:]])
+        y = _resize(x, axes, inputs, size, box, attrs)
+    return tf.cast(y, attrs.get("dtype", tf.float32))
 
 
-def _size(extents: list[Any], geometry: Arguments, attrs: Arguments) -> list[Any]:
-    """As in size_geometry.h."""
-    if parts := geometry.get("scale"):
-        size = _scaled(extents, parts)
-    elif attrs.get("preserve_aspect_ratio"):
-        original = tf.cast(tf.stack(extents), tf.float32)
-        box = tf.cast(tf.stack(entries("size", geometry["size"])), tf.float32)
-        size = tf.round(tf.reduce_min(box / original) * original)
-    else:
-        return entries("size", geometry["size"])
-    return entries("size", tf.maximum(tf.cast(size, tf.int32), 1))
-
-
-def _scaled(extents: list[Any], parts: list[Any]) -> tf.Tensor:
-    """TFLite has no float64, so a factor is split in two, whose products float32 holds."""
-    halves = []
-    for part in parts:
-        if isinstance(part, float):
-            high = part * 1024 // 1 / 1024
-            halves.append(tf.constant([[high], [part - high]], tf.float32))
-            continue
-        factors = tf.reshape(part if part.dtype == tf.float64 else tf.cast(part, tf.float32), [-1])
-        high = tf.floor(factors * 1024) / 1024
-        halves.append(tf.cast(tf.stack([high, factors - high]), tf.float32))
-    high, low = tf.unstack(tf.cast(tf.stack(extents), tf.float32) * tf.concat(halves, 1), 2)
-    nearest = tf.round(high + low)
-    return nearest - tf.cast((nearest - high) - low > nearest * 2.0**-23, tf.float32)
-
-
-def _resize(x: tf.Tensor, size: list[Any], box: Any, attrs: Arguments) -> tf.Tensor:
-    method, dtype = attrs.get("method", "bilinear"), attrs.get("dtype", tf.float32)
-    is_long = attrs.get("float64_positions") if method == "nearest" else dtype == tf.float64
+def _resize(
+    x: tf.Tensor,
+    axes: list[Axis],
+    inputs: list[Any],
+    size: list[Any],
+    box: list[tf.Tensor] | None,
+    attrs: Arguments,
+    outputs: list[tf.Tensor] | None = None,
+) -> tf.Tensor:
+    """Gives all outputs, or those with the given numbers, in the carrier of the result's type."""
+    dtype, is_nearest = attrs.get("dtype", tf.float32), attrs.get("method") == "nearest"
+    is_long = attrs.get("float64_positions") if is_nearest else dtype == tf.float64
     real = tf.float64 if is_long else tf.float32
-    x = x if method == "nearest" else tf.cast(x, real)
+    # Every runtime gathers bytes, so nearest need not convert those that it drops.
+    converts_first = is_nearest and x.dtype.size > 1
+    y = carried(x, dtype) if converts_first else x if is_nearest else tf.cast(x, real)
+    is_whole = not (box or axes[0].is_per_image)
+    if is_whole and y.dtype == real == tf.float32 and _suits_a_stock_resize(inputs, size, attrs):
+        y = _stock_resize(y, size, attrs)
+    else:
+        if x.dtype not in _GATHERED_BY_TFLITE:
+            # Its converter would move the cast behind the gather. A spare column keeps them apart.
+            y = tf.pad(y, [[0, int(i == axes[-1].number)] for i in range(y.shape.rank)])
+        for i, axis in reversed(list(enumerate(axes))):
+            sampled = SampledAxis(axis, inputs[i], size[i], box and box[i::2], attrs, real)
+            y = sampled.resize(y, outputs[i] if outputs else count_to(size[i]))
+    return y if converts_first else carried(y, dtype)
+
+
+def _suits_a_stock_resize(inputs: list[Any], size: list[Any], attrs: Arguments) -> bool:
+    method = attrs.get("method", "bilinear")
+
+    def suits(extent: Any, count: Any) -> bool:
+        if any(are_known(n) and n > _LONGEST_STOCK_AXIS for n in (extent, count)):
+            return False
+        if not are_known(extent, count):
+            return method == "bilinear"
+        # tf2onnx passes a factor in place of the size, which must not come out a pixel short.
+        if int(np.float32(count / extent) * np.float32(extent)) != count:
+            return False
+        # Each runtime breaks a tie between two pixels in its own way. These samples have none.
+        is_repetition = count % extent == 0 and not attrs.get("align_corners")
+        return method == "bilinear" or (is_repetition and not attrs.get("pytorch_sampling"))
+
     is_plain = method == "nearest" or (method == "bilinear" and not attrs.get("antialias"))
-    if is_plain and box is None and len(size) == 2 and x.dtype == real == tf.float32:
-        v1, corners = tf.compat.v1.image, attrs.get("align_corners", False)
-        stock = v1.resize_nearest_neighbor if method == "nearest" else v1.resize_bilinear
-        is_centred = attrs.get("half_pixel_centers", not (corners or attrs.get("pytorch_sampling")))
-        return convert(stock(x, size, corners, None, is_centred), dtype)
-    for axis in range(len(size), 0, -1):
-        side = None if box is None else (box[axis - 1], box[axis + 1])
-        x = SampledAxis(tensors.extents(x)[axis], size[axis - 1], side, attrs, real).resize(x, axis)
-    return convert(x, dtype)
+    return is_plain and len(size) == 2 and all(map(suits, inputs, size))
 
 
-def _resize_with_pad(x: tf.Tensor, target: list[Any], fill: Any, attrs: Arguments) -> tf.Tensor:
-    """As Fitted() in sampling.h."""
-    extents, size, margins = tensors.extents(x)[1:3], [], []
-    for own, other in ((0, 1), (1, 0)):
-        room = target[own] * extents[other]
-        covered = tf.minimum(extents[own] * target[other], room)
-        size.append(tf.maximum(covered // extents[other], 1))
-        before = (room - covered) // (2 * extents[other])
-        margins.append([before, target[own] - size[-1] - before])
-    y = _resize(x, entries("size", tf.stack(size)), None, attrs)
-    return tf.pad(y, [[0, 0], *margins, [0, 0]], constant_values=convert(fill, y.dtype))
+def _stock_resize(y: tf.Tensor, size: list[Any], attrs: Arguments) -> tf.Tensor:
+    v1, corners = tf.compat.v1.image, attrs.get("align_corners", False)
+    stock = v1.resize_nearest_neighbor if attrs.get("method") == "nearest" else v1.resize_bilinear
+    is_channels_first = attrs.get("data_format") == "NCHW"
+    y = tf.transpose(y, [0, 2, 3, 1]) if is_channels_first else y
+    # The maximum changes nothing. It ends ONNX's inference of values, which miscounts these.
+    pair = size if are_known(*size) else tf.maximum(tf.cast(tf.stack(size), tf.int32), 1)
+    y = stock(y, pair, corners, None, attrs.get("half_pixel_centers", not corners))
+    return tf.transpose(y, [0, 3, 1, 2]) if is_channels_first else y
+
+
+def _resize_with_pad(
+    x: tf.Tensor,
+    axes: list[Axis],
+    inputs: list[Any],
+    target: list[Any],
+    fill_value: Any,
+    attrs: Arguments,
+) -> tf.Tensor:
+    size, margins = sizes.fitted(inputs, target)
+    filler = carried(fill_value, attrs["dtype"])
+    if not axes[0].is_per_image:
+        paddings = [[0, 0]] * 4
+        for axis, room, count, before in zip(axes, target, size, margins, strict=True):
+            paddings[axis.number] = [before, room - count - before]
+        y = _resize(x, axes, inputs, size, None, attrs)
+        return tf.pad(y, tf.convert_to_tensor(paddings, tf.int64), constant_values=filler)
+    # Each image has its own size, so all are resized to the target, with their last row repeated.
+    numbers = [count_to(room) for room in target]
+    outputs = [clamp(own, count - 1) for own, count in zip(numbers, size, strict=True)]
+    y = _resize(x, axes, inputs, size, None, attrs, outputs)
+    for axis, own, count, before in zip(axes, numbers, size, margins, strict=True):
+        y = axis.take_or(y, own - before, (own >= before) & (own < before + count), filler)
+    return y

@@ -6,7 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_dynpool._stock.taps import Taps, along
+from tf_dynpool._stock.floats import LONGEST_PLAIN_SUM, ceil, divide, round_half_up
+from tf_dynpool._stock.integers import LONGEST_AXIS, as_float, clamp, maximum, upper_bound, wide
+from tf_dynpool._stock.taps import Axis, Taps, per_tap
 
 Filter = Callable[[tf.Tensor], tf.Tensor]
 
@@ -43,77 +45,92 @@ _FILTERS: dict[str, tuple[Filter, float]] = {
 
 
 class SampledAxis:
-    """`box` is a pair of scalars, or None for the whole axis."""
+    """Each step rounds as in the op, since far from the origin a float32 position is coarse."""
 
     def __init__(
-        self, inputs: Any, outputs: Any, box: Any, attrs: Mapping[str, Any], real: tf.DType
+        self, axis: Axis, inputs: Any, size: Any, box: Any, attrs: Mapping[str, Any], real: tf.DType
     ) -> None:
+        """`box` is a pair of edges, or None for the whole axis."""
         self.method, self.antialias = attrs.get("method", "bilinear"), attrs.get("antialias")
         self.corners, self.is_pytorch = attrs.get("align_corners"), attrs.get("pytorch_sampling")
-        self.last, self.count = inputs - 1, tf.cast(outputs, real)
-        self.origin, end = (tf.cast(edge, real) for edge in box or (0, inputs))
+        self.axis, self.real = axis, real
+        self.last, self.count = inputs - 1, as_float(size, real)
+        self.origin, end = (as_float(edge, real) for edge in box or (0, inputs))
         self.length = end - self.origin
-        self.ratio = self.length / self.count
+        self.ratio = divide(self.length, self.count)
         if self.corners:
-            has_two = (self.count > 1) & (self.length > (self.method == "area"))
-            spread = (self.length - 1) / tf.maximum(self.count - 1, 1)
+            has_two = (self.count > 1) & (self.length > float(self.method == "area"))
+            spread = divide(as_float(self.last, real), as_float(maximum(size - 1, 1), real))
             self.ratio = tf.where(has_two, spread, self.ratio)
         is_centred = attrs.get("half_pixel_centers", not self.corners)
         self.shift = 0.5 * (is_centred and not (self.is_pytorch and self.method == "nearest"))
-        self.outputs = tf.cast(tf.range(outputs), real)
 
-    def resize(self, x: tf.Tensor, axis: int) -> tf.Tensor:
-        scaled = self.origin + (self.outputs + self.shift) * self.ratio
-        if self.method == "nearest":
-            below = tf.floor(scaled)
-            nearest = below + tf.cast(scaled - below >= 0.5, below.dtype) if self.corners else below
-            return tf.gather(x, self._inside(nearest), axis=axis)
+    def resize(self, x: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+        """Computes the outputs with those numbers."""
         if self.method == "area":
-            return self._average(x, axis)
+            return self._average(x, outputs)
+        scaled = self._position(outputs, self.shift, self.ratio)
+        if self.method == "nearest":
+            nearest = round_half_up(scaled) if self.corners else tf.floor(scaled)
+            return self.axis.take(x, self._inside(nearest))
         if self.method == "bilinear" and not self.antialias:
-            return self._interpolate(x, axis, scaled - self.shift, _FILTERS["bilinear"][0], (0, 1))
+            return self._lerp(x, scaled - self.shift)
         if self.corners or (self.is_pytorch and not self.antialias):
-            return self._interpolate(x, axis, scaled - self.shift, _cubic(0, 0.75), (-1, 0, 1, 2))
-        return self._filter(x, axis)
+            return self._sharp_cubic(x, scaled - self.shift)
+        return self._filter(x, outputs)
+
+    def _position(self, outputs: tf.Tensor, shift: float, ratio: tf.Tensor) -> tf.Tensor:
+        return self.origin + (as_float(outputs, self.real) + shift) * ratio
 
     def _inside(self, positions: tf.Tensor) -> tf.Tensor:
-        return tf.minimum(tf.maximum(tf.cast(positions, tf.int32), 0), self.last)
+        return clamp(wide(positions), self.last)
 
-    def _interpolate(
-        self, x: tf.Tensor, axis: int, centres: tf.Tensor, weight: Filter, offsets: tuple[int, ...]
-    ) -> tf.Tensor:
+    def _lerp(self, x: tf.Tensor, centres: tf.Tensor) -> tf.Tensor:
+        below = tf.floor(centres)
+        weights, lows = centres - below, wide(below)
+        a, b = (self.axis.take(x, self._inside(i)) for i in (lows, lows + wide(weights > 0)))
+        return a + (b - a) * self.axis.spread(weights)
+
+    def _sharp_cubic(self, x: tf.Tensor, centres: tf.Tensor) -> tf.Tensor:
         """Taps beyond the border repeat the border's pixel."""
-        positions = tf.floor(centres)[:, None] + offsets
-        weights = along(weight(tf.abs(positions - centres[:, None])), axis, x.shape.rank)
-        return tf.reduce_sum(tf.gather(x, self._inside(positions), axis=axis) * weights, axis + 1)
+        below, offsets = tf.floor(centres), (-1, 0, 1, 2)
+        positions = clamp(per_tap(wide(below)) + offsets, self._last_per_tap())
+        weights = _cubic(0, 0.75)(tf.abs(per_tap(centres - below) - offsets))
+        terms = self.axis.take(x, positions) * self.axis.spread(weights)
+        return tf.reduce_sum(terms, self.axis.number + 1)
 
-    def _average(self, x: tf.Tensor, axis: int) -> tf.Tensor:
-        begin, end = (self.origin + (self.outputs + i) * self.ratio for i in (0, 1))
+    def _last_per_tap(self) -> tf.Tensor:
+        return per_tap(wide(self.last))
 
-        def overlap(cell: tf.Tensor) -> tf.Tensor:
-            is_last = cell >= tf.cast(self.last, cell.dtype)
-            stop = tf.where(is_last, end[:, None], tf.minimum(end[:, None], cell + 1))
-            return tf.maximum(stop - tf.maximum(begin[:, None], cell), 1e-30)
+    def _average(self, x: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+        begin, end = (self._position(outputs + i, 0, self.ratio) for i in (0, 1))
 
-        return self._weigh(x, axis, tf.floor(begin), -tf.floor(-end) - 1, overlap)
+        def overlap(inputs: tf.Tensor) -> tf.Tensor:
+            cell, stop = as_float(inputs, self.real), per_tap(end)
+            stop = tf.where(inputs >= self._last_per_tap(), stop, tf.minimum(stop, cell + 1))
+            return tf.maximum(stop - tf.maximum(per_tap(begin), cell), 1e-30)
 
-    def _filter(self, x: tf.Tensor, axis: int) -> tf.Tensor:
+        return self._taps(x, tf.floor(begin), ceil(end) - 1, LONGEST_AXIS).total(x, overlap)
+
+    def _filter(self, x: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
         weight, radius = _FILTERS[self.method]
-        ratio = 1 / (self.count / self.length)
-        stretch = tf.maximum(ratio, 1) if self.antialias else tf.ones_like(ratio)
-        centres, reach = self.origin + (self.outputs + 0.5) * ratio, radius * stretch
-        first, last = -tf.floor(0.5 - (centres - reach)), tf.floor(centres + reach - 0.5)
-        return self._weigh(
-            x, axis, first, last, lambda i: weight(tf.abs((i + 0.5 - centres[:, None]) / stretch))
-        )
+        ratio = 1 / divide(self.count, self.length)
+        stretch = tf.maximum(ratio, 1) if self.antialias else tf.ones([], self.real)
+        centres, reach = self._position(outputs, 0.5, ratio), radius * stretch
+        first, last = centres - reach - 0.5, centres + reach - 0.5
+        if self.method == "gaussian":
+            first, last = ceil(first), tf.floor(last)
+        else:
+            first, last = tf.floor(first) + 1, ceil(last) - 1
 
-    def _weigh(
-        self, x: tf.Tensor, axis: int, first: tf.Tensor, last: tf.Tensor, weight_of: Filter
-    ) -> tf.Tensor:
-        """With the weights of each output's taps scaled to a sum of 1."""
+        def weight_of(inputs: tf.Tensor) -> tf.Tensor:
+            distance = as_float(inputs, self.real) + 0.5 - per_tap(centres)
+            return weight(tf.abs(distance * per_tap(1 / stretch)))
+
+        most = LONGEST_AXIS if self.antialias else LONGEST_PLAIN_SUM
+        return self._taps(x, first, last, most).total(x, weight_of)
+
+    def _taps(self, x: tf.Tensor, first: tf.Tensor, last: tf.Tensor, most: int) -> Taps:
         start = self._inside(first)
-        taps = Taps(axis, start, tf.maximum(self._inside(last) - start, 0) + 1)
-        positions, is_tap = taps.positions()
-        weights = weight_of(tf.cast(positions, x.dtype)) * tf.cast(is_tap, x.dtype)
-        weights /= tf.reduce_sum(weights, 1, keepdims=True)
-        return tf.reduce_sum(taps.gather(x, 0) * along(weights, axis, x.shape.rank), axis + 1)
+        count = maximum(self._inside(last) - start, 0) + 1
+        return Taps(self.axis, start, count, upper_bound(x.shape[self.axis.number], most))

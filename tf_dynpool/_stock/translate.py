@@ -1,5 +1,6 @@
 """Picks the stock translation of a call."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,52 +8,76 @@ import tensorflow as tf
 
 from tf_dynpool._ops import nodes, scopes, tensors
 from tf_dynpool._ops.table import OUTPUT_SHAPE, Op
-from tf_dynpool._stock import crops, pooling, resizing
+from tf_dynpool._stock import crops, pooling, resizing, windows
+from tf_dynpool._stock.integers import extents, wide
+
+Arguments = Mapping[str, Any]
 
 
-def translate(
-    op: Op, data: tf.Tensor | None, geometry: Mapping[str, Any], attrs: Mapping[str, Any]
-) -> tf.Tensor:
+def translate(op: Op, data: tf.Tensor | None, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
     """The result of `op`. Its own shape function checks the arguments that are known."""
     with scopes.wanting(scopes.Wanted.NAMED):
         shape = nodes.infer_shape(op, data, geometry, attrs, read_tensors=True)
     if op is OUTPUT_SHAPE:
-        return pooling.output_shape(geometry, attrs)
+        return windows.output_shape(geometry, attrs)
     assert data is not None
-    if "ksize" in geometry:
-        result = pooling.windowed(op, data, geometry, attrs)
+    if "size" in geometry:
+        result = _resize(data, shape, geometry, attrs)
+    elif "ksize" in geometry:
+        result = pooling.windowed(op, _with_rank(data, attrs), geometry, attrs)
     elif "boxes" in geometry:
-        result = crops.crop(data, geometry, attrs)
+        result = crops.crop(_with_rank(data, attrs), geometry, attrs)
     else:
-        result = _to_size(op, data, geometry, attrs)
+        x = _with_rank(data, attrs)
+        own = {"valid_size": _valid_size(geometry, attrs, extents(x)[0])}
+        result = pooling.adaptive(op, x, {**geometry, **own}, attrs)
     result.set_shape(shape)
     return result
 
 
-def _to_size(
-    op: Op, batch: tf.Tensor, geometry: Mapping[str, Any], attrs: Mapping[str, Any]
+def _with_rank(x: tf.Tensor, attrs: Arguments) -> tf.Tensor:
+    if x.shape.rank:
+        return x
+    shape = tf.shape(x, tf.int64)
+    return tf.reshape(x, [shape[axis] for axis in range(len(windows.spatial_axes(attrs)) + 2)])
+
+
+def _resize(
+    images: tf.Tensor, result: tf.TensorShape, geometry: Arguments, attrs: Arguments
 ) -> tf.Tensor:
-    """With a loop over the batch, if each example has its own `valid_size` or `box`."""
-    sized = resizing.resize if "size" in geometry else pooling.adaptive
-    own = {}
-    if not isinstance(geometry["valid_size"], tuple) or geometry["valid_size"]:
-        own["valid_size"] = tf.cast(tensors.to_tensor(geometry["valid_size"]), tf.int32)
-    if "box" in geometry and tf.TensorShape(geometry["box"].shape).rank != 1:
-        own["box"] = tf.convert_to_tensor(geometry["box"])
-    if not own:
-        return sized(op, batch, geometry, attrs)
-    spatial_rank = attrs.get("spatial_rank", 2)
-    if batch.shape.rank != spatial_rank + 2:
-        raise ValueError(
-            f"Inside stock_ops(), `{next(iter(own))}` needs exactly one batch axis, but the input "
-            f"has shape {batch.shape}. Reshape it."
-        )
+    """Joins the batch axes into one."""
+    if images.shape.rank is None:
+        raise ValueError("Inside stock_ops(), `images` needs a known rank. Use tf.ensure_shape.")
+    spatial, shape = windows.spatial_axes(attrs), extents(images)
+    batch, image = shape[: -len(spatial) - 1], shape[-len(spatial) - 1 :]
+    count = math.prod(batch)
+    known = [result[len(batch) - 1 + axis] for axis in spatial]
+    own = {"valid_size": _valid_size(geometry, attrs, count), "box": _box(geometry, count)}
+    x = images if len(batch) == 1 else tf.reshape(images, [count, *image])
+    y = resizing.resize(x, known, {**geometry, **own}, attrs)
+    return y if len(batch) == 1 else tf.reshape(y, [*batch, *extents(y)[1:]])
 
-    def each(pair: tuple[tf.Tensor, dict[str, tf.Tensor]]) -> tf.Tensor:
-        example, given = pair
-        crop = [slice(None)] * (attrs.get("data_format") == "NCHW")
-        if "valid_size" in given:
-            crop += [slice(given["valid_size"][i]) for i in range(spatial_rank)]
-        return sized(op, example[(None, *crop)], {**geometry, **given}, attrs)[0]
 
-    return tf.map_fn(each, (batch, own), fn_output_signature=attrs.get("dtype", batch.dtype))
+def _valid_size(geometry: Arguments, attrs: Arguments, images: Any) -> list[tf.Tensor] | None:
+    given = geometry["valid_size"]
+    if isinstance(given, tuple) and not given:
+        return None
+    return _columns(wide(tensors.to_tensor(given)), images, len(windows.spatial_axes(attrs)))
+
+
+def _box(geometry: Arguments, images: Any) -> list[tf.Tensor] | None:
+    """The four edges: scalars if all images share them."""
+    if "box" not in geometry:
+        return None
+    box = tf.stop_gradient(geometry["box"])
+    if box.shape.rank == 1:
+        return [box[i] for i in range(4)]
+    if box.shape.rank is None:
+        box = tf.broadcast_to(tf.reshape(box, [-1, 4]), [images, 4])
+    return _columns(box, images, 4)
+
+
+def _columns(table: tf.Tensor, images: Any, count: int) -> list[tf.Tensor]:
+    """Of a table with a row per image, each as `[batch, 1]`."""
+    rows = tf.reshape(table, [images, count])
+    return [rows[:, i : i + 1] for i in range(count)]
