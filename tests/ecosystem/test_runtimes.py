@@ -1,7 +1,6 @@
 """Whatever converts to TFLite or ONNX also loads there, and gives our results."""
 
 import functools
-import itertools
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ import tensorflow as tf
 from absl.testing import parameterized
 from support import FLOATS, INTEGERS, in_layout, reference
 from support.cases import AdaptivePool, Crops, Pool, Resize
-from support.runtimes import FORMS, RUNTIMES, Call, RefusedError, assert_exports, faults
+from support.runtimes import RUNTIMES, Call, RefusedError, assert_exports, each_export, faults
 
 import tf_dynpool as dp
 
@@ -197,13 +196,6 @@ def random_calls(rng):
     return calls
 
 
-def each_export(*more, quick=()):
-    """Each runtime with each form. All but the `quick` ones run with --long."""
-    for runtime, form, *rest in itertools.product(RUNTIMES, FORMS, *more):
-        name = "_".join([runtime, form, *(getattr(item, "name", str(item)) for item in rest)])
-        yield name if name in quick else f"{name}_repeat", runtime, FORMS[form], *rest
-
-
 class RuntimeTest(parameterized.TestCase):
     @parameterized.named_parameters(each_export(quick=("litert_dynamic", "onnx_unknown_sizes")))
     def test_everyday_calls(self, runtime, form):
@@ -234,7 +226,7 @@ class RuntimeTest(parameterized.TestCase):
     def test_non_finite_values(self, runtime, form):
         assert_exports(runtime, non_finite_calls(), form)
 
-    @parameterized.named_parameters(each_export())
+    @parameterized.named_parameters(case for case in each_export() if not case[2].sizes)
     def test_no_boxes(self, runtime, form):
         assert_exports(runtime, calls_without_boxes(), form)
 

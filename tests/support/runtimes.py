@@ -1,6 +1,7 @@
 """Exports calls inside stock_ops(), runs them in each runtime, and compares them with our ops."""
 
 import dataclasses
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -156,3 +157,10 @@ def assert_exports(runtime, calls, form):
     for first in range(0, len(calls), _CALLS_PER_FILE):
         found |= faults(runtime, calls[first : first + _CALLS_PER_FILE], form)
     assert not found, "\n".join(f"{name}: {error!r:.500}" for name, error in found.items())
+
+
+def each_export(*more, quick=()):
+    """Each runtime with each form. All but the `quick` ones run with --long."""
+    for runtime, form, *rest in itertools.product(RUNTIMES, FORMS, *more):
+        name = "_".join([runtime, form, *(getattr(item, "name", str(item)) for item in rest)])
+        yield name if name in quick else f"{name}_repeat", runtime, FORMS[form], *rest

@@ -39,12 +39,12 @@ class _Samples(NamedTuple):
     weights: tf.Tensor
     summation: Summation
 
-    def taps(self, dtype: tf.DType) -> list[tuple[tf.Tensor, tf.Tensor]]:
-        """The two pixels of each, counted from 1, and their weights. One of no weight is 0."""
+    def taps(self, dtype: tf.DType, origin: int) -> list[tuple[tf.Tensor, tf.Tensor]]:
+        """The two pixels of each, counted from `origin`, and their weights. One of no weight is 0."""
         # As in stock, a sample that lies on a pixel gives its box no gradient.
         fractions = tf.cast(self.fractions, dtype) * tf.cast(self.fractions > 0, dtype)
         weights = [share * tf.cast(self.weights, dtype) for share in (1 - fractions, fractions)]
-        return [((self.below + i) * wide(w > 0), w) for i, w in enumerate(weights, 1)]
+        return [((self.below + i) * wide(w > 0), w) for i, w in enumerate(weights, origin)]
 
 
 def crop(x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
@@ -139,15 +139,16 @@ def _average(
     x: tf.Tensor, images: tf.Tensor, rows: _Samples, cols: _Samples, real: tf.DType
 ) -> tf.Tensor:
     # Taps of no weight read a row and a column of zeros, so that they pass no NaN on.
-    x = tf.pad(x, [[0, 0], [1, 0], [1, 0], [0, 0]])
+    border = int(x.dtype.is_floating)
+    x = tf.pad(x, [[0, 0], [1, 0], [1, 0], [0, 0]]) if border else x
     batch, height, width, channels = extents(x)
     pixels = tf.reshape(x, [batch * height * width, channels])
     boxes, *across = extents(cols.below)
     down = extents(rows.below)[1:]
     lines, samples = down[0] * down[1], across[0] * across[1]
-    column_taps = cols.taps(real)
+    column_taps = cols.taps(real, border)
     total: Any = 0
-    for row, row_weights in rows.taps(real):
+    for row, row_weights in rows.taps(real, border):
         starts = tf.reshape((images * height + row) * width, [boxes, lines, 1])
         line: Any = 0
         for columns, weights in column_taps:
