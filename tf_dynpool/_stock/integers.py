@@ -2,6 +2,9 @@
 
 TFLite cannot divide int64, and ONNX rounds a negative quotient towards zero. So tensors are
 divided with the functions here, and `%` is only for numbers that are not negative.
+
+Sizes are compared with `<` and `>` only. ONNX Runtime infers no shape through `<=` and `>=`, and
+refuses to load a resize whose size has none.
 """
 
 from typing import Any
@@ -92,7 +95,7 @@ def floor_div(dividend: Any, divisor: Any, most: int = LONGEST_SPAN) -> Any:
         return divide_product(dividend, 1, divisor, most)[0]
     narrow = tf.cast(dividend, tf.int32) // tf.cast(minimum(divisor, LONGEST_AXIS), tf.int32)
     if most == LONGEST_AXIS and upper_bound(divisor, LONGEST_SPAN) > LONGEST_AXIS:
-        return wide(narrow) * wide(wide(divisor) <= LONGEST_AXIS)
+        return wide(narrow) * wide(wide(divisor) < LONGEST_AXIS + 1)
     return wide(narrow)
 
 
@@ -117,5 +120,5 @@ def divide_product(a: Any, b: Any, divisor: Any, most: int) -> tuple[Any, Any]:
         part = wide(tf.floor(estimate / approximate_divisor))
         quotient, remainder = quotient + part, remainder - part * divisor
         estimate = as_float(remainder)
-    last = wide(remainder >= divisor) - wide(remainder < 0)
+    last = wide(remainder > divisor - 1) - wide(remainder < 0)
     return quotient + last, remainder - last * divisor

@@ -92,8 +92,7 @@ def _stock_resize(y: tf.Tensor, size: list[Any], attrs: Arguments) -> tf.Tensor:
     stock = v1.resize_nearest_neighbor if attrs.get("method") == "nearest" else v1.resize_bilinear
     is_channels_first = attrs.get("data_format") == "NCHW"
     y = tf.transpose(y, [0, 2, 3, 1]) if is_channels_first else y
-    # The maximum changes nothing. It ends ONNX's inference of values, which miscounts these.
-    pair = size if are_known(*size) else tf.maximum(tf.cast(tf.stack(size), tf.int32), 1)
+    pair = size if are_known(*size) else tf.cast(tf.stack(size), tf.int32)
     y = stock(y, pair, corners, None, attrs.get("half_pixel_centers", not corners))
     return tf.transpose(y, [0, 3, 1, 2]) if is_channels_first else y
 
