@@ -80,6 +80,7 @@ def long_axes():
     return [
         Call("nearest", lambda x, n: dp.resize(x, [1, n], "nearest"), (row,), (1001,)),
         Call("bilinear", lambda x, n: dp.resize1d(x, n), (row,), (1001,)),
+        Call("scale", lambda x: dp.resize1d(x, method="nearest", scale=0.3), (row,)),
         Call("crop", dp.crop_and_resize, (row,), ([[0, 0.7, 1, 1]], [0], [1, 99])),
         Call("roi_align", dp.roi_align, (row,), (end, [0], [1, 3])),
         Call("mean", dp.adaptive_avg_pool, (np.ones((1, length, 2), np.float32),), (1,)),
@@ -131,7 +132,10 @@ class RuntimeTest(parameterized.TestCase):
         # A shape needs a known length.
         assert_exports(runtime, calls if form.sizes else calls[:-1], form)
 
-    @parameterized.named_parameters(each_export())
+    # With known sizes, a converter takes minutes to fold tables of this length.
+    @parameterized.named_parameters(
+        case for case in each_export() if case[1] == "tensorflow" or not case[2].sizes
+    )
     def test_long_axes(self, runtime, form):
         assert_exports(runtime, long_axes(), form)
 

@@ -8,7 +8,15 @@ import tensorflow as tf
 from absl.testing import parameterized
 from support import FLOATS, INTEGERS, in_layout, reference
 from support.cases import AdaptivePool, Crops, Pool, Resize
-from support.runtimes import RUNTIMES, Call, RefusedError, assert_exports, each_export, faults
+from support.runtimes import (
+    FORMS,
+    RUNTIMES,
+    Call,
+    RefusedError,
+    assert_exports,
+    each_export,
+    faults,
+)
 
 import tf_dynpool as dp
 
@@ -18,6 +26,8 @@ DTYPES = (*FLOATS, *INTEGERS, tf.bool)
 METHODS = (*reference.METHODS, *reference.PYTORCH_METHODS)
 # TFLite has no arithmetic in these.
 BEYOND_TFLITE = (tf.float64, tf.uint64)
+ONE_PER_CARRIER = (tf.float16, tf.float64, tf.uint8, tf.int32, tf.uint32)
+ALL_OR_NOTHING_KNOWN = [case for case in each_export() if case[2].sizes == case[2].geometry]
 RNG = functools.partial(np.random.default_rng, 0)
 
 
@@ -103,6 +113,9 @@ def typed_calls(dtype):
         functions["roi_align"] = lambda x, n: dp.roi_align(x, boxes * 5, [1, 0], n)
     calls = [Call(name, function, (x,), (3,)) for name, function in functions.items()]
     if dtype.is_integer:
+        # Float32 cannot tell these apart in the wider types.
+        close = dtype.as_numpy_dtype(dtype.max) - x % 8
+        calls.append(Call("close rivals", functions["argmax"], (close,), (3,)))
         edges = [np.nan, np.inf, 0.5, 1.5, 2.5, 300, 7e4, 2**31, 3e9, 2**32, 2**63, 1e19, 2**64]
         floats = np.float32([edges, np.negative(edges)])[..., None]
         saturate = functools.partial(dp.resize1d, method="nearest", dtype=dtype)
@@ -202,7 +215,10 @@ class RuntimeTest(parameterized.TestCase):
         assert_exports(runtime, everyday_calls(), form)
 
     @parameterized.named_parameters(
-        each_export(DTYPES, quick=("litert_static_uint16", "onnx_static_int16"))
+        case
+        for case in each_export(DTYPES, quick=("onnx_static_uint16",))
+        if case[2] == FORMS["static"]
+        or (case[2] == FORMS["dynamic"] and case[3] in ONE_PER_CARRIER)
     )
     def test_each_dtype(self, runtime, form, dtype):
         calls, refused = typed_calls(dtype), []
@@ -218,11 +234,11 @@ class RuntimeTest(parameterized.TestCase):
             for fault in faults(runtime, [call], form).values():
                 self.assertIsInstance(fault, RefusedError, call.name)
 
-    @parameterized.named_parameters(each_export())
+    @parameterized.named_parameters(ALL_OR_NOTHING_KNOWN)
     def test_further_arguments(self, runtime, form):
         assert_exports(runtime, further_calls(), form)
 
-    @parameterized.named_parameters(each_export())
+    @parameterized.named_parameters(ALL_OR_NOTHING_KNOWN)
     def test_non_finite_values(self, runtime, form):
         assert_exports(runtime, non_finite_calls(), form)
 

@@ -38,7 +38,7 @@ def carried(x: Any, dtype: tf.DType) -> tf.Tensor:
 
 
 def _nearest(x: float, dtype: tf.DType) -> int:
-    return 0 if x != x else int(round(min(max(x, dtype.min), dtype.max)))
+    return 0 if x != x else round(min(max(x, int(dtype.min)), int(dtype.max)))
 
 
 def _wrap(whole: int) -> int:
@@ -62,7 +62,7 @@ def _saturate_floats(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
         highest = np.nextafter(highest, x.dtype.as_numpy_dtype(0))
     within = clip(x, float(dtype.min), highest)
     if dtype == tf.uint64:
-        within -= tf.cast(within >= 2.0**63, x.dtype) * 2.0**64
+        within -= tf.cast(~(within < 2.0**63), x.dtype) * 2.0**64
     # The highest integer is no float, so the rest of the way there is added afterwards.
     rest = tf.cast(x > highest, carrier(dtype)) * (int(dtype.max) - int(highest))
     return tf.cast(within, carrier(dtype)) + rest

@@ -17,6 +17,7 @@ from tf_dynpool._stock.integers import (
     entries,
     extents,
     largest,
+    less,
     maximum,
     minimum,
     upper_bound,
@@ -40,7 +41,7 @@ class _Samples(NamedTuple):
     summation: Summation
 
     def taps(self, dtype: tf.DType, origin: int) -> list[tuple[tf.Tensor, tf.Tensor]]:
-        """The two pixels of each, counted from `origin`, and their weights. One of no weight is 0."""
+        """The two pixels of each, counted from `origin` or 0 if unread, and their weights."""
         # As in stock, a sample that lies on a pixel gives its box no gradient.
         fractions = tf.cast(self.fractions, dtype) * tf.cast(self.fractions > 0, dtype)
         weights = [share * tf.cast(self.weights, dtype) for share in (1 - fractions, fractions)]
@@ -78,8 +79,9 @@ def _place_crop(lo: tf.Tensor, hi: tf.Tensor, extent: Any, size: Any, given: Arg
     step = clip(divide((hi - lo) * last, tf.maximum(gaps, 1)), -highest, highest)
     # A huge box can make a position NaN.
     positions = replace_nan(start * last + as_float(_outputs(size)) * step, -1)
-    is_within = (tf.minimum(lo, hi) >= 0) & (tf.maximum(lo, hi) <= 1)
-    is_inside = is_within | ((positions >= 0) & (positions <= last))
+    # Rounding may take the last sample of a box within the image just outside it.
+    leaves_image = (tf.minimum(lo, hi) < 0) | (tf.maximum(lo, hi) > 1)
+    is_inside = ~(leaves_image & ((positions < 0) | (positions > last)))
     positions = clip(positions, 0, last)
     positions = round_half_up(positions) if given["method"] == "nearest" else positions
     below = tf.floor(positions)
@@ -130,8 +132,8 @@ def _place_bins(lo: tf.Tensor, hi: tf.Tensor, extent: Any, size: Any, given: Arg
     rest = as_float(rest) + as_float(odd) * (length - tf.floor(length))
     beyond = divide(rest + as_float(parts) * (lo - tf.floor(lo)), as_float(parts))
     below, fractions = whole_lo + whole + wide(tf.floor(beyond)), beyond - tf.floor(beyond)
-    is_inside = (numbers < count) & (below >= -1) & (below + wide(fractions > 0) <= extent)
-    fractions *= as_float((below >= 0) & (below < extent - 1))
+    is_inside = less(numbers, count) & (below > -2) & less(below + wide(fractions > 0), extent + 1)
+    fractions *= as_float((below > -1) & less(below, extent - 1))
     return _Samples(clamp(below, extent - 1), fractions, as_float(is_inside) * weight, summation)
 
 

@@ -25,7 +25,7 @@ def ceil(x: tf.Tensor) -> tf.Tensor:
 
 def round_half_up(x: tf.Tensor) -> tf.Tensor:
     below = tf.floor(x)
-    return below + tf.cast(x - below >= 0.5, x.dtype)
+    return below + tf.cast(~(x - below < 0.5), x.dtype)
 
 
 def clip(x: tf.Tensor, low: Any, high: Any) -> tf.Tensor:

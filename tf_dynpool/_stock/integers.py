@@ -3,8 +3,9 @@
 TFLite cannot divide int64, and ONNX rounds a negative quotient towards zero. So tensors are
 divided with the functions here, and `%` is only for numbers that are not negative.
 
-Sizes are compared with `<` and `>` only. ONNX Runtime infers no shape through `<=` and `>=`, and
-refuses to load a resize whose size has none.
+They are compared with `less`, unless one side is small. tf2onnx casts both sides of `<` and `>` to
+float32. ONNX Runtime infers no shape through `<=` and `>=`, and refuses to load a resize whose size
+has none, so the export avoids those two for floats as well.
 """
 
 from typing import Any
@@ -75,6 +76,10 @@ def maximum(a: Any, b: Any) -> Any:
     return max(a, b) if are_known(a, b) else tf.maximum(wide(a), wide(b))
 
 
+def less(a: Any, b: Any) -> tf.Tensor:
+    return tf.not_equal(wide(minimum(a, b)), wide(b))
+
+
 def largest(counts: tf.Tensor) -> tf.Tensor:
     """The largest entry, but at least 1, also if there is none."""
     return tf.reduce_max(tf.concat([tf.reshape(counts, [-1]), tf.ones([1], tf.int64)], 0))
@@ -95,7 +100,7 @@ def floor_div(dividend: Any, divisor: Any, most: int = LONGEST_SPAN) -> Any:
         return divide_product(dividend, 1, divisor, most)[0]
     narrow = tf.cast(dividend, tf.int32) // tf.cast(minimum(divisor, LONGEST_AXIS), tf.int32)
     if most == LONGEST_AXIS and upper_bound(divisor, LONGEST_SPAN) > LONGEST_AXIS:
-        return wide(narrow) * wide(wide(divisor) < LONGEST_AXIS + 1)
+        return wide(narrow) * wide(less(divisor, LONGEST_AXIS + 1))
     return wide(narrow)
 
 
@@ -120,5 +125,5 @@ def divide_product(a: Any, b: Any, divisor: Any, most: int) -> tuple[Any, Any]:
         part = wide(tf.floor(estimate / approximate_divisor))
         quotient, remainder = quotient + part, remainder - part * divisor
         estimate = as_float(remainder)
-    last = wide(remainder > divisor - 1) - wide(remainder < 0)
+    last = wide(less(divisor - 1, remainder)) - wide(remainder < 0)
     return quotient + last, remainder - last * divisor

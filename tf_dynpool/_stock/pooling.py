@@ -116,7 +116,7 @@ def _stock_pool(is_max: bool, y: tf.Tensor, axes: list[Windows], attrs: Argument
     y = tf.transpose(y, [0, *range(2, rank), 1]) if is_channels_first else y
     # A large window is pooled one axis at a time, which is faster and drifts less.
     is_large = math.prod(windows.ksize for windows in axes) > LONGEST_PLAIN_SUM
-    for together in [[windows] for windows in axes] if is_large else [axes]:
+    for together in [[windows] for windows in reversed(axes)] if is_large else [axes]:
         numbers = [windows.axis.number for windows in together]
         pairs = [(w.ksize, w.stride) if w.axis.number in numbers else (1, 1) for w in axes]
         pool = tf.nn.max_pool if is_max else tf.nn.avg_pool
@@ -157,7 +157,7 @@ def _argmax(y: tf.Tensor, dtype: tf.DType, placed: list[Taps], attrs: Arguments)
         rivals = axis.take_or(y, positions, is_tap, _range_of(dtype)[0])
         y = tf.reduce_max(rivals, axis.number + 1)
         offsets = tf.where(is_tap, positions * steps[axis.number], wide(_LOSER))
-        is_less = rivals < tf.expand_dims(y, axis.number + 1)
+        is_less = tf.not_equal(rivals, tf.expand_dims(y, axis.number + 1))
         candidates = wide(is_less) * _LOSER + axis.spread(offsets)
         if indices is not None:
             candidates += axis.take(indices, positions * wide(is_tap))

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_dynpool._stock import sizes
 from tf_dynpool._stock.carriers import carried
-from tf_dynpool._stock.integers import are_known, clamp, count_to, extents
+from tf_dynpool._stock.integers import are_known, clamp, count_to, extents, less
 from tf_dynpool._stock.samples import SampledAxis
 from tf_dynpool._stock.taps import Axis
 from tf_dynpool._stock.windows import spatial_axes
@@ -77,7 +77,7 @@ def _suits_a_stock_resize(inputs: list[Any], size: list[Any], attrs: Arguments) 
         if not are_known(extent, count):
             return method == "bilinear"
         # tf2onnx passes a factor in place of the size, which must not come out a pixel short.
-        if int(np.float32(count / extent) * np.float32(extent)) != count:
+        if float(np.float32(count / extent)) * extent < count:
             return False
         # Each runtime breaks a tie between two pixels in its own way. These samples have none.
         is_repetition = count % extent == 0 and not attrs.get("align_corners")
@@ -118,5 +118,5 @@ def _resize_with_pad(
     outputs = [clamp(own, count - 1) for own, count in zip(numbers, size, strict=True)]
     y = _resize(x, axes, inputs, size, None, attrs, outputs)
     for axis, own, count, before in zip(axes, numbers, size, margins, strict=True):
-        y = axis.take_or(y, own - before, (own >= before) & (own < before + count), filler)
+        y = axis.take_or(y, own - before, less(before - 1, own) & less(own, before + count), filler)
     return y

@@ -7,7 +7,15 @@ from typing import Any
 import tensorflow as tf
 
 from tf_dynpool._stock.floats import LONGEST_PLAIN_SUM, ceil, divide, round_half_up
-from tf_dynpool._stock.integers import LONGEST_AXIS, as_float, clamp, maximum, upper_bound, wide
+from tf_dynpool._stock.integers import (
+    LONGEST_AXIS,
+    as_float,
+    clamp,
+    less,
+    maximum,
+    upper_bound,
+    wide,
+)
 from tf_dynpool._stock.taps import Axis, Taps, per_tap
 
 Filter = Callable[[tf.Tensor], tf.Tensor]
@@ -28,7 +36,7 @@ def _lanczos(radius: int) -> Filter:
     def weight(x: tf.Tensor) -> tf.Tensor:
         angle = math.pi * tf.maximum(x, 1e-3)
         sincs = radius * tf.sin(angle) * tf.sin(angle / radius) / (angle * angle)
-        return tf.where(x <= 1e-3, tf.ones_like(x), sincs * tf.cast(x <= radius, x.dtype))
+        return tf.where(x > 1e-3, sincs * tf.cast(x < radius, x.dtype), tf.ones_like(x))
 
     return weight
 
@@ -107,7 +115,7 @@ class SampledAxis:
 
         def overlap(inputs: tf.Tensor) -> tf.Tensor:
             cell, stop = as_float(inputs, self.real), per_tap(end)
-            stop = tf.where(inputs >= self._last_per_tap(), stop, tf.minimum(stop, cell + 1))
+            stop = tf.where(less(inputs, self._last_per_tap()), tf.minimum(stop, cell + 1), stop)
             return tf.maximum(stop - tf.maximum(per_tap(begin), cell), 1e-30)
 
         return self._taps(x, tf.floor(begin), ceil(end) - 1, LONGEST_AXIS).total(x, overlap)

@@ -11,6 +11,7 @@ from tf_dynpool._stock.integers import (
     as_float,
     divide_product,
     entries,
+    less,
     maximum,
     minimum,
     wide,
@@ -68,13 +69,13 @@ def _scaled(extent: Any, factor: Any) -> Any:
     carry, low = divide_product(extent, low, _BASE, LONGEST_AXIS)
     product = extent * (whole * _BASE + high) + carry
     below, high = divide_product(product, 1, _BASE, LONGEST_AXIS)
-    is_close = (_BASE - high) * 2**23 < product + 1
+    is_close = less((_BASE - high) * 2**23, product + 1)
     # The op's product is a float64, which takes what is within half its spacing for a tie.
     powers = tf.constant([2**exponent for exponent in range(31)], tf.int64)
-    tie = tf.reduce_max(powers * wide(powers < below + 1)) * (_BASE**2 // 2**53)
+    tie = tf.reduce_max(powers * wide(less(powers, below + 1))) * (_BASE**2 // 2**53)
     past_half = high * _BASE + low - _BASE**2 // 2
     is_odd = below % 2
-    rounds_up = past_half + is_odd * (2 * tie + 1) > tie
+    rounds_up = less(tie, past_half + is_odd * (2 * tie + 1))
     return maximum(below + wide(is_close & rounds_up), 1)
 
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from tf_dynpool._stock.carriers import convert as convert
 from tf_dynpool._stock.floats import Summation
-from tf_dynpool._stock.integers import count_to, extents, largest, wide
+from tf_dynpool._stock.integers import count_to, extents, largest, less, wide
 
 
 class Axis(NamedTuple):
@@ -61,7 +61,7 @@ class Taps(NamedTuple):
     def positions(self, room: Any = None) -> tuple[tf.Tensor, tf.Tensor]:
         """With an axis of taps that has `room` for all, and whether each is one."""
         taps = count_to(largest(self.count) if room is None else room)
-        return per_tap(self.first) + taps * self.step, taps < per_tap(self.count)
+        return per_tap(self.first) + taps * self.step, less(taps, per_tap(self.count))
 
     def gather(self, x: tf.Tensor, filler: Any) -> tf.Tensor:
         """Adds an axis of taps after `axis`, with `filler` for those that are missing."""
@@ -78,6 +78,6 @@ class Taps(NamedTuple):
             weights = weight_of(positions) * tf.cast(is_tap, x.dtype)
             sums = per_tap(summation.total(weights, weights.shape.rank - 1))
             # Weights that are all zero stay so.
-            weights /= sums + tf.cast(tf.abs(sums) <= 1e-35, x.dtype)
+            weights /= sums + tf.cast(tf.abs(sums) < 1e-35, x.dtype)
             terms *= self.axis.spread(weights)
         return summation.total(terms, self.axis.number + 1)
