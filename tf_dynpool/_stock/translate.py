@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_dynpool._ops import nodes, scopes, tensors
 from tf_dynpool._ops.table import OUTPUT_SHAPE, Op
 from tf_dynpool._stock import crops, pooling, resizing, windows
-from tf_dynpool._stock.integers import extents, wide
+from tf_dynpool._stock.integers import are_known, count_to, extents, wide
 
 Arguments = Mapping[str, Any]
 
@@ -79,5 +79,7 @@ def _box(geometry: Arguments, images: Any) -> list[tf.Tensor] | None:
 
 def _columns(table: tf.Tensor, images: Any, count: int) -> list[tf.Tensor]:
     """Of a table with a row per image, each as `[batch, 1]`."""
-    rows = tf.reshape(table, [images, count])
+    rows = tf.reshape(table, [-1, count])
+    # As with the op, the number of images is static only if the input's is.
+    rows = rows if are_known(images) else tf.gather(rows, count_to(images))
     return [rows[:, i : i + 1] for i in range(count)]
