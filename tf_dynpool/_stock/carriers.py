@@ -32,7 +32,7 @@ def carried(x: Any, dtype: tf.DType) -> tf.Tensor:
         return tf.constant(x if dtype.is_floating else _wrap(_nearest(x, dtype)), carrier(dtype))
     if dtype.is_floating or x.dtype == dtype:
         return tf.cast(x, carrier(dtype))
-    x = _before_widening(x)
+    x = _before_widening(x, dtype)
     saturate = _saturate_floats if x.dtype.is_floating else _saturate_integers
     return tf.cast(saturate(x, dtype), carrier(dtype))
 
@@ -45,11 +45,13 @@ def _wrap(whole: int) -> int:
     return whole - 2**64 if whole >= 2**63 else whole
 
 
-def _before_widening(x: tf.Tensor) -> tf.Tensor:
+def _before_widening(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     """A `fill_value` arrives cast to float64, in which TFLite cannot compute."""
     if tf.is_symbolic_tensor(x) and x.dtype == tf.float64 and x.op.type == "Cast":
         (source,) = x.op.inputs
-        return source if source.dtype.size <= 4 and source.dtype != tf.bool else x
+        # Only from one 64-bit integer to another would the cast's rounding show.
+        if source.dtype != tf.bool and min(source.dtype.size, dtype.size) <= 4:
+            return source
     return x
 
 

@@ -118,7 +118,7 @@ def divide_product(a: Any, b: Any, divisor: Any, most: int) -> tuple[Any, Any]:
     be up to 2^83, since what wraps around in int64 cancels in the remainder.
     """
     if are_known(a, b, divisor):
-        return divmod(a * b, divisor)
+        return a * b // divisor, a * b % divisor
     quotient, remainder = 0, wide(a) * b
     estimate, approximate_divisor = as_float(a) * as_float(b), as_float(divisor)
     for _ in range(0, most.bit_length(), _BITS_OF_AN_ESTIMATE):

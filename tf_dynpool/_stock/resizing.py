@@ -69,7 +69,7 @@ def _resize(
 
 
 def _suits_a_stock_resize(inputs: list[Any], size: list[Any], attrs: Arguments) -> bool:
-    method = attrs.get("method", "bilinear")
+    method: str = attrs.get("method", "bilinear")
 
     def suits(extent: Any, count: Any) -> bool:
         if any(are_known(n) and n > _LONGEST_STOCK_AXIS for n in (extent, count)):
