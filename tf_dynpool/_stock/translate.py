@@ -47,7 +47,7 @@ def _resize(
 ) -> tf.Tensor:
     """Joins the batch axes into one."""
     if images.shape.rank is None:
-        raise ValueError("Inside stock_ops(), `images` needs a known rank. Use tf.ensure_shape.")
+        raise ValueError("Inside stock_ops(), `images` needs a known rank. Use its set_shape.")
     spatial, shape = windows.spatial_axes(attrs), extents(images)
     batch, image = shape[: -len(spatial) - 1], shape[-len(spatial) - 1 :]
     count = math.prod(batch)
