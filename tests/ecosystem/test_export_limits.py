@@ -80,6 +80,8 @@ def long_axes():
     return [
         Call("nearest", lambda x, n: dp.resize(x, [1, n], "nearest"), (row,), (1001,)),
         Call("bilinear", lambda x, n: dp.resize1d(x, n), (row,), (1001,)),
+        Call("bicubic", lambda x, n: dp.resize1d(x, n, "bicubic"), (row,), (1001,)),
+        Call("sharp", lambda x, n: dp.resize1d(x, n, "pytorch_bicubic"), (row,), (1001,)),
         Call("scale", lambda x: dp.resize1d(x, method="nearest", scale=0.3), (row,)),
         Call("crop", dp.crop_and_resize, (row,), ([[0, 0.7, 1, 1]], [0], [1, 99])),
         Call("roi_align", dp.roi_align, (row,), (end, [0], [1, 3])),

@@ -190,3 +190,15 @@ class ResizeTest(parameterized.TestCase):
         stock, flat = (tf.image.resize(images, [2, 21_001], method) for images in (x, x**0))
         # Stock's area weights do not quite add up to 1.
         np.testing.assert_allclose(resize(x), stock / flat if method == "area" else stock, 0, 1e-5)
+
+    @parameterized.product(
+        mode=("eager", "portable"),
+        method=("bicubic", "pytorch_bicubic", "lanczos3", "gaussian", "mitchellcubic"),
+    )
+    def test_axes_on_which_float32_holds_no_half_pixels(self, mode, method):
+        """A slow ramp keeps its value, wherever rounding puts the samples."""
+        length, count = 2**25 + 100, 1001
+        ramp = tf.linspace([[1.0]], [[2.0]], length, axis=1)
+        resize = in_mode(mode, lambda x: dp.resize1d(x, count, method))
+        expected = 1 + (np.arange(count) + 0.5) / count
+        np.testing.assert_allclose(resize(ramp)[0, :, 0], expected, 0, 1e-5)

@@ -13,6 +13,7 @@ from tf_dynpool._stock.integers import (
     clamp,
     less,
     maximum,
+    minimum,
     upper_bound,
     wide,
 )
@@ -130,9 +131,11 @@ class SampledAxis:
             first, last = ceil(first), tf.floor(last)
         else:
             first, last = tf.floor(first) + 1, ceil(last) - 1
+        whole = tf.floor(centres)
 
         def weight_of(inputs: tf.Tensor) -> tf.Tensor:
-            distance = as_float(inputs, self.real) + 0.5 - per_tap(centres)
+            pixels = inputs - per_tap(minimum(whole, self.last + 1))
+            distance = as_float(pixels, self.real) + 0.5 - per_tap(centres - whole)
             return weight(tf.abs(distance * per_tap(1 / stretch)))
 
         most = LONGEST_AXIS if self.antialias else LONGEST_PLAIN_SUM

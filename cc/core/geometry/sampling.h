@@ -111,7 +111,10 @@ class SamplingAxis {
       case Kind::kSharpCubic: return SharpCubic(output, input);
       case Kind::kFilter: break;
     }
-    const Real distance = Cast<Float>(input) + Real(0.5) - Scaled(output);
+    // Whole pixels are subtracted as integers, since a float32 from 2^23 on holds no halves.
+    const Real whole = Floor(Scaled(output));
+    const Int pixels = input - Min(Cast<int64_t>(whole), last_ + 1);
+    const Real distance = Cast<Float>(pixels) + Real(0.5) - (Scaled(output) - whole);
     return Filter(method_, Abs(RoundedProduct(distance, 1 / stretch_)));
   }
 
@@ -155,11 +158,12 @@ class SamplingAxis {
 
   // Taps beyond the border repeat the border's pixel.
   DYNPOOL_HD Real SharpCubic(Int output, Int input) const {
+    const Real whole = Floor(Center(output)), fraction = Center(output) - whole;
     Real weight = 0;
     for (int tap = -1; tap <= 2; ++tap) {
-      const Real position = Floor(Center(output)) + Real(tap);
-      const Real part = KeysCubic(Abs(position - Center(output)), Real(-0.75));
-      weight = weight + Select(Position(position) == input, part, 0);
+      // From 2^24 on, taps may round to one position. Their weights must still be their own.
+      const Real part = KeysCubic(Abs(Real(tap) - fraction), Real(-0.75));
+      weight = weight + Select(Position(whole + Real(tap)) == input, part, 0);
     }
     return weight;
   }

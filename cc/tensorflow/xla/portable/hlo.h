@@ -4,6 +4,7 @@
 // does not vary along, so that any two broadcast together.
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <limits>
 #include <vector>
@@ -102,9 +103,11 @@ class Hlo : public Array {
     return Hlo(SelectOp(condition, if_true, if_false));
   }
 
-  // The maximum changes no finite value, but keeps XLA from fusing a later addition.
+  // The clamp keeps XLA from fusing a later addition. It needs both ends, since LLVM drops one
+  // where it knows the product's sign. They differ, so that opposite overflows do not cancel.
   friend Hlo RoundedProduct(const Hlo& a, const Hlo& b) {
-    return Max(a * b, std::numeric_limits<T>::lowest());
+    constexpr T largest = std::numeric_limits<T>::max();
+    return Min(Max(a * b, -largest), std::nextafter(largest, T(0)));
   }
 
   friend Hlo Agreed(const Hlo& a, const Hlo&) { return a; }
