@@ -71,7 +71,7 @@ class _AdaptivePooling1D(_AdaptivePooling):
 
     def _lengths(self, inputs: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
         steps = tensors.extents(inputs)[2 if self.data_format == "channels_first" else 1]
-        mask = tf.ensure_shape(mask, [inputs.shape[0], None])
+        mask.set_shape([inputs.shape[0], None])
         own = tensors.extents(mask)[1]
         mask = require(mask, own == steps, "`mask` has {} steps, but `inputs` have {}.", own, steps)
         lengths = tf.reduce_sum(tf.cast(mask, tf.int32), 1, keepdims=True)

@@ -15,6 +15,8 @@ class Pixels(NamedTuple):
     values: tf.Tensor
     # For a batch that was ragged, the `[height, width]` of each example.
     valid_size: tf.Tensor | None = None
+    # Whether they came with a rank that is known while tracing.
+    had_rank: bool = True
 
     @property
     def batch(self) -> Any:
@@ -86,4 +88,5 @@ def _of_unknown_rank(x: tf.Tensor, is_batch: Any, ends_in_channels: Any) -> tupl
     def restore(moved: tf.Tensor) -> tf.Tensor:
         return tf.reshape(moved, tf.concat([before, tf.shape(moved)[2:4], after], 0))
 
-    return Pixels(tf.reshape(x, [batch, frames, *size, tf.reduce_prod(after)])), restore
+    values = tf.reshape(x, [batch, frames, *size, tf.reduce_prod(after)])
+    return Pixels(values, had_rank=False), restore

@@ -22,7 +22,8 @@ class RandomResize(RandomLayer):
     It takes images, or a dict of `images` and their masks, boxes and keypoints, which all move
     together. A call augments unless `training` is False, or is left out inside a model that has
     trainable weights. A call's `seed`, a pair of integers, alone decides its draw. See
-    docs/keras.md. Under `jit_compile=True` one compilation serves all sizes.
+    docs/keras.md. Under `jit_compile=True` one compilation serves all sizes, and the images need
+    a known rank.
 
     Args:
       sizes: Integers, for squares, or `(height, width)` pairs. Each is as likely as any other.
@@ -57,7 +58,9 @@ class RandomResize(RandomLayer):
         if seed is None:
             return None
         size = self._size_at(random_integers([], len(self.sizes), seed))
-        return Stretch(images, size, self.size_bound, align_corners=self.align_corners)
+        # A result of unknown rank cannot have a bound.
+        bound = self.size_bound if images.had_rank else None
+        return Stretch(images, size, bound, align_corners=self.align_corners)
 
     def _size_at(self, index: tf.Tensor) -> list[Any]:
         # An axis that is the same in all sizes stays static.
