@@ -182,6 +182,12 @@ def is_dataset_function(graph: tf.Graph) -> bool:
     return bool(graph.name.startswith("Dataset_"))
 
 
+def is_dataset_function_of(graph: tf.Graph, function: object) -> bool:
+    """Whether tf.data is tracing an instance of that class, with no function around it."""
+    name = getattr(graph, "name", "")
+    return name.startswith("Dataset_") and name.endswith(f".{type(function).__name__}")
+
+
 def role_of_branch(graph: tf.Graph) -> str:
     """The name of a branch or a loop's body, without the parts that change when it is copied."""
     return re.sub(r"__inference_|_rewritten|_\d+", "", graph.name)

@@ -52,3 +52,13 @@ class MaskTest(parameterized.TestCase):
             pool(TOKENS[:, ::-1] > 0)
         with self.assertRaisesRegex(errors, "`mask` has 4 steps, but `inputs` have 6"):
             pool(TOKENS[:, :4] > 0)
+
+    def test_the_mask_outlives_a_cast_to_the_layers_dtype(self):
+        embed = keras.layers.Embedding(3, 1, mask_zero=True, weights=np.float32([[0], [4], [6]]))
+        pool = dp.layers.AdaptiveAveragePooling1D(1, dtype="mixed_bfloat16")
+        tokens = tf.constant([[1, 2, 0, 0]])
+        model = keras.Sequential([keras.Input([None], dtype="int32"), embed, pool])
+        self.assertEqual(model.output_shape, (None, 1, 1))
+        self.assertEqual(model.outputs[0].dtype, "bfloat16")
+        for pooled in (pool(embed(tokens)), model(tokens)):
+            self.assertEqual((float(pooled[0, 0, 0]), pooled.dtype), (5, tf.bfloat16))

@@ -69,13 +69,17 @@ class MaskTest(parameterized.TestCase):
         boxes = with_boxes(ONES, tf.constant([[[1.001, 1, 2, 2]]] * 2), tf.ones([2, 1], tf.int32))
         masks = {"images": ONES, "segmentation_masks": ONES * 257}
         for data in (boxes, masks):
-            with self.assertRaisesRegex(
-                ValueError, "arrive as bfloat16.*Use keras.layers.Pipeline"
-            ):
-                keras.Sequential([layer])(data)
+            nested = keras.Sequential([keras.Sequential([layer])])
+            nested.autocast = False
+            after_keras = keras.layers.Pipeline([keras.layers.RandomBrightness(0.0, **XYXY), layer])
+            for model in (keras.Sequential([layer]), nested, after_keras):
+                with self.assertRaisesRegex(ValueError, 'arrive as bfloat16.*dtype="float32"'):
+                    model(data)
             as_given = keras.Sequential([layer])
             as_given.autocast = False
-            for model in (keras.layers.Pipeline([layer]), as_given):
+            in_float32 = keras.Sequential([layer])
+            in_float32.dtype_policy = "float32"
+            for model in (keras.layers.Pipeline([layer]), as_given, in_float32):
                 tf.nest.map_structure(np.testing.assert_array_equal, model(data), data)
         moved = keras.Sequential([layer])({"images": ONES, "segmentation_masks": ONES * 255})
         np.testing.assert_array_equal(moved["segmentation_masks"], ONES * 255)
@@ -267,3 +271,37 @@ class InputTest(parameterized.TestCase):
     def test_an_unknown_box_format(self):
         with self.assertRaisesRegex(ValueError, "`bounding_box_format` is 'coco'.*xywh"):
             dp.layers.Resizing(4, 4, bounding_box_format="coco")(with_boxes(ONES[0], [], []))
+
+
+class MistakenLayoutTest(parameterized.TestCase):
+    IMAGES = tf.ones([2, 12, 16, 3])
+
+    @parameterized.parameters(dp.layers.Resizing, dp.layers.RandomResizedCrop)
+    def test_a_pair_is_neither_a_batch_nor_two_arguments(self, kind):
+        layer = kind(8, 8)
+        with self.assertRaisesRegex(TypeError, "got a tuple"):
+            layer((self.IMAGES[0], self.IMAGES[1]))
+        pairs = tf.data.Dataset.from_tensors((self.IMAGES, [3, 5]))
+        with self.assertRaisesRegex(TypeError, "got a tuple"):
+            pairs.map(layer)
+
+    def test_a_function_may_pass_a_size_on_in_tf_data(self):
+        layer, pairs = dp.layers.Resizing(8, 8), tf.data.Dataset.from_tensors((ONES, [3, 5]))
+        resized = pairs.map(lambda x, size: layer(x, size)).get_single_element()
+        self.assertEqual(resized.shape, [2, 3, 5, 3])
+
+    def test_images_with_different_channels(self):
+        with self.assertRaisesRegex(ValueError, "same channels.*from 1 to 3"):
+            dp.layers.Resizing(8, 8)([self.IMAGES[0], self.IMAGES[0, ..., :1]])
+
+    def test_masks_whose_last_axis_must_come_before_the_height(self):
+        masks, planes = tf.ones([2, 12, 16, 5]), tf.ones([2, 3, 12, 16])
+        with self.assertRaisesRegex(ValueError, "`instance_masks` must end in a height and a"):
+            dp.layers.Resizing(8, 8)({"images": self.IMAGES, "instance_masks": masks})
+        layer = dp.layers.Resizing(8, 8, data_format="channels_first")
+        with self.assertRaisesRegex(ValueError, "`segmentation_masks` must end in a height and a"):
+            layer({"images": planes, "segmentation_masks": masks})
+
+    def test_a_square_one_hot_mask_of_an_oblong_image(self):
+        data = {"images": tf.ones([1, 375, 500, 3]), "segmentation_masks": tf.ones([1, 64, 64, 80])}
+        self.assertEqual(dp.layers.Resizing(8, 8)(data)["segmentation_masks"].shape, [1, 8, 8, 80])

@@ -17,6 +17,9 @@ LIKE = tf.ones([2, 9, 7, 6], tf.int32)
 
 
 class ResizeLikeTest(parameterized.TestCase):
+    def test_takes_both_in_a_list(self):
+        assert_identical(dp.layers.ResizeLike()([X, LIKE]), dp.resize(X, [9, 7]))
+
     @parameterized.parameters("eager", "graph", "compiled")
     def test_gives_stocks_resize(self, mode):
         layer = dp.layers.ResizeLike("Lanczos3", True)

@@ -56,11 +56,18 @@ class _AdaptivePooling1D(_AdaptivePooling):
 
     spatial_rank = 1
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Keras's cast would drop the mask, so the layer casts its inputs itself.
+        self.casts_inputs: bool = self.autocast
+        self.autocast: bool = False
+
     # Keras passes the mask as `inputs_mask` if `output_size` is a tensor too.
     def call(
         self, inputs: Any, output_size: Any = None, mask: Any = None, inputs_mask: Any = None
     ) -> tf.Tensor:
         mask = inputs_mask if mask is None else mask
+        inputs = self.dtype_policy.convert_input(inputs, self.casts_inputs, self.compute_dtype)
         if mask is None:
             return super().call(inputs, output_size)
         lengths = self._lengths(inputs, tf.cast(mask, tf.bool))
@@ -83,7 +90,9 @@ class _AdaptivePooling1D(_AdaptivePooling):
         """Every bin of the result is real."""
 
     def compute_output_spec(self, inputs: Any, output_size: Any = None, **masks: Any) -> Any:
-        return super().compute_output_spec(inputs, output_size)
+        is_cast = self.casts_inputs and tf.as_dtype(inputs.dtype).is_floating
+        shape = super().compute_output_spec(inputs, output_size).shape
+        return keras.KerasTensor(shape, self.compute_dtype if is_cast else inputs.dtype)
 
 
 @exported

@@ -46,6 +46,7 @@ class GeometricLayer(ImageLayer):
     @calls.public
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
         """Keras refuses a dict that has both tensors and other things, such as lists or names."""
+        self._refuse_pairs(inputs, args)
         if not isinstance(inputs, Mapping):
             return super().__call__(_inputs.as_tensor("images", inputs), *args, **kwargs)
         if "images" not in inputs:
@@ -58,6 +59,17 @@ class GeometricLayer(ImageLayer):
         }
         others = {key: _from_numpy(value) for key, value in inputs.items()}
         return others | super().__call__(passed, *args, **kwargs)
+
+    def _refuse_pairs(self, inputs: Any, args: tuple[Any, ...]) -> None:
+        """`(image, mask)` could pass for a batch of two, and a label for the next argument."""
+        is_pair = isinstance(inputs, tuple) and any(hasattr(x, "shape") for x in inputs)
+        graph = tf.compat.v1.get_default_graph()
+        if is_pair or (args and _internals.is_dataset_function_of(graph, self)):
+            raise TypeError(
+                f"`{self.name}` takes images or a dict, but got a tuple. Pass masks and boxes in a "
+                'dict, as in {"images": x, "segmentation_masks": y}, and a batch as a list. To '
+                "pass labels on in tf.data, map `lambda x, y: (layer(x), y)`."
+            )
 
     def _read_target(self, key: str, value: Any) -> Any:
         if key != "bounding_boxes":
@@ -97,21 +109,24 @@ class GeometricLayer(ImageLayer):
         return data | moved if isinstance(inputs, dict) else moved["images"]
 
     def _unrounded(self, data: dict[str, Any]) -> dict[str, Any]:
-        """Refuses what a model around this layer may have rounded, by casting it to 16 bits."""
+        """Refuses what a model or a layer before this one may have rounded to 16 bits."""
         outermost: Any = self if _internals.missing["layers"] else _internals.outermost_layer(self)
-        dtype = tf.as_dtype(outermost.compute_dtype)
-        if not outermost.autocast or dtype not in _EXACT_INTEGERS:
-            return data
-        cause = (
-            f"arrive as {dtype.name}, since `{outermost.name}` casts all floats to that, which "
-            "rounds them. Use keras.layers.Pipeline in place of Sequential, or set its `autocast` "
-            "to False."
-        )
+        policies = self, outermost, keras.config.dtype_policy()
+        cast_to = {tf.as_dtype(policy.compute_dtype) for policy in policies} & {*_EXACT_INTEGERS}
+        # A Sequential within another model casts its inputs, and then casts them back.
+        on_the_way = _rounding_sequential(outermost, self)
         data = dict(data)
         for key, value in data.items():
             value = value["boxes"] if key == "bounding_boxes" else value
-            if key == "images" or key not in TARGETS or value.dtype != dtype:
+            if key == "images" or key not in TARGETS or not value.dtype.is_floating:
                 continue
+            if (dtype := value.dtype if value.dtype in cast_to else on_the_way) is None:
+                continue
+            cause = (
+                f"arrive as {dtype.name}, which rounds them. Under mixed precision, models and "
+                "Keras's own layers cast all floats to that. Give those before and around "
+                f'`{self.name}` dtype="float32", or set their `autocast` to False.'
+            )
             if not key.endswith("masks"):
                 raise ValueError(f"`{key}` {cause}")
             is_exact = tf.reduce_all(tf.abs(value) < _EXACT_INTEGERS[dtype])
@@ -148,6 +163,18 @@ class GeometricLayer(ImageLayer):
         # Without it, Keras's own layer can take the config.
         own = {"mask_fill_value": self.mask_fill_value} if self.mask_fill_value else {}
         return super().get_config() | own
+
+
+def _rounding_sequential(model: Any, layer: Any, dtype: tf.DType | None = None) -> tf.DType | None:
+    """The 16-bit type that a Sequential between `model` and `layer` casts to, if any."""
+    if model is layer:
+        return dtype
+    if isinstance(model, keras.Sequential) and model.autocast:
+        own = tf.as_dtype(model.compute_dtype)
+        dtype = own if own in _EXACT_INTEGERS else dtype
+    parts = model.layers if isinstance(model, keras.Model | keras.layers.Pipeline) else ()
+    found = (_rounding_sequential(part, layer, dtype) for part in parts)
+    return next((each for each in found if each is not None), None)
 
 
 def _from_numpy(value: Any) -> Any:

@@ -77,28 +77,46 @@ def check_leading_axes(
 
 
 def refuse_instance_masks(masks: tf.Tensor, image_size: Sequence[Any]) -> tf.Tensor:
-    """`[batch, n, h, w]` would pass for masks of n rows and w channels, at some resolution.
-
-    It is taken for instance masks if its last two axes match the images better than the two before.
-    """
-    shape = [*tensors.extents(masks)[-3:], *image_size]
-    is_known = not any(map(tf.is_tensor, shape))
-    first, second, third, height, width = (n if is_known else tf.cast(n, tf.float32) for n in shape)
-
-    def distortion(rows: Any, columns: Any) -> Any:
-        ratio = (rows * width + 1) / (columns * height + 1)
-        return ratio + 1 / ratio
-
-    ends_in_size = (second == height) & (third == width) & ((first != height) | (second != width))
-    # A smaller map's size is rounded, and up to four channels are usual at any size.
-    is_distorted = abs(first * width - second * height) > height + width
-    ends_in_ratio = (third > 4) & (distortion(second, third) < distortion(first, second))
-    is_right = (ends_in_size | (is_distorted & ends_in_ratio)) ^ True
+    """`[batch, n, h, w]` would pass for masks of n rows and w channels, at some resolution."""
+    first, second, third = shape = tensors.extents(masks)[-3:]
     message = (
         "`segmentation_masks` must end in a height, a width and channels, but end in [{}, {}, {}], "
         "which looks like [n, height, width]. Pass a mask for each object as `instance_masks`."
     )
-    return require(masks, is_right, message, *shape[:3])
+    is_wrong = _fits_better((second, third), (first, second), image_size)
+    return require(masks, is_wrong ^ True, message, *shape)
+
+
+def refuse_channels_last(name: str, masks: tf.Tensor, image_size: Sequence[Any]) -> tf.Tensor:
+    """The reverse, for masks that must end in their height and width, and have a channel added."""
+    first, second, third = shape = tensors.extents(masks)[-4:-1]
+    message = (
+        f"`{name}` must end in a height and a width, but end in [{{}}, {{}}, {{}}], which looks "
+        "like [height, width, n]. Move the last axis before the height."
+    )
+    # Any number of objects may happen to match the images' ratio, so only their very size counts.
+    height, width = image_size
+    is_wrong = (first == height) & (second == width) & ((second != height) | (third != width))
+    return require(masks, is_wrong ^ True, message, *shape)
+
+
+def _fits_better(rival: Sequence[Any], own: Sequence[Any], image_size: Sequence[Any]) -> Any:
+    """Whether `rival` has the images' size, or else a likely ratio, and `own` has not."""
+    sizes = [rival, own, image_size]
+    if any(map(tf.is_tensor, tf.nest.flatten(sizes))):
+        sizes = [[tf.cast(n, tf.float32) for n in size] for size in sizes]
+    rival, own, (height, width) = sizes
+
+    def is_same(rows: Any, columns: Any) -> Any:
+        return (rows == height) & (columns == width)
+
+    def is_likely(rows: Any, columns: Any) -> Any:
+        """A square, or the images' ratio. A smaller map's size is rounded."""
+        return (rows == columns) | (abs(rows * width - columns * height) <= height + width)
+
+    # Up to four channels are usual at any size.
+    by_ratio = (rival[1] > 4) & is_likely(*rival) & (is_likely(*own) ^ True)
+    return (is_same(*rival) & (is_same(*own) ^ True)) | by_ratio
 
 
 def coordinates(name: str, table: Any, is_batch: Any, widths: Sequence[int]) -> tf.Tensor:

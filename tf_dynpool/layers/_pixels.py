@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_dynpool._api import ragged
+from tf_dynpool._api.calls import require
 from tf_dynpool._ops import tensors
 
 
@@ -65,6 +66,8 @@ def as_pixels(x: Any, is_batch: Any, ends_in_channels: Any) -> tuple[Pixels, Res
         and is_batch is not False
         and not tf.is_tensor(ends_in_channels)
     ):
+        if ends_in_channels and x.ragged_rank == x.shape.rank - 1:
+            x = _with_equal_channels(x)
         x, valid_size = ragged.padded(x, x.shape.rank - 2 - ends_in_channels)
         pixels, restore = as_pixels(x, True, ends_in_channels)
         return pixels._replace(valid_size=tf.cast(valid_size, tf.int32)), restore
@@ -75,6 +78,13 @@ def as_pixels(x: Any, is_batch: Any, ends_in_channels: Any) -> tuple[Pixels, Res
     for axis in added:
         x = tf.expand_dims(x, axis)
     return Pixels(x), lambda moved: tf.squeeze(moved, added) if added else moved
+
+
+def _with_equal_channels(x: tf.RaggedTensor) -> tf.RaggedTensor:
+    counts = tf.cast(x.nested_row_lengths()[-1], tf.int32)
+    least, most = tf.reduce_min(counts), tf.reduce_max(counts)
+    message = "All examples of a batch must have the same channels, but they have from {} to {}."
+    return x.with_flat_values(require(x.flat_values, least >= most, message, least, most))
 
 
 def _of_unknown_rank(x: tf.Tensor, is_batch: Any, ends_in_channels: Any) -> tuple[Pixels, Restore]:

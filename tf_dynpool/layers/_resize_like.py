@@ -41,6 +41,11 @@ class ResizeLike(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
         self.data_format = read_data_format(data_format)
         self.built = True
 
+    def __call__(self, x: Any, *args: Any, **kwargs: Any) -> Any:
+        """It also takes `[x, like]`, as Keras's merging layers do."""
+        is_pair = isinstance(x, list | tuple) and len(x) == 2 and not args and "like" not in kwargs
+        return super().__call__(*(x if is_pair else (x, *args)), **kwargs)
+
     def call(self, x: Any, like: Any) -> tf.Tensor:
         x, like = read.number_tensor("x", x, or_bool=True), read.number_tensor("like", like, True)
         self._check_shapes(x.shape, like.shape)

@@ -44,6 +44,8 @@ def _segmentation_masks(masks: Any, scene: Scene, geometry: Geometry) -> tf.Tens
     values, images = pixels.values, scene.images.values
     if scene.is_channels_last and has_channels is not False:
         values = inputs.refuse_instance_masks(values, tensors.extents(images)[-3:-1])
+    if not scene.is_channels_last and has_channels is True:
+        values = inputs.refuse_channels_last(name, values, tensors.extents(images)[-3:-1])
     if scene.is_channels_last and values.shape.rank == images.shape.rank:
         own, wanted = (tensors.extents(x)[:-3] for x in (values, images))
         values = inputs.check_leading_axes(name, values, own, wanted)
@@ -58,6 +60,9 @@ def _instance_masks(masks: Any, scene: Scene, geometry: Geometry) -> tf.Tensor:
     if pixels.valid_size is not None:
         # An image without objects has no mask to tell its size.
         pixels = pixels._replace(valid_size=tf.maximum(pixels.valid_size, 1))
+    else:
+        image_size = tensors.extents(scene.images.values)[-3:-1]
+        pixels = Pixels(inputs.refuse_channels_last(name, pixels.values, image_size))
     return restore(_masks(name, pixels, scene, geometry))
 
 
