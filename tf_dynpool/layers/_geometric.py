@@ -16,15 +16,14 @@ from tf_dynpool.layers import _inputs
 from tf_dynpool.layers._common import ImageLayer, Shape
 from tf_dynpool.layers._geometry import Geometry, Sampling
 from tf_dynpool.layers._pixels import Pixels, as_pixels
+from tf_dynpool.layers._rounding import refuse_rounded
 from tf_dynpool.layers._targets import TARGETS, Scene
-
-# Up to these, a 16-bit float holds every integer.
-_EXACT_INTEGERS = {tf.bfloat16: 256, tf.float16: 2048}
 
 
 class GeometricLayer(ImageLayer):
     bounding_box_format: str | None
     compute_dtype: str
+    name: str
 
     def __init__(self, *args: Any, mask_fill_value: Any = 0, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -88,7 +87,7 @@ class GeometricLayer(ImageLayer):
 
     def _move(self, inputs: Any, draw: Callable[[Pixels], Geometry | None]) -> Any:
         """Applies the geometry that `draw` gives. With none, the images only get their type."""
-        data = self._unrounded(inputs) if isinstance(inputs, dict) else {"images": inputs}
+        data = refuse_rounded(self, inputs) if isinstance(inputs, dict) else {"images": inputs}
         rank = _inputs.rank_of(data["images"])
         read.number_dtype("images", data["images"].dtype, or_bool=True)
         form = "[batch, ..., height, width, channels], or that of one image"
@@ -107,31 +106,6 @@ class GeometricLayer(ImageLayer):
                 key: TARGETS[key](data[key], scene, geometry) for key in TARGETS if key in data
             }
         return data | moved if isinstance(inputs, dict) else moved["images"]
-
-    def _unrounded(self, data: dict[str, Any]) -> dict[str, Any]:
-        """Refuses what a model or a layer before this one may have rounded to 16 bits."""
-        outermost: Any = self if _internals.missing["layers"] else _internals.outermost_layer(self)
-        policies = self, outermost, keras.config.dtype_policy()
-        cast_to = {tf.as_dtype(policy.compute_dtype) for policy in policies} & {*_EXACT_INTEGERS}
-        # A Sequential within another model casts its inputs, and then casts them back.
-        on_the_way = _rounding_sequential(outermost, self)
-        data = dict(data)
-        for key, value in data.items():
-            value = value["boxes"] if key == "bounding_boxes" else value
-            if key == "images" or key not in TARGETS or not value.dtype.is_floating:
-                continue
-            if (dtype := value.dtype if value.dtype in cast_to else on_the_way) is None:
-                continue
-            cause = (
-                f"arrive as {dtype.name}, which rounds them. Under mixed precision, models and "
-                "Keras's own layers cast all floats to that. Give those before and around "
-                f'`{self.name}` dtype="float32", or set their `autocast` to False.'
-            )
-            if not key.endswith("masks"):
-                raise ValueError(f"`{key}` {cause}")
-            is_exact = tf.reduce_all(tf.abs(value) < _EXACT_INTEGERS[dtype])
-            data[key] = _inputs.check(value, is_exact, f"`{key}` with large classes {cause}")
-        return data
 
     def _output_specs(self, inputs: Any, size: Shape) -> Any:
         """For a symbolic call, in which the result has that height and width."""
@@ -163,18 +137,6 @@ class GeometricLayer(ImageLayer):
         # Without it, Keras's own layer can take the config.
         own = {"mask_fill_value": self.mask_fill_value} if self.mask_fill_value else {}
         return super().get_config() | own
-
-
-def _rounding_sequential(model: Any, layer: Any, dtype: tf.DType | None = None) -> tf.DType | None:
-    """The 16-bit type that a Sequential between `model` and `layer` casts to, if any."""
-    if model is layer:
-        return dtype
-    if isinstance(model, keras.Sequential) and model.autocast:
-        own = tf.as_dtype(model.compute_dtype)
-        dtype = own if own in _EXACT_INTEGERS else dtype
-    parts = model.layers if isinstance(model, keras.Model | keras.layers.Pipeline) else ()
-    found = (_rounding_sequential(part, layer, dtype) for part in parts)
-    return next((each for each in found if each is not None), None)
 
 
 def _from_numpy(value: Any) -> Any:
