@@ -228,4 +228,4 @@ class PadTest(parameterized.TestCase):
         with self.assertRaisesRegex(ValueError, "`target_width` must be at least 1, but is 0"):
             dp.resize_with_pad(X, 3, 0)
         with self.assertRaisesRegex(TypeError, "`fill_value` must be one number"):
-            dp.resize_with_pad(X, 3, 3, fill_value=(1, 2, 3))
+            dp.resize_with_pad(X, 3, 3, fill_value=[[1, 2, 3]])
