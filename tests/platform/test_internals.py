@@ -22,7 +22,10 @@ WITHOUT_ANY = """
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         tf.function(pool)(x[0])
-        print(tf.function(lambda n: dp.resize(x, [n, n], size_bound=8))(tf.constant(3)).shape)
+        try:
+            tf.function(lambda n: dp.resize(x, [n, n], size_bound=8), autograph=False)(3)
+        except RuntimeError as error:
+            print(error)
         with dp.stock_ops():
             print(pool(x[0]).shape)
     for warning in caught:
@@ -36,8 +39,8 @@ class InternalsTest(parameterized.TestCase):
         self.assertEmpty([name for names in _internals.missing.values() for name in names])
 
     def test_features_stand_down(self):
-        pools, resized, exported, bounded, export = run_python(WITHOUT_ANY).splitlines()
+        pools, bounded, exported, export = run_python(WITHOUT_ANY).splitlines()
         self.assertEqual(pools, "[ 5.  7. 13. 15.] [ 5.  7. 13. 15. 21. 23. 29. 31.]")
-        self.assertEqual((resized, exported), ("(2, 1, 3, 3, 1)", "(1, 2, 2, 1)"))
-        self.assertRegex(bounded, "BoundedShapeWarning .*nothing after it is checked.*TRANSFORMS")
+        self.assertEqual(exported, "(1, 2, 2, 1)")
+        self.assertRegex(bounded, "Nothing after `size_bound` can be checked.*TRANSFORMS")
         self.assertRegex(export, r"UserWarning .*_add_function.*stock_ops\(\) cannot tell")

@@ -675,7 +675,7 @@ if tuple(map(int, keras.__version__.split(".")[:2])) < (3, 13):
     del RIGHT["center_crop"]
 
 # Each with the op that its warning names.
-WARNED = {
+REFUSED = {
     "unique": (lambda x: tf.unique(tf.reshape(labels(x), [-1]))[0], "Unique"),
     "fft": (lambda x: tf.abs(tf.signal.rfft(x[..., 0])), "RFFT"),
     "inverse": (lambda x: tf.linalg.inv(squares(x)), "MatrixInverse"),

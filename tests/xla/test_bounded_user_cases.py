@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import LOWERINGS, assert_refused, bounded_shape_warnings, drawn, image, in_mode, vjp
+from support import LOWERINGS, assert_refused, drawn, image, in_mode, vjp
 
 import tf_dynpool as dp
 
@@ -75,9 +75,8 @@ class BoundedUserCaseTest(parameterized.TestCase):
             return tf.reverse_sequence(y, [4], 1), *diagonals, tf.eye(tf.shape(y)[1])
 
         assert_as_eager(results)
-        with bounded_shape_warnings() as messages:
-            in_mode("graph", lambda: tf.unique(tf.reshape(bounded(), [-1])))()
-        self.assertRegex(*messages, "Unique")
+        with self.assertRaisesRegex(ValueError, "reaches Unique"):
+            compiled(lambda: tf.unique(tf.reshape(bounded(), [-1])))
 
     @parameterized.parameters(tf.add, lambda a, b: tf.concat([a, b], 3))
     def test_sizes_that_differ_do_not_join(self, join):
@@ -119,12 +118,16 @@ class BoundedUserCaseTest(parameterized.TestCase):
             ]
         )
         model.compile(keras.optimizers.SGD(0.1), "ctc", jit_compile=False)
-        with bounded_shape_warnings() as messages:
-            losses = model.fit(RAMP, tf.constant([[1, 2]]), epochs=6, verbose=0).history["loss"]
-        # No rule knows the loss's own loops, which matters only if the time axis is bounded.
-        self.assertEqual(bool(messages), size[1] is None)
-        self.assertNotIn("analysis failed", "".join(messages))
+        labels = tf.constant([[1, 2]])
+        losses = model.fit(RAMP, labels, epochs=6, verbose=0).history["loss"]
         self.assertLess(losses[-1], losses[0])
+        # No rule knows the loss's own loops, which matters only if the time axis is bounded.
+        step = tf.function(model.train_step, jit_compile=True)
+        if size[1]:
+            step.get_concrete_function((RAMP, labels))
+        else:
+            with self.assertRaisesRegex(ValueError, "bounded by size_bound reaches"):
+                step.get_concrete_function((RAMP, labels))
 
 
 @pytest.mark.cpu_only

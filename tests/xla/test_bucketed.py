@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import models
+from support import bounded_shape_warnings, models
 from support.processes import count_compilations
 
 import tf_dynpool as dp
@@ -103,10 +103,28 @@ class ResultTest(parameterized.TestCase):
             tf.saved_model.save(module, folder)
             assert_close(tf.saved_model.load(folder).run(x), centred(x))
 
-    def test_an_op_without_a_rule_warns(self):
-        bucketed = dp.bucketed(lambda x: tf.unique(x)[0], [tf.TensorSpec([None])])
-        with self.assertWarnsRegex(dp.BoundedShapeWarning, "reaches Unique"):
-            bucketed.get_concrete_function()
+    def test_an_op_without_a_rule_warns_once_and_compiles_for_each_size(self):
+        calls, dense = tf.Variable(0.0), keras.layers.Dense(1)
+
+        def distinct(x):
+            calls.assign_add(1.0)
+            return tf.unique(x)[0], dense(x[:, None])
+
+        bucketed = dp.bucketed(distinct, [tf.TensorSpec([None])])
+        inputs = tf.range(1.0, 14), tf.constant([2.0, 2, 5])
+        with bounded_shape_warnings() as messages:
+            actual = [bucketed(x) for x in inputs]
+        self.assertRegex(*messages, "`distinct` compiles for each.*Unique.*test_bucketed.py")
+        self.assertEqual(float(calls), 2)
+        assert_close(actual, [distinct(x) for x in inputs])
+
+    def test_to_compile_for_each_size_does_not_excuse_a_size_bound(self):
+        def distinct(x):
+            n = tf.cast(x[0], tf.int32)
+            return tf.unique(dp.resize1d(x[:, None], n, size_bound=8)[:, 0])[0]
+
+        with bounded_shape_warnings(), self.assertRaisesRegex(ValueError, "reaches Unique"):
+            dp.bucketed(distinct, [tf.TensorSpec([None])])([3.0, 4])
 
     @parameterized.named_parameters(("of_one_axis", 160, 4), ("exhaustively", 320, 15))
     def test_compilations(self, widest, buckets):

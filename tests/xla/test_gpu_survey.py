@@ -19,8 +19,6 @@ SAMPLE = [
 def check(names):
     """Layers make their weights once, so those for a GPU take a process of their own."""
     program = f"""
-        import warnings
-        warnings.filterwarnings("error", ".*bounded by size_bound")
         from support.gpu_survey import check
         check({names!r})
     """

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import bounded_shape_warnings, drawn, in_mode, survey, vjp
+from support import drawn, in_mode, survey, vjp
 from support.processes import run_python
 from support.stock_cases import KERNEL, height, other_bound, width
 from tensorflow.python.framework.function import Defun
@@ -102,10 +102,9 @@ class ReachTest(parameterized.TestCase):
         with tempfile.TemporaryDirectory() as folder:
             tf.saved_model.save(module, folder)
             program = f"""
-                import warnings, tensorflow as tf
+                import tensorflow as tf
                 from support import survey
                 from xla import test_repairs as t
-                warnings.filterwarnings("error", ".*size_bound")
                 loaded = tf.saved_model.load({folder!r})
                 t.assert_right(loaded.step)
                 chained = survey.step(None, lambda _: lambda *a: [loaded.stock(loaded.bounded(*a))])
@@ -118,9 +117,12 @@ class ReachTest(parameterized.TestCase):
         def reverse(x):
             return tf.reverse(x, [1])
 
-        with bounded_shape_warnings() as messages:
-            actual = traced(lambda x, size: reverse(survey.bounded(x, size)))(X, SIZES[0])
-        self.assertRegex(*messages, "reaches reverse")
+        def function(x, size):
+            return reverse(survey.bounded(x, size))
+
+        with self.assertRaisesRegex(ValueError, "reaches reverse"):
+            traced(function, jit_compile=True)(X, SIZES[0])
+        actual = traced(function)(X, SIZES[0])
         np.testing.assert_array_equal(actual, dp.resize(X, SIZES[0])[:, ::-1])
 
     def test_a_size_that_is_computed_from_an_unknown_number_is_not_taken_for_known(self):
@@ -272,11 +274,9 @@ class LoopTest(parameterized.TestCase):
     )
     def test_a_size_that_changes_is_refused_with_the_way_out(self, step):
         way_out, n = "around a loop.*inside the loop's body.*recompute_grad", tf.constant(5)
-        with bounded_shape_warnings() as messages:
-            with self.assertRaisesRegex(tf.errors.InvalidArgumentError, way_out):
-                traced(step, jit_compile=True)(X, n)
-            survey.assert_same([traced(step)(X, n)], [step(X, n)])
-        self.assertRegex("\n".join(messages), way_out)
+        with self.assertRaisesRegex(ValueError, way_out):
+            traced(step, jit_compile=True)(X, n)
+        survey.assert_same([traced(step)(X, n)], [step(X, n)])
 
     @parameterized.named_parameters(
         ("eager", lambda f, x: vjp(f, x, None)),

@@ -1,4 +1,4 @@
-"""Each use of stock ops after `size_bound` gives eager's results and gradients, or warns."""
+"""Each use of stock ops after `size_bound` gives eager's results and gradients, or is refused."""
 
 import re
 from unittest import mock
@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import bounded_shape_warnings, stock_cases, survey
+from support import stock_cases, survey
 from support.processes import run_python
 
 from tf_dynpool._rewrite.flow import RULES, Flow
@@ -44,8 +44,6 @@ def assert_right_in_every_way(name):
 
 
 class StockSurveyTest(parameterized.TestCase):
-    """A warning is an error in all tests."""
-
     @parameterized.named_parameters(*SAMPLE)
     def test_compiled(self, function):
         assert_right(function, [traced(survey.step(function), jit_compile=True)])
@@ -55,23 +53,21 @@ class StockSurveyTest(parameterized.TestCase):
         """XLA never unmaps its code, so one process would run out of memory mappings."""
         names = list(stock_cases.RIGHT)[batch::BATCHES]
         printed = run_python(f"""
-            import warnings
             from xla.test_stock_survey import assert_right_in_every_way
-            warnings.filterwarnings("error", ".*bounded by size_bound")
             for name in {names}:
                 print(name, flush=True)
                 assert_right_in_every_way(name)
         """)
         self.assertEqual(printed.splitlines(), names)
 
-    @parameterized.named_parameters((name, *case) for name, case in stock_cases.WARNED.items())
-    def test_warns(self, function, cause):
-        with bounded_shape_warnings() as messages:
-            traced(survey.step(function)).get_concrete_function(survey.X, SIZES[0])
-        self.assertRegex("\n".join(messages), f"reaches .*{cause}")
+    @parameterized.named_parameters((name, *case) for name, case in stock_cases.REFUSED.items())
+    def test_is_refused(self, function, cause):
+        compiled = traced(survey.step(function), jit_compile=True)
+        with self.assertRaisesRegex(ValueError, f"reaches .*{cause}"):
+            compiled.get_concrete_function(survey.X, SIZES[0])
 
     def test_is_wide_enough(self):
-        self.assertGreater(len(stock_cases.RIGHT), max(200, 9 * len(stock_cases.WARNED)))
+        self.assertGreater(len(stock_cases.RIGHT), max(200, 9 * len(stock_cases.REFUSED)))
 
     def test_every_rule_is_proven_by_a_case(self):
         applied, apply = set(), Flow._apply

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from tf_dynpool._loader import ops
 from tf_dynpool._ops import scopes
 from tf_dynpool._rewrite.buffers import start_bounds
 from tf_dynpool._rewrite.hook import require_rewriting
+from tf_dynpool._rewrite.refusal import BoundedShapeWarning, Doubt, collect_doubts
 
 
 def bucketed(
@@ -25,7 +27,8 @@ def bucketed(
 
     Each `None` axis is padded to the next power of `growth`, and `fn` sees it at its true size, as
     after a `size_bound`. So results, gradients that `fn` takes, and updates of variables are those
-    of eager `fn`. See docs/wrapping.md.
+    of eager `fn`. If `fn` has an op that cannot take that, there is one `BoundedShapeWarning`, and
+    it compiles for each exact size. See docs/wrapping.md.
 
     Args:
       fn: A function, a method or a Keras model.
@@ -39,23 +42,43 @@ def bucketed(
     growth = _read_growth(growth)
     _check_signature(input_signature)
 
+    doubts: list[Doubt] = []
+
     def unpad_and_call(padded: Any, shapes: list[tf.Tensor | None]) -> Any:
+        collect_doubts(doubts)
         leaves = list(map(_unpadded, tf.nest.flatten(padded), shapes))
         args, kwargs = tf.nest.pack_sequence_as(padded, leaves)
         return fn(*args, **kwargs)
 
-    compiled = tf.function(unpad_and_call, jit_compile=True)
+    for_each_bucket = tf.function(unpad_and_call, jit_compile=True)
+    for_each_size = tf.function(lambda args, kwargs: fn(*args, **kwargs), jit_compile=True)
 
     @functools.wraps(fn, updated=())
     def pad_and_call(*args: Any, **kwargs: Any) -> Any:
         if scopes.is_stock():
             return tf.function(fn)(*args, **kwargs)
-        leaves = tf.nest.flatten((args, kwargs))
-        shapes = [tf.shape(x, tf.int32) if _varies(x) else None for x in leaves]
-        padded = [_padded(x, i, growth) if _varies(x) else x for i, x in enumerate(leaves)]
-        return compiled(tf.nest.pack_sequence_as((args, kwargs), padded), shapes)
+        if not doubts:
+            leaves = tf.nest.flatten((args, kwargs))
+            shapes = [tf.shape(x, tf.int32) if _varies(x) else None for x in leaves]
+            padded = [_padded(x, i, growth) if _varies(x) else x for i, x in enumerate(leaves)]
+            inputs = tf.nest.pack_sequence_as((args, kwargs), padded), shapes
+            # This only traces. A call would stay in the graph, and run.
+            for_each_bucket.get_concrete_function(*inputs)
+            if not doubts:
+                return for_each_bucket(*inputs)
+            _warn_of_compiling_each_size(fn, doubts[0])
+        return for_each_size(args, kwargs)
 
     return tf.function(pad_and_call, input_signature, autograph=False)
+
+
+def _warn_of_compiling_each_size(fn: Callable[..., Any], doubt: Doubt) -> None:
+    name = getattr(fn, "__name__", type(fn).__name__)
+    message = (
+        f"`{name}` compiles for each exact size, and not once for each bucket: a tensor whose "
+        f"size varies {doubt.cause}. {doubt.way_out}."
+    )
+    warnings.warn(message, BoundedShapeWarning, stacklevel=2)
 
 
 def _read_growth(growth: Any) -> float:

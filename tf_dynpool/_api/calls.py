@@ -12,7 +12,7 @@ from tf_dynpool._ops import scopes
 from tf_dynpool._ops.nodes import convert_each, emit, explain, infer_shape
 from tf_dynpool._ops.table import Op
 from tf_dynpool._ops.tensors import to_tensor
-from tf_dynpool._rewrite.hook import warn_if_unchecked
+from tf_dynpool._rewrite.refusal import refuse_if_unchecked
 from tf_dynpool._stock.translate import translate
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,7 +40,7 @@ def call(
     if scopes.is_stock():
         return translate(op, data, geometry, attrs)
     if attrs.get("size_bound"):
-        warn_if_unchecked()
+        refuse_if_unchecked()
     try:
         return emit(
             op,

@@ -87,6 +87,7 @@ class Trace:
     axes: set[Size] = field(default_factory=set)
     needs_fences: bool = False
     may_swap: bool = False
+    has_control_flow: bool = False
     # The scales that some ScaleAndTranslate has shown to be a ratio of whole sizes.
     ratios: set[Size] = field(default_factory=set)
     # Each with the calls that lead to it, outermost first.

@@ -1,4 +1,4 @@
-"""One rule per op. The survey of stock ops holds each to eager mode, and an op without one warns.
+"""One rule per op. The survey of stock ops holds each to eager mode, and others are refused.
 
 A rule gives `Kept` for an op that XLA gets right, or the tensors that replace its results. The
 ops that it adds meet their own rules in turn.

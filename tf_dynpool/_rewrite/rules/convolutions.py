@@ -22,7 +22,7 @@ from tf_dynpool._rewrite.buffers import (
     vector,
     window,
 )
-from tf_dynpool._rewrite.flow import Kept, Outcome, Unproven, rule, shape_of, value_of
+from tf_dynpool._rewrite.flow import Kept, Outcome, Unproven, current, rule, shape_of, value_of
 from tf_dynpool._rewrite.sizes import Shape, Size, is_bounded
 
 
@@ -94,9 +94,12 @@ class _Windows:
         return ops.bounded_window(grad, shape, shape, vector([0] * len(sizes)))
 
     def keeps_pixels(self, a: Shape, b: Shape, kernel: Shape) -> bool:
-        """Whether it is a plain matrix product between tensors that have those shapes."""
+        """Whether it is a plain matrix product between tensors of those shapes, and may stay."""
         if is_bounded(a[self.channel_axis]) or any(map(is_bounded, kernel)):
             raise Unproven("with bounded channels")
+        # A branch makes XLA work out sizes twice, and it aborts if a convolution's are among them.
+        if current().trace.has_control_flow:
+            return False
         pairs = zip(self.with_channels(a, 1), self.with_channels(b, 1), strict=True)
         agree = all(m == n or not (is_bounded(m) or is_bounded(n)) for m, n in pairs)
         return self.is_pointwise and agree and a[self.channel_axis] == kernel[-2]

@@ -18,6 +18,8 @@ from tf_dynpool._rewrite.sizes import Origin, Size, fresh, is_bounded, origin_of
 from tf_dynpool._rewrite.values import as_value
 
 _STAND_INS = ("FakeParam", "OptionalNone")
+_BRANCHES = ("If", "StatelessIf", "Case", "StatelessCase")
+_LOOPS = ("While", "StatelessWhile")
 _SOURCES = {*OPS, "BoundedWindow"}
 _contents: weakref.WeakKeyDictionary[Any, "_Contents"] = weakref.WeakKeyDictionary()
 # The results of graphs that were repaired as they were traced, if they hold no shape or size.
@@ -27,6 +29,7 @@ _sealed: weakref.WeakKeyDictionary[tf.Graph, list[Facts]] = weakref.WeakKeyDicti
 class _Contents(NamedTuple):
     has_bound: bool
     has_swappable: bool
+    has_control_flow: bool
 
 
 def _is_bounding(node: Any) -> bool:
@@ -44,6 +47,7 @@ def _contents_of(function: Any) -> _Contents:
         _contents[function] = _Contents(
             any(node.op in _SOURCES and _is_bounding(node) for node in nodes),
             any(_is_swappable(node.op) for node in nodes),
+            any(node.op in _BRANCHES + _LOOPS for node in nodes),
         )
     return _contents[function]
 
@@ -67,6 +71,13 @@ def uses_size_bound(graph: tf.Graph) -> bool:
 def has_swappable_ops(graph: tf.Graph) -> bool:
     return any(_is_swappable(op.type) for op in graph.get_operations()) or any(
         map(_holds_swappable, _internals.functions_of(graph).values())
+    )
+
+
+def has_control_flow(graph: tf.Graph) -> bool:
+    return any(op.type in _BRANCHES + _LOOPS for op in graph.get_operations()) or any(
+        _contents_of(function).has_control_flow
+        for function in _internals.functions_of(graph).values()
     )
 
 
@@ -149,7 +160,7 @@ def _call(op: tf.Operation) -> Outcome:
     return outcome
 
 
-@rule("If", "StatelessIf", "Case", "StatelessCase", is_source=True)
+@rule(*_BRANCHES, is_source=True)
 def _branch(op: tf.Operation) -> Outcome:
     attrs = ["branches"] if op.type.endswith("Case") else ["then_branch", "else_branch"]
     names = {attr: [f.name for f in tf.nest.flatten(op.get_attr(attr))] for attr in attrs}
@@ -244,7 +255,7 @@ def _either(alternatives: Sequence[Facts], origin: Origin) -> Facts:
     return Facts(shape, any(map(is_bounded, shape)), origin, has_sizes, value)
 
 
-@rule("While", "StatelessWhile", is_source=True)
+@rule(*_LOOPS, is_source=True)
 def _loop(op: tf.Operation) -> Outcome:
     outer, names = flow.current(), [op.get_attr(attr).name for attr in ("body", "cond")]
     if not _matters(op, names):
@@ -257,12 +268,14 @@ def _loop(op: tf.Operation) -> Outcome:
         for x, facts, fixed in zip(op.inputs, first, is_fixed, strict=True)
     ]
     known_doubts, before = len(outer.trace.doubts), None
+    changing: set[Size] = set()
     while before is None or any(a is not b for a, b in zip(before, carried, strict=True)):
         del outer.trace.doubts[known_doubts:]
         before, body = carried, _follow(op, names[0], op.inputs, carried)
-        carried = list(
-            map(_widened, before, _results(body), (x.dtype == tf.variant for x in op.inputs))
-        )
+        carried = [
+            _widened(old, new, x.dtype == tf.variant, changing)
+            for old, new, x in zip(before, _results(body), op.inputs, strict=True)
+        ]
     for index, (start, facts, last) in enumerate(zip(first, carried, _results(body), strict=True)):
         if op.inputs[index].dtype != tf.variant and facts.is_bounded and facts.shape != last.shape:
             _keep_capacity(op, body, index, start, facts)
@@ -289,21 +302,28 @@ def _varying(facts: Facts, is_list: bool) -> Facts:
     return facts._replace(origin=Origin.ITERATION, value=facts.value if is_list else None)
 
 
-def _widened(before: Facts, after: Facts, is_list: bool) -> Facts:
-    """What holds in every iteration. It is `before` itself, if that does."""
+def _widened(before: Facts, after: Facts, is_list: bool, changing: set[Size]) -> Facts:
+    """What holds in every iteration. It is `before` itself, if that does.
+
+    `changing` has the symbols for sizes that change in this loop, as opposed to one around it.
+    """
+
+    def size(old: Size, new: Size) -> Size:
+        if old == new or old in changing or not (is_bounded(old) or is_bounded(new)):
+            return old
+        changing.add(symbol := fresh(Origin.ITERATION))
+        return symbol
+
     widened = before._replace(has_sizes=before.has_sizes or after.has_sizes)
-    if is_list and len(before.shape or ()) < len(after.shape or ()):
+    # Once a rank is lost it stays so, or the search for a fixed point would never end.
+    has_lost_rank = before.shape is None and before.is_bounded
+    if is_list and not has_lost_rank and len(before.shape or ()) < len(after.shape or ()):
         # It was empty.
         widened = after._replace(origin=before.origin)
     elif before.shape is not None and after.is_bounded | before.is_bounded:
         if after.shape is None or len(after.shape) != len(before.shape):
             return Facts(None, True, Origin.ITERATION)
-        shape = tuple(
-            a
-            if a == b or origin_of(a) == Origin.ITERATION or not (is_bounded(a) or is_bounded(b))
-            else fresh(Origin.ITERATION)
-            for a, b in zip(before.shape, after.shape, strict=True)
-        )
+        shape = tuple(map(size, before.shape, after.shape))
         widened = widened._replace(shape=shape, is_bounded=True)
     return before if widened[:4] == before[:4] else widened
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from tf_dynpool._loader import ops
 from tf_dynpool._rewrite import flow
 from tf_dynpool._rewrite.buffers import (
     Dim,
@@ -13,13 +14,13 @@ from tf_dynpool._rewrite.buffers import (
     capacity,
     dims,
     entries,
+    if_known,
     join,
     minimum,
-    on_inputs,
     window,
 )
-from tf_dynpool._rewrite.flow import Kept, Outcome, Unproven, constant_of, rule, shape_of
-from tf_dynpool._rewrite.sizes import Origin, fresh
+from tf_dynpool._rewrite.flow import Outcome, Unproven, constant_of, rule, shape_of
+from tf_dynpool._rewrite.sizes import Origin
 
 Sources = Callable[[tf.Tensor], tf.Tensor]
 
@@ -121,13 +122,22 @@ def _one_hot(op: tf.Operation) -> Outcome:
 
 @rule("Where", is_source=True)
 def _where(op: tf.Operation) -> Outcome:
-    """XLA bounds the result itself, and its coordinates are right if the padding is false."""
-    (mask,), current = op.inputs, flow.current()
-    if current.facts(mask).is_bounded:
-        return on_inputs(op, [buffer(mask)])
-    if mask.op.type != "BoundedBuffer":
+    """XLA's own loses the count of some masks that are computed from a bounded tensor."""
+    (mask,), facts = op.inputs, flow.current().facts(op.inputs[0])
+    if not facts.is_bounded and facts.origin < Origin.RUN:
         return None
-    return Kept([fresh(max(Origin.RUN, current.facts(mask).origin)), len(shape_of(mask))])
+    whole = buffer(mask)
+    is_hit = tf.reshape(tf.cast(whole, tf.bool), [-1])
+    hits, total = tf.cast(is_hit, tf.int32), tf.size(whole)
+    count = tf.minimum(tf.reduce_sum(hits), total)
+    targets = tf.where(is_hit, tf.cumsum(hits, exclusive=True), -1)
+    # XLA mishandles an axis whose bound is 1.
+    room = if_known(count, tf.maximum(total, 2))
+    positions = tf.math.unsorted_segment_sum(tf.range(total), targets, room)
+    extents, rank = tf.maximum(tf.shape(whole), 1), len(shape_of(mask))
+    strides = tf.math.cumprod(extents, exclusive=True, reverse=True)
+    coordinates = tf.cast(positions[:, None] // strides % extents, tf.int64)
+    return ops.bounded_window(coordinates, [count, rank], [room, rank], [0, 0], starts_bounds=True)
 
 
 def _main_diagonal_only(op: tf.Operation, offset: tf.Tensor, *extents: tf.Tensor) -> None:

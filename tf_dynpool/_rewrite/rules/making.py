@@ -113,4 +113,7 @@ def _range(op: tf.Operation) -> Outcome:
     else:
         count = tf.math.ceil(tf.abs(extent / step))
     count = tf.cast(count, tf.int32)
-    return window(start + tf.cast(tf.range(capacity(count)), start.dtype) * step, [count])
+    values = start + tf.cast(tf.range(capacity(count)), start.dtype) * step
+    is_reachable = ((step > 0) & (start <= end)) | ((step < 0) & (start >= end))
+    message = "tf.range() needs a `delta` that is not 0, and leads from `start` to `limit`."
+    return window(require(values, is_reachable, message), [count])

@@ -87,7 +87,10 @@ def _output_size(
     if is_same and set(entries) == {1} and not bound:
         return inputs[index]
     attrs = (arguments.get(name) for name in ("padding", "ceil_mode", "data_format"))
-    formula = *attrs, index, tuple(bound), *entries, *(inputs if keeps_ratio else [inputs[index]])
+    # The same entries mean another size if they are split otherwise among the arguments.
+    layout = "ksize" in arguments, *(value.shape for value in values if value is not None)
+    sources = inputs if keeps_ratio else [inputs[index]]
+    formula = *attrs, layout, index, tuple(bound), *entries, *sources
     return current.symbols.of("output", keeps_ratio, *formula, at_least=least)
 
 

@@ -17,6 +17,7 @@ from tf_dynpool._rewrite.buffers import (
     join,
     maximum,
     minimum,
+    on_inputs,
     require,
     vector,
     window,
@@ -94,18 +95,28 @@ def _half_sum_of_squares(op: tf.Operation) -> Outcome:
     return at_bound(op, [buffer(op.inputs[0])], [])
 
 
+def _logits(x: tf.Tensor) -> tf.Tensor:
+    """A buffer whose padding gets no share of a softmax, even beside the dtype's minimum.
+
+    No row is -inf throughout, since that would give NaN, and so would a later gradient.
+    """
+    count = dims(x)[-1]
+    if isinstance(count, int):
+        return buffer(x)
+    is_inside = tf.range(capacity(count)) < maximum(count, 1)
+    return tf.where(is_inside, buffer(x), tf.constant(-np.inf, x.dtype))
+
+
 @rule("Softmax", "LogSoftmax")
 def _softmax(op: tf.Operation) -> Outcome:
     (x,) = op.inputs
-    # Not -inf, of which a whole row would give NaN, and so would a later gradient.
-    return at_bound(op, [buffer(x, float(x.dtype.min))], dims(x))
+    return at_bound(op, [_logits(x)], dims(x))
 
 
 @rule("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits")
 def _cross_entropy(op: tf.Operation) -> Outcome:
     logits, labels = join(op.inputs, [range(len(shape_of(x))) for x in op.inputs])
-    inputs = buffer(logits, float(logits.dtype.min) / 2), buffer(labels)
-    return at_bound(op, inputs, dims(logits)[:1], dims(logits))
+    return at_bound(op, [_logits(logits), buffer(labels)], dims(logits)[:1], dims(logits))
 
 
 @rule("Cumsum", "Cumprod", "CumulativeLogsumexp")
@@ -122,7 +133,15 @@ def _top_k(op: tf.Operation) -> Outcome:
     *outer, count = dims(x)
     x = require(x, k <= count, "top_k asks for {} of only {} values.", k, count)
     sizes = [*outer, k if isinstance(k, int) else minimum(k, count)]
-    return at_bound(op, [buffer(x, lowest(x.dtype)), capacity(sizes[-1])], sizes, sizes)
+    whole = buffer(x, lowest(x.dtype))
+    if isinstance(count, int) or not x.dtype.is_floating:
+        return at_bound(op, [whole, capacity(sizes[-1])], sizes, sizes)
+    # XLA puts a NaN whose sign is set below -inf, and so below the padding.
+    has_sign = tf.bitcast(whole, tf.as_dtype(f"int{8 * x.dtype.size}")) < 0
+    keys = tf.where(tf.math.is_nan(whole) & has_sign, tf.constant(-np.inf, x.dtype), whole)
+    _, indices = on_inputs(op, [keys, capacity(sizes[-1])])
+    values = tf.gather(whole, tf.cast(indices, tf.int32), batch_dims=len(outer))
+    return [window(values, sizes), window(indices, sizes)]
 
 
 @rule("InTopKV2")

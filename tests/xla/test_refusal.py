@@ -1,4 +1,4 @@
-"""The warning follows a bounded tensor wherever it goes, and no further."""
+"""The refusal follows a bounded tensor wherever it goes, and no further."""
 
 import tempfile
 from unittest import mock
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import bounded_shape_warnings, vjp
+from support import vjp
 
 import tf_dynpool as dp
 from tf_dynpool._rewrite.flow import RULES
@@ -38,10 +38,9 @@ def conv(x):
     return tf.tanh(tf.nn.conv2d(x, KERNEL, 1, "SAME"))
 
 
-def warnings_of(function):
-    with bounded_shape_warnings() as messages:
-        tf.function(function, autograph=False).get_concrete_function(*SPECS)
-    return messages
+def trace(function, jit_compile=True):
+    traced = tf.function(function, autograph=False, jit_compile=jit_compile)
+    return traced.get_concrete_function(*SPECS)
 
 
 def carried(body, x):
@@ -53,7 +52,7 @@ def ours_then(function):
     return lambda x, n: function(bounded(x, n))
 
 
-WARNS = {
+REFUSED = {
     "through_ops": ours_then(lambda y: stock(conv(tf.nn.max_pool2d(y, 2, 2, "SAME")) + 1)),
     "through_our_ops": ours_then(lambda y: stock(dp.resize(dp.avg_pool(y, 2, 2, "SAME"), scale=2))),
     "through_a_shape": ours_then(lambda y: stock(tf.ones(tf.shape(y)))),
@@ -69,12 +68,12 @@ WARNS = {
         bounded(x, n)
     ),
     "out_of_a_branch": lambda x, n: stock(tf.switch_case(n, [lambda: x, lambda: bounded(x, n)])),
-    "out_of_a_loop": lambda x, n: stock(carried(lambda x: bounded(x, n), x)),
+    "out_of_a_loop": lambda x, n: stock(carried(tf.sin, bounded(x, n))),
     "into_the_next_iteration": lambda x, n: carried(lambda x: bounded(stock(x), n), x),
     "through_map_fn": ours_then(lambda y: stock(tf.map_fn(tf.square, y))),
 }
 
-QUIET = {
+ACCEPTED = {
     "beside_the_bounded_tensor": lambda x, n: (bounded(x, n), stock(x)),
     "without_a_bound": lambda x, n: (bounded(x, n), stock(dp.resize(x, [n, n]))),
     "constant_size": lambda x, n: stock(dp.resize(x, [7, 7], size_bound=12)),
@@ -91,39 +90,59 @@ QUIET = {
 }
 
 
-class FlowTest(parameterized.TestCase):
-    @parameterized.named_parameters(*WARNS.items())
-    def test_warns(self, function):
-        self.assertRegex("\n".join(warnings_of(function)), "size_bound reaches ExtractGlimpse")
+class RefusalTest(parameterized.TestCase):
+    def assert_refused(self, function, pattern="size_bound reaches ExtractGlimpse"):
+        with self.assertRaisesRegex(ValueError, pattern):
+            trace(function)
 
-    @parameterized.named_parameters(*QUIET.items())
-    def test_is_quiet(self, function):
-        self.assertEqual(warnings_of(function), [])
+    @parameterized.named_parameters(*REFUSED.items())
+    def test_compiled_it_is_refused_and_uncompiled_it_runs(self, function):
+        self.assert_refused(function)
+        n = tf.constant(1)
+        np.testing.assert_allclose(trace(function, False)(X, n), function(X, n), atol=1e-5)
+
+    @parameterized.named_parameters(*ACCEPTED.items())
+    def test_is_accepted(self, function):
+        self.assertNotEmpty(trace(function).outputs)
 
     @parameterized.parameters(lambda f: f, lambda f: tf.function(f, autograph=False))
     def test_names_the_line_and_a_way_out(self, wrap):
-        (message,) = warnings_of(ours_then(wrap(stock)))
         line = stock.__code__.co_firstlineno + 2
-        self.assertRegex(message, f"test_bounded_warning.py:{line}\\).*dp.resize to a fixed size")
+        pattern = f"test_refusal.py:{line}\\).*dp.resize to a fixed size.*jit_compile=False"
+        self.assert_refused(ours_then(wrap(stock)), pattern)
 
-    def test_a_failure_of_the_analysis_becomes_a_warning(self):
-        broken = mock.patch.dict(RULES, Tanh=RULES["Tanh"]._replace(apply=lambda op: 1 / 0))
-        function = tf.function(ours_then(lambda y: conv(y[:, ::-1])), autograph=False)
-        with broken, bounded_shape_warnings() as messages:
-            actual = function(X, tf.constant(5))
-        self.assertRegex(*messages, "was not checked.*ZeroDivisionError")
-        np.testing.assert_allclose(actual, function.python_function(X, 5), atol=1e-6)
+    def test_a_loop_variable_that_becomes_bounded(self):
+        pattern = "While with a variable that becomes bounded"
+        self.assert_refused(lambda x, n: carried(lambda x: bounded(x, n), x), pattern)
 
-    def test_a_trace_that_is_reused(self):
+    def test_a_second_call_is_refused_too(self):
+        compiled = tf.function(ours_then(stock), jit_compile=True)
+        for _ in range(2):
+            with self.assertRaisesRegex(ValueError, "reaches ExtractGlimpse"):
+                compiled(X, tf.constant(5))
+
+    def test_a_failure_of_the_analysis(self):
+        function = ours_then(lambda y: conv(y[:, ::-1]))
+        with mock.patch.dict(RULES, Tanh=RULES["Tanh"]._replace(apply=lambda op: 1 / 0)):
+            self.assert_refused(function, "was not checked.*ZeroDivisionError")
+            actual = trace(function, False)(X, tf.constant(5))
+        np.testing.assert_allclose(actual, function(X, 5), atol=1e-6)
+
+    def test_a_bounded_result_of_a_trace_that_is_reused(self):
         inner = tf.function(bounded, input_signature=SPECS)
-        self.assertEqual(warnings_of(inner), [])
-        self.assertLen(warnings_of(lambda x, n: stock(inner(x, n))), 1)
+        trace(inner)
+        self.assert_refused(lambda x, n: stock(inner(x, n)))
         self.assertEqual(inner.experimental_get_tracing_count(), 1)
+
+    def test_a_function_that_was_accepted_uncompiled(self):
+        self.assert_refused(trace(ours_then(stock), False).__call__)
 
     def test_a_function_that_was_saved_in_this_process(self):
         module = tf.Module()
         module.bounded = tf.function(bounded, input_signature=SPECS)
+        module.whole = tf.function(ours_then(stock), input_signature=SPECS)
         with tempfile.TemporaryDirectory() as folder:
             tf.saved_model.save(module, folder)
             loaded = tf.saved_model.load(folder)
-        self.assertLen(warnings_of(lambda x, n: stock(loaded.bounded(x, n))), 1)
+        self.assert_refused(lambda x, n: stock(loaded.bounded(x, n)))
+        self.assert_refused(lambda x, n: loaded.whole(x, n))
