@@ -84,7 +84,7 @@ class Race:
         else:
             op, geometry, lengths = "ResizeBilinearDynamic", (*job.size, 0), (2, 0)
         extents = [*shapes[0], *(shapes[1] if is_grad else ()), *lengths]
-        on_device = [torch.tensor(v, device="cuda") for v in (extents, [*geometry, 0, 0])]
+        on_device = [torch.tensor(v, device="cuda") for v in (extents, [*geometry, 0, 0, 0])]
         self.kept += on_device
         return ProbeCall(
             op=(op + "Grad" * is_grad).encode(),

@@ -1,92 +1,90 @@
-"""What the repairs after size_bound cost: while tracing, and in a graph that is not compiled."""
+"""What `bucketed` costs a training step, at a size that fills its bucket.
+
+Each model runs bucketed and with a static shape, in turns, both compiled.
+"""
 
 import argparse
-import contextlib
 import statistics
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
-from tensorflow.python.eager.polymorphic_function import transform
 
 import tf_dynpool as dp
-from tf_dynpool._rewrite import hook
-
-SIZE, BOUND = 96, 128
-IMAGES = tf.random.stateless_uniform([4, 64, 64, 3], [1, 2])
 
 
-@contextlib.contextmanager
-def hook_as(replacement: Callable[[tf.Graph], None]) -> Iterator[None]:
-    hooks = transform.FUNC_GRAPH_TRANSFORMS
-    index = hooks.index(hook.repair)
-    hooks[index] = replacement
-    try:
-        yield
-    finally:
-        hooks[index] = hook.repair
+class Job(NamedTuple):
+    model: keras.Model
+    inputs: tf.Tensor
+    spec: tf.TensorSpec
 
 
-def trace_step(model: keras.Model, bound: int | None) -> Any:
-    def step(images: tf.Tensor, size: tf.Tensor) -> Any:
+def mobilenet() -> Job:
+    whole = keras.applications.MobileNetV2((None, None, 3), include_top=False, weights=None)
+    model = keras.Model(whole.input, whole.get_layer("block_2_add").output)
+    return Job(model, tf.random.normal([4, 128, 128, 3]), tf.TensorSpec([4, None, None, 3]))
+
+
+def encoder() -> Job:
+    x = tokens = keras.Input([None], dtype="int32")
+    x = keras.layers.Embedding(1000, 128, mask_zero=True)(x)
+    for _ in range(4):
+        x = keras.layers.LayerNormalization()(x + keras.layers.MultiHeadAttention(4, 32)(x, x))
+        wide = keras.layers.Dense(512, "gelu")(x)
+        x = keras.layers.LayerNormalization()(x + keras.layers.Dense(128)(wide))
+    inputs = tf.random.uniform([8, 128], 0, 1000, tf.int32)
+    return Job(keras.Model(tokens, x), inputs, tf.TensorSpec([8, None], tf.int32))
+
+
+JOBS: dict[str, Callable[[], Job]] = {"MobileNetV2": mobilenet, "encoder": encoder}
+
+
+def compile_step(job: Job, is_bucketed: bool) -> Any:
+    def step(x: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
-            resized = dp.resize(images, [size, size], size_bound=bound)
-            loss = tf.reduce_mean(model(resized, training=True) ** 2)
-        return tape.gradient(loss, model.trainable_variables)
+            loss = tf.reduce_mean(job.model(x, training=True) ** 2)
+        weights = job.model.trainable_variables
+        for weight, gradient in zip(weights, tape.gradient(loss, weights), strict=True):
+            weight.assign_sub(1e-4 * tf.convert_to_tensor(gradient))
+        return loss
 
-    return tf.function(step).get_concrete_function(IMAGES, tf.constant(SIZE))
+    if is_bucketed:
+        return dp.bucketed(step, [job.spec], growth=2)
+    return tf.function(step, jit_compile=True)
 
 
-def share_of_tracing(model: keras.Model, bound: int | None) -> tuple[float, float]:
-    """The seconds that one trace takes outside our hook, and in it."""
-    inside = 0.0
-
-    def timed(graph: tf.Graph) -> None:
-        nonlocal inside
-        start = time.perf_counter()
-        hook.repair(graph)
-        inside += time.perf_counter() - start
-
+def seconds(step: Any, job: Job) -> float:
     start = time.perf_counter()
-    with hook_as(timed):
-        trace_step(model, bound)
-    return time.perf_counter() - start - inside, inside
+    float(step(job.inputs))
+    return time.perf_counter() - start
 
 
-def step_times(model: keras.Model, rounds: int) -> list[float]:
-    """Of an uncompiled step, without repairs and with them. The two take turns."""
-    with hook_as(lambda graph: None):
-        steps = [trace_step(model, BOUND)]
-    steps.append(trace_step(model, BOUND))
-    times: list[list[float]] = [[], []]
-    for _ in range(rounds + 1):
-        for step, own in zip(steps, times, strict=True):
-            start = time.perf_counter()
-            step(IMAGES, tf.constant(SIZE))
-            own.append(time.perf_counter() - start)
-    return [statistics.median(own[1:]) for own in times]
+def row(job: Job, rounds: int) -> str:
+    # The first trace of a model converts its Python code, for all later ones.
+    compile_step(job, False).get_concrete_function(job.inputs)
+    first, later = [], []
+    for _ in range(rounds):
+        steps = [compile_step(job, is_bucketed) for is_bucketed in (False, True)]
+        first.append([seconds(step, job) for step in steps])
+        later += [[seconds(step, job) for step in steps] for _ in range(10)]
+    cells = []
+    for pairs, unit in (first, 1), (later, 1e3):
+        static, bucketed = (unit * statistics.median(own) for own in zip(*pairs, strict=True))
+        cells += [f"{static:.1f}", f"{bucketed:.1f}", f"{bucketed / static:.2f}"]
+    return " | ".join(cells)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=["EfficientNetB0", "MobileNetV2"])
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--models", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    print("| model | tracing, s | repairs add | without size_bound | step, ms | repaired, ms |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    print("| model | first call, s | bucketed, s | ratio | step, ms | bucketed, ms | ratio |")
+    print("| --- |" + " ---: |" * 6)
     for name in arguments.models:
-        make = getattr(keras.applications, name)
-        model = make(include_top=False, weights=None, input_shape=(None, None, 3))
-        traces = [share_of_tracing(model, BOUND) for _ in range(arguments.rounds)]
-        seconds, added = map(statistics.median, zip(*traces, strict=True))
-        plain_seconds, plain_added = share_of_tracing(model, None)
-        before, after = step_times(model, 4 * arguments.rounds)
-        print(
-            f"| {name} | {seconds:.1f} | {added / seconds:.0%} | {plain_added / plain_seconds:.1%} "
-            f"| {1e3 * before:.0f} | {1e3 * after:.0f} |"
-        )
+        print(f"| {name} | {row(JOBS[name](), arguments.rounds)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import gc
 import os
 import re
 import unittest
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -16,6 +17,7 @@ import tensorflow as tf
 
 # Test processes share a GPU.
 os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
+_MAPPINGS = [0]
 
 
 def pytest_addoption(parser):
@@ -76,6 +78,23 @@ def pytest_collection_modifyitems(config, items):
     ]
     # Or else each full collection of garbage walks all of TensorFlow's modules.
     gc.freeze()
+
+
+def pytest_sessionfinish(session):
+    """XLA never unmaps its code, and a process dies when it has more mappings than Linux allows."""
+    count = len(Path("/proc/self/maps").read_text().splitlines())
+    getattr(session.config, "workeroutput", {})["mappings"] = count
+    _MAPPINGS.append(count)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    _MAPPINGS.append(getattr(node, "workeroutput", {}).get("mappings", 0))
+
+
+def pytest_terminal_summary(terminalreporter):
+    limit = Path("/proc/sys/vm/max_map_count").read_text().strip()
+    terminalreporter.line(f"The most memory mappings in a process: {max(_MAPPINGS)} of {limit}")
 
 
 @pytest.fixture(autouse=True)

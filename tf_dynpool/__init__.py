@@ -20,7 +20,7 @@ from tf_dynpool._api.unpooling import max_pool_with_argmax, max_unpool
 from tf_dynpool._loader import build_info
 from tf_dynpool._ops import gradients as _gradients  # noqa: F401  (registers)
 from tf_dynpool._ops import vectorization as _vectorization  # noqa: F401  (registers)
-from tf_dynpool._rewrite.refusal import BoundedShapeWarning
+from tf_dynpool._rewrite.repairs.refusal import BoundedShapeWarning
 from tf_dynpool._stock.scope import stock_ops
 
 __all__ = [

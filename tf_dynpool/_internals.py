@@ -24,9 +24,9 @@ import tensorflow as tf
 missing: dict[str, list[str]] = collections.defaultdict(list)
 
 
-def _find(feature: str, path: str) -> Any:
+def _find(feature: str, path: str, package: str = "tensorflow.python") -> Any:
     try:
-        return pkgutil.resolve_name(f"tensorflow.python.{path}")
+        return pkgutil.resolve_name(f"{package}.{path}")
     except (ImportError, AttributeError):
         missing[feature].append(path.partition(":")[2])
         return None
@@ -76,7 +76,16 @@ try_to_evaluate = _for_rewriting("framework.tensor_util:try_evaluate_constant")
 copy_handle_data = _for_rewriting("ops.handle_data_util:copy_handle_data")
 is_in_xla = _for_rewriting("ops.control_flow_util:GraphOrParentsInXlaContext")
 _enclosing_xla_context = _for_rewriting("ops.control_flow_util:GetContainingXLAContext")
-shape_tuple = _for_rewriting("framework.ops:SymbolicTensor._shape_tuple")
+tracing_for_xla = _for_rewriting(f"{_FUNCTIONS}.polymorphic_function:OptionalXlaContext")
+AutomaticControlDependencies = _for_rewriting(
+    "framework.auto_control_deps:AutomaticControlDependencies"
+)
+xla_pad, xla_dynamic_slice, xla_dynamic_update_slice = (
+    _find("rewriting", f"gen_xla_ops:xla_{name}", "tensorflow.compiler.tf2xla.ops")
+    for name in ("pad", "dynamic_slice", "dynamic_update_slice")
+)
+# TensorFlow calls this on each graph that is finished, to give the runtime a function for it.
+define_function = _for_rewriting(f"{_FUNCTIONS}.atomic_function:from_func_graph")
 
 FuncGraph = _for_rewriting("framework.func_graph:FuncGraph")
 _graph = FuncGraph("example") if FuncGraph else tf.Graph()
@@ -105,14 +114,50 @@ _context_of_op = _for_rewriting("framework.ops:Operation._get_control_flow_conte
 update_input = _for_rewriting("framework.ops:Operation._update_input")
 add_control_inputs = _for_rewriting("framework.ops:Operation._add_control_inputs")
 remove_control_inputs = _for_rewriting("framework.ops:Operation._remove_all_control_inputs")
-_set_attr = _for_rewriting("framework.ops:Operation._set_attr")
+set_attr = _for_rewriting("framework.ops:Operation._set_attr")
+clear_attr = _for_rewriting("framework.ops:Operation._clear_attr")
 set_function_attr = _for_rewriting("framework.ops:Operation._set_func_attr")
 set_functions_attr = _for_rewriting("framework.ops:Operation._set_func_list_attr")
-set_shapes_attr = _for_rewriting("framework.ops:Operation._set_shape_list_attr")
+_handle_data = _for_rewriting("ops.handle_data_util:get_handle_data")
+_read_only_inputs = _for_rewriting(
+    "framework.auto_control_deps_utils:get_read_only_resource_input_indices_graph"
+)
 
 
+def written_variables(graph: tf.Graph) -> list[int]:
+    """The numbers of the inputs that are variables of a fixed shape, and which it may change."""
+    read_only = set(_read_only_inputs(graph))
+    return [
+        index
+        for index, x in enumerate(graph.inputs)
+        if x.dtype == tf.resource and index not in read_only
+        for data in _handle_data(x).shape_and_type[:1]
+        if tf.TensorShape(data.shape).is_fully_defined()
+    ]
+
+
+def read_variable(handle: tf.Tensor) -> tf.Tensor:
+    dtype = _handle_data(handle).shape_and_type[0].dtype
+    return tf.raw_ops.ReadVariableOp(resource=handle, dtype=tf.as_dtype(dtype))
+
+
+def replace_define_function(define: Callable[..., Any]) -> None:
+    pkgutil.resolve_name(f"tensorflow.python.{_FUNCTIONS}.atomic_function").from_func_graph = define
+
+
+def disguise(function: Any, model: Any) -> None:
+    """Python then sees `function` as `model`, while the runtime has its own definition."""
+    function._cached_graph, function._function_type = model._cached_graph, model._function_type
+    function._call_options = model._call_options
+
+
+MUST_COMPILE = "_XlaMustCompile"
 # Those that a copy of a function needs too.
-FUNCTION_ATTRS = ("_XlaMustCompile", "_noinline")
+FUNCTION_ATTRS = (MUST_COMPILE, "_noinline")
+# They name other ops of their graph, or hold what is true only there.
+ATTRS_OF_ONE_GRAPH = ("_class", "_output_shapes", "_gradient_op_type")
+# A graph that has a cluster for XLA has one of these ops.
+CLUSTER_OPS = ("XlaClusterOutput", "TPUReplicateMetadata")
 # XLA compiles each node that has one of these, as part of the cluster that the value names.
 _COMPILED_CLUSTER_ATTRS = ("_tpu_replicate", "_xla_compile_id", "_xla_compile_device_type")
 _OUTSIDE_COMPILATION_ATTR = "_xla_outside_compilation"
@@ -152,7 +197,13 @@ def placing_like(op: tf.Operation, is_colocated: bool) -> Iterator[None]:
 
 
 def is_compiled_call(op: tf.Operation) -> bool:
-    return bool(op.node_def.attr["_XlaMustCompile"].b)
+    return bool(op.node_def.attr[MUST_COMPILE].b)
+
+
+def is_in_compiled_cluster(op: tf.Operation) -> bool:
+    attrs = op.node_def.attr
+    is_member = any(name in attrs for name in _COMPILED_CLUSTER_ATTRS)
+    return is_member and _OUTSIDE_COMPILATION_ATTR not in attrs
 
 
 def is_compiled(op: tf.Operation) -> bool:
@@ -160,7 +211,7 @@ def is_compiled(op: tf.Operation) -> bool:
     attrs = op.node_def.attr
     return _OUTSIDE_COMPILATION_ATTR not in attrs and (
         is_compiled_call(op)
-        or any(name in attrs for name in _COMPILED_CLUSTER_ATTRS)
+        or is_in_compiled_cluster(op)
         or _enclosing_xla_context(_context_of_op(op)) is not None
     )
 
@@ -169,13 +220,13 @@ def has_gradient_override(op: tf.Operation) -> bool:
     return own_gradient(op) is not None or "_gradient_op_type" in op.node_def.attr
 
 
-def is_gradient_of_function(graph: tf.Graph) -> bool:
-    return bool(graph.name.startswith("__backward"))
-
-
 def is_any_gradient(name: str) -> bool:
     """Whether a graph of this name is the gradient of a function, a branch or a loop."""
     return bool(re.search(r"__backward|_grad_\d", name))
+
+
+def is_from_backprop(op: tf.Operation) -> bool:
+    return bool(re.search(r"(^|/)gradient(_tape|s)(_\d+)?/", op.name))
 
 
 def is_dataset_function(graph: tf.Graph) -> bool:
@@ -202,12 +253,8 @@ def function_being_traced() -> Any:
     return getattr(variables.get("tracing_options"), "function_captures", None)
 
 
-def was_traced_for_xla(loop: tf.Operation) -> bool:
-    return "_lower_using_switch_merge" not in loop.node_def.attr
-
-
 def set_flag_attr(op: tf.Operation, name: str, value: bool) -> None:
-    _set_attr(op, name, tf.compat.v1.AttrValue(b=value))
+    set_attr(op, name, tf.compat.v1.AttrValue(b=value))
 
 
 def set_gradient(op: tf.Operation, gradient: Any) -> None:

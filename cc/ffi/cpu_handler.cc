@@ -47,7 +47,7 @@ Status RunCall(const Operation& operation, const Options& options, const Shape& 
   }
   Operand result;
   DYNPOOL_RETURN_IF_ERROR(ToOperand(output, shape, &result));
-  std::copy(shape.begin(), shape.end(), output_extents);
+  *std::copy(shape.begin(), shape.end(), output_extents) = 1;
   ThreadPoolHost host(
       static_cast<int>(pool.num_threads()),
       [&](std::function<void()> task) { pool.Schedule(std::move(task)); }, result);

@@ -89,6 +89,25 @@ class Checking final : public PassThrough {
   std::string message_;
 };
 
+class Raising final : public PassThrough {
+ public:
+  explicit Raising(tensorflow::OpKernelConstruction* context) : PassThrough(context) {
+    OP_REQUIRES_OK(context, context->GetAttr("messages", &messages_));
+  }
+
+  void Compute(tensorflow::OpKernelContext* context) override {
+    const auto is_valid = context->input(0).flat<bool>();
+    const auto failure = context->input(1).flat<int64_t>();
+    OP_REQUIRES(context, is_valid.size() == 1 && is_valid(0),
+                absl::InvalidArgumentError(
+                    MessageOf(messages_, {failure.data(), failure.data() + failure.size()})));
+    PassThrough::Compute(context);
+  }
+
+ private:
+  std::vector<std::string> messages_;
+};
+
 template <typename Kernel>
 void RegisterOnEveryDevice(const char* name, std::initializer_list<const char*> in_host_memory) {
   for (const char* device : {tensorflow::DEVICE_CPU, tensorflow::DEVICE_DEFAULT}) {
@@ -106,6 +125,7 @@ void RegisterOnEveryDevice(const char* name, std::initializer_list<const char*> 
   RegisterOnEveryDevice<PassThrough>("BoundedCapacity", {"size", "bound", "output"});
   RegisterOnEveryDevice<PassThrough>("BoundedJoin", {});
   RegisterOnEveryDevice<Checking>("BoundedCheck", {"condition", "values"});
+  RegisterOnEveryDevice<Raising>("BoundedRaise", {"is_valid", "failure", "may_go_on"});
   RegisterOnEveryDevice<PassThrough>("BoundedFence", {});
   RegisterOnEveryDevice<PassThrough>("BoundedRefusal", {});
   return true;

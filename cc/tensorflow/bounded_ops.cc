@@ -1,7 +1,5 @@
-// The ops that repairs after size_bound are made of. They act on XLA's bounded shapes.
-//
-// Outside XLA a tensor is its own buffer, and each op passes its input through. SavedModels
-// store them, so they are a file format like the others. docs/ops.md describes each.
+// The ops that repairs after size_bound are made of. SavedModels store them, so they are a file
+// format like the others. docs/ops.md describes each.
 #include <vector>
 
 #include "tensorflow/core/framework/common_shape_fns.h"
@@ -42,6 +40,38 @@ absl::Status ShapeFromSecondInput(InferenceContext* context) {
       .Attr("T: type")          \
       .SetShapeFn(ShapeFromSecondInput)
 
+REGISTER_OP("BoundedOperation")
+    .Input("operands: Toperands")
+    .Input("xla_constants: Tconstants")
+    .Input("sizes: N * int64")
+    .Input("capacity: int64")
+    .Output("output: dtype")
+    .Output("output_sizes: int64")
+    .Output("is_valid: bool")
+    .Attr("Toperands: list(type)")
+    .Attr("Tconstants: list({int32, int64, double}) >= 0")
+    .Attr("N: int >= 0")
+    .Attr("dtype: type")
+    .Attr("node: string")
+    .Attr("bounded_axes: list(int)")
+    .SetShapeFn([](InferenceContext* context) {
+      context->set_output(0, context->UnknownShape());
+      context->set_output(1, context->input(context->num_inputs() - 1));
+      context->set_output(2, context->Scalar());
+      return absl::OkStatus();
+    });
+
+REGISTER_OP("BoundedRaise")
+    .Input("is_valid: bool")
+    .Input("failure: int64")
+    .Output("may_go_on: bool")
+    .Attr("messages: list(string)")
+    .Attr("waits_for_gpu: bool")
+    // Or else Grappler drops it, if only control edges lead on from it.
+    .SetIsStateful()
+    .SetShapeFn(tensorflow::shape_inference::ScalarShape);
+
+// The others act on XLA's dynamic shapes. Outside XLA, each passes its input through.
 DEFINE_SHAPING_OP("BoundedWindow").Input("start: int32").Attr("starts_bounds: bool = false");
 DEFINE_SHAPING_OP("BoundedReshape").Attr("bounded_remainder: bool");
 DEFINE_SHAPING_OP("BoundedSumTo");
@@ -90,6 +120,7 @@ REGISTER_OP("BoundedRefusal")
     .Output("output: T")
     .Attr("T: type")
     .Attr("message: string")
+    .SetIsStateful()
     .SetShapeFn(tensorflow::shape_inference::UnchangedShape);
 
 }  // namespace

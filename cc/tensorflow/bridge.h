@@ -32,6 +32,9 @@ struct Attributes {
 // What a kernel or a lowering knows of its node. If that fails, so does `context`.
 struct Node : Attributes {
   Node(tensorflow::OpKernelConstruction* context, const tensorflow::OpKernel& kernel);
+  // For a node that another stands for. The caller fills in the types.
+  Node(const Attributes& attributes, const Operation& row)
+      : Attributes(attributes), operation(row) {}
 
   int OperandCount() const { return static_cast<int>(input_types.size()) - xla_constants; }
   Call CallOn(const Operand* operands) const {

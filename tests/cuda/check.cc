@@ -44,7 +44,7 @@ Status RunCase(const Case& tested, bool is_second_run, bool is_misaligned, Outco
   Operand result = tested.known_result;
   const int rank = result.capacity.rank();
   *outcome = {std::vector<char>(result.capacity.Product(0, rank) * SizeOf(result.dtype), 0x55),
-              std::vector<int32_t>(rank, -1)};
+              std::vector<int32_t>(rank + 1, -1)};
   cuda::Buffers buffers = {{},
                            device.Upload(tested.Extents()),
                            upload(outcome->buffer, result.dtype),
@@ -59,7 +59,7 @@ Status RunCase(const Case& tested, bool is_second_run, bool is_misaligned, Outco
   DYNPOOL_RETURN_IF_ERROR(tested.is_compiled ? RunCompiled(tested, buffers, device)
                                              : cuda::Run(tested.CallOn(operands), result, device));
   backend::Copy(outcome->buffer.data(), buffers.result, outcome->buffer.size());
-  backend::Copy(outcome->extents.data(), buffers.result_extents, rank * sizeof(int32_t));
+  backend::Copy(outcome->extents.data(), buffers.result_extents, (rank + 1) * sizeof(int32_t));
   return {};
 }
 

@@ -24,7 +24,7 @@ def _compiled(case):
     dtype, capacity = case["result"]
     results = [
         jax.ShapeDtypeStruct(capacity, DTYPES[dtype]),
-        jax.ShapeDtypeStruct([len(capacity)], np.int32),
+        jax.ShapeDtypeStruct([len(capacity) + 1], np.int32),
         jax.ShapeDtypeStruct([case["scratch"]], np.uint8),
     ]
     attrs = {name: np.array(case[name], np.int64) for name in ("shape", "options", "known")}

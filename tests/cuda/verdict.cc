@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "cc/core/cuda/run.h"
 #include "tests/core/test_host.h"
 
 namespace tf_dynpool::testing {
@@ -100,7 +101,12 @@ std::string Judge(const Case& tested, const void* buffer, const int32_t* extents
   if (!actual.shape.IsFullyKnown() || !Fits(actual.shape, actual.capacity)) {
     return tested.Complain("The shape is ", actual.shape);
   }
-  if (!RunOnCpu(tested, /*on_magnitudes=*/false, &expected)) {
+  const bool is_valid = RunOnCpu(tested, /*on_magnitudes=*/false, &expected);
+  if (tested.is_compiled && !cuda::IsKnownBeforeTheRun(tested.CallOn(tested.known)) &&
+      extents[known.shape.rank()] != is_valid) {
+    return tested.Complain("The flag of valid geometry is ", extents[known.shape.rank()]);
+  }
+  if (!is_valid) {
     for (int64_t i = 0; i < actual.Size(); ++i) {
       if (IsInteger(actual.dtype) ? actual.Get(i) != 0 : !std::isnan(actual.Get(i))) {
         return tested.Complain("The call is invalid, but element ", i, " does not show it");

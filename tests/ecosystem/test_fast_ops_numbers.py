@@ -122,7 +122,6 @@ class StayTest(parameterized.TestCase):
         self.assertEqual(stock_in(fast.graph), {"MaxPool"})
 
     @parameterized.parameters(
-        (scale_gradient, "ScaleAndTranslateGrad"),
         (lambda x: by_indices(x, 1, THIRDS), "MaxPoolGradWithArgmax"),
         (second_gradient_of_another_pool, "MaxPoolGradGrad"),
         (sparse_volume, "AvgPool3D"),
@@ -131,6 +130,10 @@ class StayTest(parameterized.TestCase):
         with bounded_shape_warnings() as messages:
             dp.bucketed(function, [tf.TensorSpec([2, None, None, 3])]).get_concrete_function()
         self.assertRegex("\n".join(map(str, messages)), f"reaches {op_type} ")
+
+    def test_in_buckets_a_gradient_with_a_scale_of_its_own_raises(self):
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "must be the ratio of its"):
+            dp.bucketed(scale_gradient, [tf.TensorSpec([2, None, None, 3])])(X)
 
 
 class ExactTest(parameterized.TestCase):

@@ -13,7 +13,7 @@ from tensorflow.python.tpu import tpu
 
 import tf_dynpool as dp
 from tf_dynpool._ops.table import Op
-from tf_dynpool._rewrite import swapping
+from tf_dynpool._rewrite.swaps import placement
 
 pytestmark = pytest.mark.cpu_only
 
@@ -25,7 +25,7 @@ KERNEL = tf.random.stateless_normal([3, 3, 3, 3], [1, 2])
 def machine(has_cuda, *kinds):
     devices = [types.SimpleNamespace(device_type=kind) for kind in ("CPU", *kinds)]
     with (
-        mock.patch.object(swapping, "build_info", lambda: {"cuda": "12.9" if has_cuda else None}),
+        mock.patch.object(placement, "build_info", lambda: {"cuda": "12.9" if has_cuda else None}),
         mock.patch.object(tf.config, "get_visible_devices", lambda: devices),
     ):
         yield
@@ -110,17 +110,16 @@ def bounded(x):
 
 
 class AttributeTest(parameterized.TestCase):
-    @parameterized.parameters(False, True)
-    def test_clusters_of_xla_compile(self, is_bounded):
+    def test_clusters_of_xla_compile(self):
         def inside(x):
-            return tf.reduce_sum(smooth(bounded(x) if is_bounded else x), [1, 2])
+            return tf.reduce_sum(smooth(x), [1, 2])
 
         def function(x):
             first, second = (tf.xla.experimental.compile(inside, [y])[0] for y in (x, -x))
             return first, second, pool(x)
 
-        with contextlib.nullcontext() if is_bounded else dp.fast_ops():
-            fast = traced(function, tf.TensorSpec(X.shape) if is_bounded else SPEC)
+        with dp.fast_ops():
+            fast = traced(function, SPEC)
         self.assertIn("MaxPoolDynamic", types_in(fast.graph))
         assert_close(fast(X), (inside(X), inside(-X), pool(X)))
 
@@ -136,21 +135,19 @@ class AttributeTest(parameterized.TestCase):
             self.assertEqual(op.get_attr("_tpu_replicate"), stock.get_attr("_tpu_replicate"))
             self.assertIs(op._get_control_flow_context(), stock._get_control_flow_context())
 
-    @parameterized.parameters(False, True)
-    def test_a_jit_scope_and_colocation(self, is_bounded):
+    def test_a_jit_scope_and_colocation(self):
         def function(x):
-            x = tf.identity(bounded(x) if is_bounded else x, "anchor")
+            x = tf.identity(x, "anchor")
             graph = tf.compat.v1.get_default_graph()
             with tf.xla.experimental.jit_scope(), graph.colocate_with(x):
                 return smooth(x)
 
         with dp.fast_ops():
             fast = traced(function, tf.TensorSpec(X.shape))
-        for name in ["MaxPool2d", "conv"][: 1 + is_bounded]:
-            for op in new_ops(fast.graph, name):
-                self.assertEqual(op.colocation_groups(), [b"loc:@anchor"])
-                self.assertEqual(op.get_attr("_XlaScope"), b"jit_scope_0")
-                self.assertTrue(op.get_attr("_XlaCompile"))
+        for op in new_ops(fast.graph, "MaxPool2d"):
+            self.assertEqual(op.colocation_groups(), [b"loc:@anchor"])
+            self.assertEqual(op.get_attr("_XlaScope"), b"jit_scope_0")
+            self.assertTrue(op.get_attr("_XlaCompile"))
 
     def test_an_op_that_is_colocated_with_a_swapped_one(self):
         def function(x):

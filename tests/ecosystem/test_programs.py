@@ -54,8 +54,8 @@ class ProgramTest(parameterized.TestCase):
 
     @pytest.mark.long
     def test_benchmark_of_repairs_prints_its_table(self):
-        printed = run_script("benchmarks/repairs.py", "--models", "MobileNet", "--rounds", "1")
-        self.assertRegex(printed, r"\| MobileNet (\| [\d.]+%? ){5}\|")
+        printed = run_script("benchmarks/repairs.py", "--models", "encoder", "--rounds", "1")
+        self.assertRegex(printed, r"\| encoder (\| [\d.]+ ){6}\|")
 
     def test_the_tests_reach_a_second_device(self):
         chosen = [str(ROOT / "tests/functions/test_every_op.py"), "-k", "tested_device and not GPU"]

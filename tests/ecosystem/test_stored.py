@@ -55,6 +55,8 @@ class FormatTest(parameterized.TestCase):
             loaded = tf.saved_model.load("{folder}/saved_model")
             model = keras.saving.load_model("{folder}/model.keras")
             np.testing.assert_allclose(loaded(x, 3), results["saved_model"], 1e-5, 1e-5)
+            compiled = tf.function(lambda x, n: loaded(x, n), jit_compile=True, autograph=False)
+            np.testing.assert_allclose(compiled(x, tf.constant(3)), loaded(x, 3), 1e-5, 1e-5)
             np.testing.assert_allclose(model(x), results["keras"], 1e-5, 1e-5)
 
             for _ in range(2):

@@ -42,5 +42,5 @@ class InternalsTest(parameterized.TestCase):
         pools, bounded, exported, export = run_python(WITHOUT_ANY).splitlines()
         self.assertEqual(pools, "[ 5.  7. 13. 15.] [ 5.  7. 13. 15. 21. 23. 29. 31.]")
         self.assertEqual(exported, "(1, 2, 2, 1)")
-        self.assertRegex(bounded, "Nothing after `size_bound` can be checked.*TRANSFORMS")
+        self.assertRegex(bounded, "`size_bound` cannot rewrite graphs.*TRANSFORMS")
         self.assertRegex(export, r"UserWarning .*_add_function.*stock_ops\(\) cannot tell")

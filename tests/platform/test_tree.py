@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import graphlib
 import re
 
 import pytest
@@ -57,7 +58,7 @@ class TreeTest(parameterized.TestCase):
     def test_the_rule(self):
         self.assertTrue(may_use(CC_LAYERS, "core/cpu/run.cc", "core/cpu/max/engine.h"))
         self.assertFalse(may_use(CC_LAYERS, "core/cpu/max/scatter.cc", "core/cpu/run.h"))
-        self.assertFalse(may_use(PYTHON_LAYERS, "_stock/taps", "_rewrite/flow"))
+        self.assertFalse(may_use(PYTHON_LAYERS, "_stock/taps", "_rewrite/hooks"))
 
     def test_includes_point_one_way(self):
         includes = [
@@ -86,6 +87,21 @@ class TreeTest(parameterized.TestCase):
                 if package == "tf_dynpool":
                     used = used if used in modules else "__init__"
                     self.assertTrue(may_use(PYTHON_LAYERS, user, used), (user, name))
+
+    def test_the_rewriter_has_no_import_cycle(self):
+        modules = {
+            ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+            for path in ROOT.glob("tf_dynpool/_rewrite/**/*.py")
+        }
+        needs = {
+            module: {
+                name if name in modules else name.rpartition(".")[0]
+                for name in imports_of(ast.parse(path.read_text()))
+            }
+            for module, path in modules.items()
+        }
+        self.assertIn("tf_dynpool._rewrite.repairs.hook", needs["tf_dynpool._rewrite.hooks"])
+        graphlib.TopologicalSorter(needs).prepare()
 
     def test_only_one_module_uses_private_names(self):
         trees = {

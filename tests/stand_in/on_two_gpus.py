@@ -16,8 +16,7 @@ import tensorflow as tf
 from absl.testing import parameterized
 from support import derivatives, drawn, in_mode, vjp
 from support.op_table import BOUND, ENTRIES
-from support.processes import ROOT
-from tensorflow.python.eager import context
+from support.processes import ROOT, run_python
 
 import stand_in
 import tf_dynpool as dp
@@ -64,6 +63,37 @@ class EveryOpTest(parameterized.TestCase):
             np.testing.assert_allclose(*pair, 1e-5, 1e-5, strict=True)
 
 
+@pytest.mark.gpu_only
+class BadGeometryTest(parameterized.TestCase):
+    @parameterized.parameters(
+        (lambda x, n: dp.resize(x, [n, n], size_bound=8), "9, exceeds size_bound 8"),
+        (lambda x, n: dp.resize(x, [n, 4], size_bound=9) + x[:, :8, :4], "Incompatible shapes"),
+        (lambda x, n: dp.max_pool2d(x, 9 - n, 1, "SAME"), "invalid geometry.*ksize \\[0\\]"),
+        (lambda x, n: dp.roi_align(x, [[0.0, 0, 4, 4]], [n - 8], 2), "invalid geometry"),
+    )
+    def test_raises_by_the_end_of_the_call(self, function, message):
+        def total(x, n):
+            return tf.reduce_sum(tf.nn.relu(dp.max_pool2d(function(x, drawn(n)), 2, 2, "SAME")))
+
+        x, compiled = on("CPU:0", [1, 9, 9, 2]), in_mode("compiled", total)
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, message):
+            compiled(x, tf.constant(9))
+        with support.placing_our_ops("CPU:0"):
+            np.testing.assert_allclose(compiled(x, tf.constant(8)), total(x, 8), 1e-5)
+
+    def test_only_a_check_that_is_left_waits_for_the_gpu(self):
+        def copies(size_of):
+            x = on(self.device, [1, 9, 9, 2])
+            compiled = in_mode("compiled", lambda x: dp.max_pool2d(x, size_of(x), 1, "SAME"))
+            compiled(x)
+            stand_in.take_notes()
+            compiled(x)
+            return stand_in.take_notes().count("copy to the host")
+
+        self.assertEqual(copies(lambda x: tf.size(x) // 81), 0)
+        self.assertEqual(copies(lambda x: drawn(2)), 1)
+
+
 # Here TensorFlow places each op, as it does for a user.
 @pytest.mark.cpu_only
 class PlacementTest(parameterized.TestCase):
@@ -103,20 +133,24 @@ class PlacementTest(parameterized.TestCase):
         pool = lambda x, ksize: dp.max_pool2d(x, ksize, 1, "SAME")  # noqa: E731
         self.assertGreater(self.copies_to_the_host(pool, ksize), 0)
 
-    def test_fences_do_not_reach_an_uncompiled_graph(self):
-        step = tf.function(lambda x, n: tf.sin(tf.cos(dp.resize(x, [n, n], size_bound=9))))
-        arguments = on("CPU:0", [1, 4, 4, 1]), tf.constant(3)
-        self.assertIn(
-            "BoundedFence", str(step.get_concrete_function(*arguments).graph.as_graph_def())
-        )
-        tf.summary.trace_on()
-        step(*arguments)
-        (graphs,) = context.export_run_metadata().function_graphs
-        tf.summary.trace_off()
-        types = {node.op for node in graphs.post_optimization_graph.node}
-        self.assertEqual(
-            types & {"ResizeBilinearDynamic", "BoundedFence"}, {"ResizeBilinearDynamic"}
-        )
+    def test_the_traced_graph_is_the_same_without_a_gpu(self):
+        program = """
+            import tensorflow as tf
+            with tf.device("CPU:0"):
+                from support import survey
+                step = survey.step(lambda x: tf.nn.max_pool2d(tf.sin(x) ** 2, 2, 2, "SAME"))
+                compiled = tf.function(step, jit_compile=True, autograph=False)
+                traced = compiled.get_concrete_function(survey.X, tf.constant([5, 6]))
+            graph = tf.Graph()
+            traced.add_to_graph(graph)
+            print(len(tf.config.list_logical_devices("GPU")))
+            for function in graph.as_graph_def().library.function:
+                print(*(node.op for node in function.node_def))
+        """
+        printed = [run_python(program, CUDA_VISIBLE_DEVICES=n).splitlines() for n in ("", "0")]
+        self.assertEqual([lines[0] for lines in printed], ["0", "1"])
+        self.assertIn("BoundedOperation", str(printed[0]))
+        self.assertCountEqual(printed[0][1:], printed[1][1:])
 
     def test_keras_trains_with_its_default_compile(self):
         def trained(device):

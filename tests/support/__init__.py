@@ -4,7 +4,6 @@ import collections
 import contextlib
 import itertools
 import os
-import re
 import warnings
 from unittest import mock
 
@@ -116,14 +115,11 @@ def variables_on_device():
 
 
 def assert_refused(mode, message, call):
-    """`call()` raises. Compiled for a GPU it may be unable to, and then gives only NaN."""
-    try:
-        result = call()
-    except tf.errors.InvalidArgumentError as error:
-        assert re.search(message, str(error)), error
-    else:
-        assert mode == "compiled" and device != "CPU:0", "It did not raise."
-        assert np.size(result) > 0 and np.isnan(result).all(), result
+    """`call()` raises. Compiled for a GPU, a kernel tells only that its geometry is invalid."""
+    if mode == "compiled" and device != "CPU:0":
+        message += "|has invalid geometry"
+    with np.testing.assert_raises_regex(tf.errors.InvalidArgumentError, message):
+        call()
 
 
 def modes_and(values, modes=ALL_MODES):

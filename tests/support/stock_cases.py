@@ -9,7 +9,7 @@ import tensorflow as tf
 from keras import layers
 
 import tf_dynpool as dp
-from support import drawn
+from support import drawn, vjp
 
 _RNG = np.random.default_rng(0)
 KERNEL = tf.constant(_RNG.standard_normal([3, 3, 4, 4]) / 6, tf.float32)
@@ -129,8 +129,12 @@ def declared(x):
     return tf.reshape(y, [2, 48])
 
 
+def array_of_two(x):
+    return tf.TensorArray(tf.float32, 2).write(0, x).write(1, x * x)
+
+
 def written_and_read(x):
-    array = tf.TensorArray(tf.float32, 2).write(0, x).write(1, x * x)
+    array = array_of_two(x)
     return array.stack(), array.read(1)
 
 
@@ -151,6 +155,11 @@ def merged(layer):
 ELEMENTWISE = {
     "trigonometry": each_of(tf.math, "sin cos tan asin acos atan", positive),
     "hyperbolic": each_of(tf.math, "sinh cosh tanh asinh atanh", positive),
+    "complex": each_of(
+        tf.math, "real imag angle abs", lambda x: tf.math.conj(tf.complex(x, x + 2))
+    ),
+    "argmax_of_a_mask": lambda x: [tf.argmax(x > 0, 1), tf.argmin(x > 0, 2)],
+    "square_of_a_size": lambda x: [tf.ones([height(x) ** 2]), tf.ones([tf.square(width(x))])],
     "acosh": lambda x: tf.acosh(positive(x) + 1),
     "exponentials": each_of(tf.math, "exp expm1 log log1p sigmoid log_sigmoid softplus", positive),
     "powers": each_of(tf.math, "sqrt rsqrt square reciprocal negative abs sign", positive),
@@ -218,6 +227,10 @@ ELEMENTWISE = {
 }
 
 REDUCTIONS = {
+    "searchsorted": lambda x: tf.searchsorted(tf.sort(x[..., 0]), x[..., 1]),
+    "searchsorted_to_the_end": lambda x: tf.searchsorted(
+        tf.sort(x[..., 0]), tf.where(x[..., 1] > 0, float("inf"), x[..., 1]), "right"
+    ),
     **{
         f"reduce_{name}": lambda x, name=name: [
             getattr(tf.math, f"reduce_{name}")(x / 4 + 1, axes) for axes in ([1, 2], 2, -1)
@@ -590,7 +603,22 @@ LOSSES = {
     ),
 }
 
+
+@tf.function(input_signature=[tf.TensorSpec([2, None, None, 4])], autograph=False)
+def gradient_of_a_branch(x):
+    """Traced outside XLA, its branches hand on their intermediate results in optionals."""
+
+    def either(x):
+        return tf.cond(height(x) > 5, lambda: tf.sin(x * x) * x, lambda: tf.cos(x[:, ::-1]))
+
+    return vjp(either, x, None)[1]
+
+
 CONTROL_FLOW = {
+    "gradient_traced_earlier": lambda x: gradient_of_a_branch(tf.stop_gradient(x)),
+    "array_gather": lambda x: tf.stop_gradient(array_of_two(x).gather([1, 1, 0])),
+    "array_concat": lambda x: tf.stop_gradient(array_of_two(x).concat()),
+    "array_of_two_sizes": two_sizes_in_an_array,
     "nested_function": tf.function(lambda x: tf.nn.silu(tf.nn.avg_pool2d(x, 3, 2, "SAME")[:, -2:])),
     "recomputed": tf.recompute_grad(lambda x: tf.nn.avg_pool2d(tf.sin(x), 3, 2, "SAME")),
     "branch": lambda x: tf.cond(height(x) > 5, lambda: x[:, ::-1] * x, lambda: tf.roll(x, 1, 2)),
@@ -652,6 +680,7 @@ RARE = {
     ],
     "max_pool_3d_second_order": second_order(lambda x: tf.nn.max_pool3d(x[None], 2, 2, "SAME")),
     "max_pool_v2_second_order": second_order(POOLS_AND_RESIZES["max_pool_v2"]),
+    "product_second_order": second_order(lambda x: x * x),
 }
 
 RIGHT = {
@@ -684,13 +713,10 @@ REFUSED = {
         "Dilation2D",
     ),
     "bincount": (lambda x: tf.math.bincount(labels(x)), "Bincount"),
-    "searchsorted": (lambda x: tf.searchsorted(tf.sort(x[..., 0]), x[..., 1]), "LowerBound"),
     "shuffle": (lambda x: tf.random.shuffle(x), "RandomShuffle"),
     "upper_diagonal": (lambda x: tf.linalg.diag_part(squares(x), k=1), "MatrixDiagPartV3 with `k`"),
     "set_diag_gradient": (lambda x: tf.linalg.set_diag(squares(x), rows(x)[..., 0]), "Fill"),
-    "array_of_two_sizes": (two_sizes_in_an_array, "may differ in size"),
     "squeeze_all": (lambda x: tf.squeeze(x[:1]), "Squeeze without `axis`"),
-    "second_order_of_a_product": (second_order(lambda x: x * x), "Reshape"),
     "run_time_step": (lambda x: x[:, :: drawn(2)], "StridedSlice with an axis or a step"),
     "bounded_channels": (
         lambda x: tf.nn.conv2d(

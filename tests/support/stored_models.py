@@ -133,22 +133,31 @@ class EveryOp(tf.Module):
             results += [y, first, outer.gradient(first, y, x)]
         photos = tf.cast(x * 80, tf.uint8)
         photos = dp.resize(photos, [n, 5], "bicubic", dtype=tf.uint8, fixed_point=True)
-        results += [tf.cast(photos, tf.float32), *repaired(x, n)]
+        results += [tf.cast(photos, tf.float32), passed_through(x)]
+        results += tf.function(repaired, jit_compile=True)(tf.stop_gradient(x), n)
         mean = dp.bucketed(lambda x: tf.reduce_mean(x, [1, 2]), [tf.TensorSpec(x.shape)])
         results.append(mean(tf.stop_gradient(x)))
         return tf.concat([tf.reshape(result, [-1]) for result in results], 0)
 
 
 def repaired(x, n):
-    """Stock ops whose repairs hold every op that repairs are made of."""
+    """Stock ops after a bound. Compiled, their repairs hold the ops that repairs are made of."""
     with tf.GradientTape() as tape:
         tape.watch(x)
         y = dp.resize(x, [n, n + 1], size_bound=6)
         y = tf.reshape(y[:, -1:] * y[:, ::-1] + dp.resize(x, [n, n + 1], size_bound=7), [2, -1])
         y = y[:, n]
-    results = [y, tape.gradient(y, x)]
-    fenced = dp._loader.ops.bounded_fence(y, is_result=True)
-    return [*results, dp._loader.ops.bounded_refusal(fenced, "Not under XLA.")]
+    return [y, tape.gradient(y, x)]
+
+
+def passed_through(x):
+    """The ops that the repairs of format 2 were made of, and a refusal."""
+    ops, shape = dp._loader.ops, tf.shape(x)
+    x = ops.bounded_buffer(ops.bounded_join([x], [-1] * 4, False)[0], 0.0)
+    x = ops.bounded_reshape(x, shape, ops.bounded_capacity(shape, []), False)
+    x = ops.bounded_sum_to(ops.bounded_window(x, shape, shape, [0] * 4), shape, shape)
+    x = ops.bounded_check(ops.bounded_fence(x, is_result=True), True, [], "Never.")
+    return ops.bounded_refusal(x, "Not under XLA.")
 
 
 def write(folder):

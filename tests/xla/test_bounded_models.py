@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import models
+from support import models, survey
 from support.processes import in_its_own_process
 
 import tf_dynpool as dp
@@ -46,6 +46,8 @@ def assert_trains_as_eager(model, bound, sizes, scale=1.0):
     for size in sizes:
         for actual, expected in zip(run(compiled, size), run(step, size), strict=True):
             np.testing.assert_allclose(actual, expected, 0, 1e-3 * np.abs(expected).max(), False)
+    program = compiled.experimental_get_compiler_ir(IMAGES, tf.constant(sizes[0]))("hlo")
+    survey.assert_static(program)
 
 
 class ModelTest(parameterized.TestCase):

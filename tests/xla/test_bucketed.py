@@ -90,7 +90,7 @@ class ResultTest(parameterized.TestCase):
     @parameterized.parameters(1 + 1e-12, np.float32(1.5), 2, 10)
     def test_threads(self, growth):
         bucketed = dp.bucketed(centred, [tf.TensorSpec([None])], growth=growth)
-        inputs = [normal(n) for n in (1, 2, 3, 4, 5, 9, 10, 11)] * 2
+        inputs = [normal(n) for n in (0, 1, 2, 3, 4, 5, 9, 10, 11)] * 2
         with concurrent.futures.ThreadPoolExecutor(4) as threads:
             assert_close(list(threads.map(bucketed, inputs)), list(map(centred, inputs)))
 
@@ -103,6 +103,26 @@ class ResultTest(parameterized.TestCase):
             tf.saved_model.save(module, folder)
             assert_close(tf.saved_model.load(folder).run(x), centred(x))
 
+    def test_when_functions_run_eagerly(self):
+        self.addCleanup(tf.config.run_functions_eagerly, False)
+        tf.config.run_functions_eagerly(True)
+        assert_close(dp.bucketed(centred, [tf.TensorSpec([None])])(normal(9)), centred(normal(9)))
+
+    def test_a_tape_outside(self):
+        weight = tf.Variable(2.0)
+
+        def function(x):
+            return tf.nn.silu(centred(x * weight))[::-1]
+
+        def gradients(function):
+            x = tf.constant(normal(9))
+            with tf.GradientTape() as tape:
+                tape.watch(x)
+                y = tf.sin(function(x))
+            return y, tape.gradient(y, [x, weight])
+
+        assert_close(gradients(dp.bucketed(function, [tf.TensorSpec([None])])), gradients(function))
+
     def test_an_op_without_a_rule_warns_once_and_compiles_for_each_size(self):
         calls, dense = tf.Variable(0.0), keras.layers.Dense(1)
 
@@ -114,7 +134,8 @@ class ResultTest(parameterized.TestCase):
         inputs = tf.range(1.0, 14), tf.constant([2.0, 2, 5])
         with bounded_shape_warnings() as messages:
             actual = [bucketed(x) for x in inputs]
-        self.assertRegex(*messages, "`distinct` compiles for each.*Unique.*test_bucketed.py")
+        (message,) = messages
+        self.assertRegex(message, "`distinct` compiles for each.*Unique.*test_bucketed.py")
         self.assertEqual(float(calls), 2)
         assert_close(actual, [distinct(x) for x in inputs])
 
@@ -161,5 +182,3 @@ class ErrorTest(parameterized.TestCase):
             bucketed(tf.ones([4, 4, 3]))
         with self.assertRaisesRegex(TypeError, "dtype=tf.uint8.*dtype=tf.float32"):
             bucketed(tf.ones([1, 4, 4, 3], tf.uint8))
-        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, r"empty axis.*\[1, 0, 4, 3\]"):
-            bucketed(tf.ones([1, 0, 4, 3]))

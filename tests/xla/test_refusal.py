@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import vjp
+from support import drawn, in_mode, vjp
+from tensorflow.python.tpu import tpu
 
 import tf_dynpool as dp
-from tf_dynpool._rewrite.flow import RULES
+from tf_dynpool._rewrite.repairs.table import RULES
 
 pytestmark = pytest.mark.cpu_only
 
@@ -111,10 +112,6 @@ class RefusalTest(parameterized.TestCase):
         pattern = f"test_refusal.py:{line}\\).*dp.resize to a fixed size.*jit_compile=False"
         self.assert_refused(ours_then(wrap(stock)), pattern)
 
-    def test_a_loop_variable_that_becomes_bounded(self):
-        pattern = "While with a variable that becomes bounded"
-        self.assert_refused(lambda x, n: carried(lambda x: bounded(x, n), x), pattern)
-
     def test_a_second_call_is_refused_too(self):
         compiled = tf.function(ours_then(stock), jit_compile=True)
         for _ in range(2):
@@ -123,8 +120,8 @@ class RefusalTest(parameterized.TestCase):
 
     def test_a_failure_of_the_analysis(self):
         function = ours_then(lambda y: conv(y[:, ::-1]))
-        with mock.patch.dict(RULES, Tanh=RULES["Tanh"]._replace(apply=lambda op: 1 / 0)):
-            self.assert_refused(function, "was not checked.*ZeroDivisionError")
+        with mock.patch.dict(RULES, Tanh=RULES["Tanh"]._replace(apply=lambda *_: 1 / 0)):
+            self.assert_refused(function, "Tanh whose repair failed.*ZeroDivisionError")
             actual = trace(function, False)(X, tf.constant(5))
         np.testing.assert_allclose(actual, function(X, 5), atol=1e-6)
 
@@ -136,6 +133,43 @@ class RefusalTest(parameterized.TestCase):
 
     def test_a_function_that_was_accepted_uncompiled(self):
         self.assert_refused(trace(ours_then(stock), False).__call__)
+
+    @parameterized.parameters(
+        lambda inside, x: tf.xla.experimental.compile(inside, [x]),
+        lambda inside, x: tpu.rewrite(inside, [x]),
+    )
+    def test_a_cluster(self, in_a_cluster):
+        def mean(x):
+            return tf.reduce_mean(conv(bounded(x, drawn(5))))
+
+        def outer(x, inside):
+            return in_a_cluster(inside, x)
+
+        for inside in (
+            mean,
+            tf.function(mean),
+            lambda x: in_mode("compiled", bounded)(x, drawn(5)),
+        ):
+            with self.assertRaisesRegex(ValueError, r"in a cluster.*\(jit_compile=True\)"):
+                tf.function(outer).get_concrete_function(X, inside)
+
+    def test_a_cluster_may_call_a_compiled_function(self):
+        def mean(x):
+            return tf.reduce_mean(conv(bounded(x, drawn(5))[:, ::-1]))
+
+        inside = in_mode("compiled", mean)
+        (actual,) = tf.function(lambda x: tf.xla.experimental.compile(inside, [x]))(X)
+        np.testing.assert_allclose(actual, mean(X), 1e-5)
+
+    def test_a_caller_that_is_optimized_drops_no_check(self):
+        total = tf.Variable(0.0)
+
+        def add(x, n):
+            total.assign_add(tf.reduce_sum(bounded(x, n)[:, :3] + x[:, :3]))
+
+        for inner in (in_mode("compiled", add), dp.bucketed(add, SPECS)):
+            with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "Incompatible shapes"):
+                tf.function(lambda x, n: inner(x, n))(X, tf.constant(5))
 
     def test_a_function_that_was_saved_in_this_process(self):
         module = tf.Module()

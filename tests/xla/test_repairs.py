@@ -1,18 +1,21 @@
 """Where repairs reach, what they leave alone, and how they fail."""
 
+import re
 import tempfile
+from unittest import mock
 
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import drawn, in_mode, survey, vjp
-from support.processes import run_python
+from support import drawn, in_mode, lowering, survey, vjp
+from support.processes import count_compilations, run_python
 from support.stock_cases import KERNEL, height, other_bound, width
 from tensorflow.python.framework.function import Defun
 
 import tf_dynpool as dp
+from tf_dynpool._rewrite.repairs.context import Context
 
 pytestmark = pytest.mark.cpu_only
 
@@ -44,7 +47,7 @@ def assert_right(way, function=needs_repair):
 
 
 class ReachTest(parameterized.TestCase):
-    def test_a_function_that_was_traced_earlier_is_repaired_in_a_copy(self):
+    def test_a_function_that_was_traced_earlier_stays_as_it_is(self):
         shared = traced(needs_repair, [SPEC])
         before = op_types(shared.get_concrete_function().graph)
         assert_right(traced(survey.step(shared), jit_compile=True))
@@ -88,17 +91,39 @@ class ReachTest(parameterized.TestCase):
         (call,) = (op for op in caller.get_operations() if op.type.endswith("Call"))
         self.assertEqual(call.get_attr("f").name, step.get_concrete_function(X).name.decode())
 
-    def test_a_graph_without_size_bound_is_not_touched(self):
-        plain = traced(lambda x, n: needs_repair(dp.resize(x, [n, n])))
-        graph = plain.get_concrete_function(SPEC, tf.TensorSpec([], tf.int32)).graph
-        self.assertEqual([name for name in op_types(graph) if name.startswith("Bounded")], [])
-        self.assertNotIn("AvgPoolDynamic", op_types(graph))
+    def test_an_uncompiled_function_is_left_as_it_was_written(self):
+        with mock.patch.object(Context, "call", side_effect=AssertionError):
+            graph = traced(survey.step(needs_repair)).get_concrete_function(X, SIZES[0]).graph
+        ours = {name for name in op_types(graph) if re.search("^Bounded|Dynamic(Grad)?$", name)}
+        self.assertEqual(ours, {"ResizeBilinearDynamic", "ResizeBilinearDynamicGrad"})
+
+    def test_auto_clustering(self):
+        program = """
+            import numpy as np, tensorflow as tf, tf_dynpool as dp
+            from support import vjp
+            tf.config.optimizer.set_jit(True)
+
+            def step(x, n):
+                mean = lambda x: tf.reduce_mean(tf.sin(dp.resize(x, [n, n], size_bound=12)) * 2 + 1)
+                return vjp(mean, x, None)
+
+            x, traced = tf.random.normal([2, 9, 9, 3]), tf.function(step, autograph=False)
+            for n in (5, 5, 5, 7, 7):
+                for pair in zip(traced(x, tf.constant(n)), step(x, n)):
+                    np.testing.assert_allclose(*pair, 1e-5, 1e-7)
+        """
+        flags = "--tf_xla_cpu_global_jit --tf_xla_min_cluster_size=2"
+        with tempfile.TemporaryDirectory() as folder:
+            self.assertGreater(count_compilations(program, folder, TF_XLA_FLAGS=flags), 0)
 
     def test_saved_and_loaded_in_a_fresh_process(self):
         module, specs = tf.Module(), [SPEC, tf.TensorSpec([2], tf.int32)]
         module.stock = traced(needs_repair, [SPEC])
         module.bounded = traced(lambda x, size: dp.resize(x, size, size_bound=12), specs)
         module.step = traced(survey.step(needs_repair), specs, jit_compile=True)
+        module.forward = traced(
+            lambda x, size: survey.forward(needs_repair, x, size), specs, jit_compile=True
+        )
         with tempfile.TemporaryDirectory() as folder:
             tf.saved_model.save(module, folder)
             program = f"""
@@ -107,6 +132,9 @@ class ReachTest(parameterized.TestCase):
                 from xla import test_repairs as t
                 loaded = tf.saved_model.load({folder!r})
                 t.assert_right(loaded.step)
+                outside = survey.step(None, lambda _: loaded.forward)
+                t.assert_right(outside)
+                t.assert_right(t.traced(outside, jit_compile=True))
                 chained = survey.step(None, lambda _: lambda *a: [loaded.stock(loaded.bounded(*a))])
                 t.assert_right(t.traced(chained, jit_compile=True))
             """
@@ -191,6 +219,19 @@ class RefusalTest(parameterized.TestCase):
         np.testing.assert_array_equal(add(X, tf.constant([7, 5])), np.nan)
         self.assertTrue(np.isfinite(add(X, tf.constant([6, 4]))).all())
 
+    def test_nan_cannot_vanish_in_plain_hlo(self):
+        def total(x, n):
+            pooled = tf.nn.max_pool2d(dp.resize(x, [n, n], size_bound=8), 2, 2, "SAME")
+            return tf.reduce_sum(tf.nn.relu(pooled)), tf.reduce_max(x)
+
+        compiled = in_mode("portable", total)
+        np.testing.assert_allclose(compiled(X, tf.constant(8)), total(X, 8), 1e-5)
+        np.testing.assert_array_equal(compiled(X, tf.constant(9)), [np.nan] * 2)
+        bucketed = dp.bucketed(total, [SPEC, tf.TensorSpec([], tf.int32)])
+        beyond = self.assertRaisesRegex(tf.errors.InvalidArgumentError, "9, exceeds size_bound 8")
+        with lowering("portable"), beyond:
+            bucketed(X, 9)
+
 
 def bounded(x, n):
     return dp.resize(x, [n, n], size_bound=14)
@@ -260,23 +301,25 @@ class LoopTest(parameterized.TestCase):
                 lambda y: repeated(lambda i, z: repeated(lambda j, v: tf.sin(v[:, ::-1]), z), y)
             ),
         ),
+        ("size_from_the_counter", loop_gradient(lambda i, n: n + 2 * i, conv)),
+        ("size_drawn_in_each_iteration", loop_gradient(lambda i, n: drawn(n))),
+        ("map_fn", mapped_gradient),
+        ("gradient_of_shrinking", around(lambda y: repeated(lambda i, z: tf.sin(z[:, 1:]), y))),
+        ("becoming_bounded", lambda x, n: repeated(lambda i, y: conv(bounded(y, n + i)), x)),
     )
     def test_right(self, step):
         compiled = traced(step, jit_compile=True)
         for n in map(tf.constant, (5, 8)):
             survey.assert_same([compiled(X, n)], [step(X, n)])
 
-    @parameterized.named_parameters(
-        ("size_from_the_counter", loop_gradient(lambda i, n: n + 2 * i, conv)),
-        ("size_drawn_in_each_iteration", loop_gradient(lambda i, n: drawn(n))),
-        ("map_fn", mapped_gradient),
-        ("shrinking", around(lambda y: repeated(lambda i, z: tf.sin(z[:, 1:]), y))),
-    )
-    def test_a_size_that_changes_is_refused_with_the_way_out(self, step):
-        way_out, n = "around a loop.*inside the loop's body.*recompute_grad", tf.constant(5)
-        with self.assertRaisesRegex(ValueError, way_out):
-            traced(step, jit_compile=True)(X, n)
-        survey.assert_same([traced(step)(X, n)], [step(X, n)])
+    def test_a_variable_that_outgrows_its_buffer(self):
+        def grow(x, n):
+            return repeated(lambda i, y: tf.pad(y, [[0, 0], [1, 1], [0, 0], [0, 0]]), bounded(x, n))
+
+        compiled = traced(grow, jit_compile=True)
+        survey.assert_same([compiled(X, tf.constant(8))], [grow(X, 8)])
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "has grown to size"):
+            compiled(X, tf.constant(14))
 
     @parameterized.named_parameters(
         ("eager", lambda f, x: vjp(f, x, None)),

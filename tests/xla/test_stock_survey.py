@@ -1,5 +1,7 @@
 """Each use of stock ops after `size_bound` gives eager's results and gradients, or is refused."""
 
+import concurrent.futures
+import json
 import re
 from unittest import mock
 
@@ -9,85 +11,74 @@ from absl.testing import parameterized
 from support import stock_cases, survey
 from support.processes import run_python
 
-from tf_dynpool._rewrite.flow import RULES, Flow
+from tf_dynpool._rewrite.repairs.table import RULES
 
 pytestmark = pytest.mark.cpu_only
 
-LONG_CASES = "test_in_every_way|test_every_rule"
-BATCHES = 16
+LONG_CASES = "test_with_an_unknown_batch"
+BATCHES = 4
 SIZES = [tf.constant(size) for size in survey.SIZES]
 ANY_SHAPE = tf.TensorSpec([None, None, None, 4]), tf.TensorSpec([2], tf.int32)
-# Each takes a compilation, so all of them are too many for every run.
-SAMPLE = list(stock_cases.RIGHT.items())[::20]
 
 
-def traced(function, *signature, **options):
-    return tf.function(function, *signature, autograph=False, **options)
+def compiled(function, *signature):
+    return tf.function(function, *signature, autograph=False, jit_compile=True)
 
 
-def assert_right(function, ways):
-    expected = [survey.step(function)(survey.X, size) for size in SIZES]
-    for way in ways:
-        for size, eager in zip(SIZES, expected, strict=True):
-            survey.assert_same(way(survey.X, size), eager)
-
-
-def assert_right_in_every_way(name):
-    """Compiled, uncompiled, and with an unknown batch and a gradient taken after the repair."""
-    function = stock_cases.RIGHT[name]
-    compiled = traced(survey.step(function), jit_compile=True)
-    late = traced(survey.step(function, traced), ANY_SHAPE, jit_compile=True)
-    assert_right(function, [compiled, traced(survey.step(function)), late])
+def assert_right(function, is_late):
+    """`is_late` has an unknown batch, and takes the gradient around an uncompiled function."""
+    step = eager = survey.step(function)
+    if is_late:
+        step = survey.step(function, tf.function(autograph=False))
+    step = compiled(step, ANY_SHAPE if is_late else None)
+    for size in SIZES:
+        expected = eager(survey.X, size)
+        survey.assert_same(step(survey.X, size), expected)
+    program = step.experimental_get_compiler_ir(survey.X, SIZES[0])("hlo")
+    survey.assert_static(program)
     # An argument that XLA compiles for, value by value, is no parameter of the program.
-    program = compiled.experimental_get_compiler_ir(survey.X, SIZES[0])("hlo")
     assert re.search(r"entry_computation_layout={\(f32\[2,13,13,4\]\S*, s32\[2\]", program)
 
 
+def check_batch(batch, is_late):
+    """Prints the name of each case before it starts, and then the ops whose rules have run."""
+    applied = set()
+
+    def noting(rule):
+        return rule._replace(apply=lambda *given: applied.add(given[1].type) or rule.apply(*given))
+
+    with mock.patch.dict(RULES, {name: noting(rule) for name, rule in RULES.items()}):
+        for name, function in list(stock_cases.RIGHT.items())[batch::BATCHES]:
+            print(name, flush=True)
+            assert_right(function, is_late)
+    print(json.dumps(sorted(applied)))
+
+
+def applied_rules(batch, is_late=False):
+    """XLA never unmaps its code, so each batch takes a process."""
+    program = f"from xla.test_stock_survey import check_batch; check_batch({batch}, {is_late})"
+    return json.loads(run_python(program).splitlines()[-1])
+
+
 class StockSurveyTest(parameterized.TestCase):
-    @parameterized.named_parameters(*SAMPLE)
-    def test_compiled(self, function):
-        assert_right(function, [traced(survey.step(function), jit_compile=True)])
+    def test_every_case_is_right_and_every_rule_has_one(self):
+        with concurrent.futures.ThreadPoolExecutor(2) as threads:
+            applied = set().union(*threads.map(applied_rules, range(BATCHES)))
+        # Our own ops and those of earlier formats have their own tests.
+        elsewhere = ("ours", "stored")
+        stock = {op for op, rule in RULES.items() if not rule.apply.__module__.endswith(elsewhere)}
+        self.assertEmpty(stock - applied)
 
     @parameterized.parameters(range(BATCHES))
-    def test_in_every_way(self, batch):
-        """XLA never unmaps its code, so one process would run out of memory mappings."""
-        names = list(stock_cases.RIGHT)[batch::BATCHES]
-        printed = run_python(f"""
-            from xla.test_stock_survey import assert_right_in_every_way
-            for name in {names}:
-                print(name, flush=True)
-                assert_right_in_every_way(name)
-        """)
-        self.assertEqual(printed.splitlines(), names)
+    def test_with_an_unknown_batch(self, batch):
+        self.assertIn("PartitionedCall", applied_rules(batch, is_late=True))
 
     @parameterized.named_parameters((name, *case) for name, case in stock_cases.REFUSED.items())
     def test_is_refused(self, function, cause):
-        compiled = traced(survey.step(function), jit_compile=True)
         with self.assertRaisesRegex(ValueError, f"reaches .*{cause}"):
-            compiled.get_concrete_function(survey.X, SIZES[0])
+            compiled(survey.step(function)).get_concrete_function(survey.X, SIZES[0])
 
-    def test_is_wide_enough(self):
-        self.assertGreater(len(stock_cases.RIGHT), max(200, 9 * len(stock_cases.REFUSED)))
-
-    def test_every_rule_is_proven_by_a_case(self):
-        applied, apply = set(), Flow._apply
-
-        def note(flow, op, *arguments):
-            applied.add(op.type)
-            return apply(flow, op, *arguments)
-
-        with mock.patch.object(Flow, "_apply", note):
-            for function in stock_cases.RIGHT.values():
-                survey.step(function)(survey.X, SIZES[0])
-                for options in ({}, {"jit_compile": True}):
-                    traced(survey.step(function), **options).get_concrete_function(
-                        survey.X, SIZES[0]
-                    )
-        # Our own ops have their own tests, and the other two rules vouch for no bounded result.
-        vouching = {
-            name
-            for name, rule in RULES.items()
-            if not rule.apply.__module__.endswith("ours")
-            and rule.apply.__name__ not in ("_of_fixed_shape", "_no_results")
-        }
-        self.assertEmpty(vouching - applied)
+    def test_the_check_of_the_program_sees_a_dynamic_axis(self):
+        function = compiled(lambda x: tf.reduce_sum(tf.sin(x[x > 0])))
+        with self.assertRaises(AssertionError):
+            survey.assert_static(function.experimental_get_compiler_ir(survey.X)("hlo"))

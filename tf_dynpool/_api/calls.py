@@ -12,7 +12,7 @@ from tf_dynpool._ops import scopes
 from tf_dynpool._ops.nodes import convert_each, emit, explain, infer_shape
 from tf_dynpool._ops.table import Op
 from tf_dynpool._ops.tensors import to_tensor
-from tf_dynpool._rewrite.refusal import refuse_if_unchecked
+from tf_dynpool._rewrite.hooks import require_rewriting
 from tf_dynpool._stock.translate import translate
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,8 +39,8 @@ def call(
     """Runs `op`. A mistake that would show while tracing is a ValueError eagerly too."""
     if scopes.is_stock():
         return translate(op, data, geometry, attrs)
-    if attrs.get("size_bound"):
-        refuse_if_unchecked()
+    if attrs.get("size_bound") and not tf.executing_eagerly():
+        require_rewriting("`size_bound`")
     try:
         return emit(
             op,

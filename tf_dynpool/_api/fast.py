@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tf_dynpool._ops import scopes
 from tf_dynpool._ops.report import Report
-from tf_dynpool._rewrite.hook import require_rewriting
+from tf_dynpool._rewrite.hooks import require_rewriting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,7 +44,7 @@ def fast_ops(function: Callable[..., Any] | None = None, /) -> Any:
     Eager calls, and functions that were traced before and are called directly, do not change. So a
     scope inside which nothing was traced warns. See docs/wrapping.md.
     """
-    require_rewriting("fast_ops")
+    require_rewriting("fast_ops()")
     return Scope() if function is None else Scope()(function)
 
 

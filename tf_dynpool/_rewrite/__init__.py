@@ -1,1 +1,1 @@
-"""Rewrites traced graphs: a walker, and the rules that repair stock ops after `size_bound`."""
+"""Two passes over traced graphs: `swaps` for `fast_ops()`, and `repairs` for bounded shapes."""

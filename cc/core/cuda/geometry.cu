@@ -164,6 +164,7 @@ __device__ void Publish(const ResolveJob& job, const Call& call,
     const int64_t extent = is_gradient ? like[axis] : is_valid ? geometry.output[axis] : capacity;
     job.result_extents[axis] = static_cast<int32_t>(Min(extent, capacity));
   }
+  job.result_extents[rank] = is_valid;
   Geometry& resolved = *job.geometry.resolved;
   resolved.is_valid = is_valid;
   resolved.fill =

@@ -6,18 +6,6 @@
 namespace tf_dynpool::cuda {
 namespace {
 
-bool IsKnownBeforeTheRun(const Call& call) {
-  for (int i = 0; i < call.operands.count; ++i) {
-    const Operand& operand = call.operands[i];
-    if (!operand.shape.IsFullyKnown()) return false;
-    const int64_t length = i < call.operation.data.size() ? 0 : operand.Length();
-    for (int entry = 0; entry < std::min<int64_t>(length, Operand::kMaxValues); ++entry) {
-      if (!operand.integers[entry] && !operand.floats[entry]) return false;
-    }
-  }
-  return !call.HasValidSize() && !call.operation.HasBox() && call.operation.family != Family::kCrop;
-}
-
 // Notes what the host knows of each axis.
 void ReadGeometry(const KnownGeometry& known, Plan& plan) {
   const Options& options = plan.call.options;
@@ -139,6 +127,18 @@ Status Launch(const Plan& plan, Device& device) {
 }
 
 }  // namespace
+
+bool IsKnownBeforeTheRun(const Call& call) {
+  for (int i = 0; i < call.operands.count; ++i) {
+    const Operand& operand = call.operands[i];
+    if (!operand.shape.IsFullyKnown()) return false;
+    const int64_t length = i < call.operation.data.size() ? 0 : operand.Length();
+    for (int entry = 0; entry < std::min<int64_t>(length, Operand::kMaxValues); ++entry) {
+      if (!operand.integers[entry] && !operand.floats[entry]) return false;
+    }
+  }
+  return !call.HasValidSize() && !call.operation.HasBox() && call.operation.family != Family::kCrop;
+}
 
 Status Arena::Allocate(int64_t bytes, void** memory) {
   *memory = only_plans ? nullptr : memory_ + used_;

@@ -56,9 +56,13 @@ struct Buffers {
   // The true extents of each operand in turn.
   const int64_t* extents;
   void* result;
-  // Written only if the call is not fully known beforehand.
+  // The result's extents, and then 1 if the geometry is valid or 0 if not. They are written only
+  // if the call is not known before the run.
   int32_t* result_extents;
 };
+
+// Whether the host can validate all of a compiled call.
+bool IsKnownBeforeTheRun(const Call& call);
 
 // The same for a call whose geometry is in device memory. `call` and `result` hold no data,
 // only what was known when compiling, and that alone decides the launches and the scratch.

@@ -14,7 +14,11 @@ absl::StatusOr<Padded> EmitCudaCall(const LoweredCall& lowered) {
   cuda::Arena planner;
   const Status status = cuda::RunCompiled(lowered.call, result, {}, planner);
   if (!status.ok()) return ToTensorFlow(status);
-  return EmitCustomCall(lowered, planner.used());
+  Padded padded = EmitCustomCall(lowered, planner.used());
+  if (cuda::IsKnownBeforeTheRun(lowered.call)) {
+    padded.is_valid = xla::ConstantR0(padded.buffer.builder(), true);
+  }
+  return padded;
 }
 
 XLA_FFI_REGISTER_HANDLER(ffi::GetXlaFfiApi(), kCustomCallTarget, "CUDA", tf_dynpool_cuda_handler);

@@ -33,15 +33,16 @@ Padded EmitCustomCall(const LoweredCall& lowered, std::optional<int64_t> gpu_scr
   std::string attributes =
       absl::StrCat("op = \"", call.operation.name, "\", shape = ", MlirArray(lowered.shape),
                    ", options = ", MlirArray(PackOptions(call.options)));
-  std::vector<xla::Shape> outputs = {lowered.buffer,
-                                     xla::ShapeUtil::MakeShape(xla::S32, {lowered.shape.rank()})};
+  std::vector<xla::Shape> outputs = {
+      lowered.buffer, xla::ShapeUtil::MakeShape(xla::S32, {lowered.shape.rank() + 1})};
   if (gpu_scratch) {
     absl::StrAppend(&attributes, ", known = ", MlirArray(PackKnownParts(call.operands)));
     outputs.push_back(xla::ShapeUtil::MakeShape(xla::U8, {*gpu_scratch}));
   }
   // XLA drops a call whose result is unused or empty, and its checks with it. A GPU cannot raise.
-  const bool must_run = !gpu_scratch && (call.options.size_bound.rank() > 0 ||
-                                         xla::ShapeUtil::IsZeroElementArray(lowered.buffer));
+  const bool must_run =
+      !gpu_scratch && !lowered.is_validity_read &&
+      (call.options.size_bound.rank() > 0 || xla::ShapeUtil::IsZeroElementArray(lowered.buffer));
   const xla::XlaOp results = xla::CustomCallWithLayout(
       builder, kCustomCallTarget, buffers, xla::ShapeUtil::MakeTupleShape(outputs), row_major,
       "{" + attributes + "}", must_run, {}, nullptr, xla::SCHEDULE_NONE,
@@ -49,9 +50,11 @@ Padded EmitCustomCall(const LoweredCall& lowered, std::optional<int64_t> gpu_scr
 
   Padded result = {xla::GetTupleElement(results, 0), {}};
   const xla::XlaOp shape = xla::ConvertElementType(xla::GetTupleElement(results, 1), xla::S64);
-  for (int axis = 0; axis < lowered.shape.rank(); ++axis) {
-    result.extents.push_back(xla::Reshape(xla::SliceInDim(shape, axis, axis + 1, 1, 0), {}));
-  }
+  const auto entry = [&](int i) {
+    return xla::Reshape(xla::SliceInDim(shape, i, i + 1, 1, 0), {});
+  };
+  for (int axis = 0; axis < lowered.shape.rank(); ++axis) result.extents.push_back(entry(axis));
+  result.is_valid = xla::ConvertElementType(entry(lowered.shape.rank()), xla::PRED);
   return result;
 }
 

@@ -12,6 +12,8 @@ namespace tf_dynpool {
 struct Padded {
   xla::XlaOp buffer;
   std::vector<xla::XlaOp> extents;
+  // Of a result: a predicate that is false if the geometry has proved invalid in the run.
+  xla::XlaOp is_valid = {};
 };
 
 struct LoweredCall {
@@ -25,6 +27,8 @@ struct LoweredCall {
   // The result, with kUnknown on each bounded axis, and its buffer.
   Shape shape;
   xla::Shape buffer;
+  // Whether the program reads `is_valid` of the result, which keeps the call from being dropped.
+  bool is_validity_read = false;
 };
 
 // With `gpu_scratch`, a number of bytes, in its form for a GPU.
@@ -32,6 +36,9 @@ Padded EmitCustomCall(const LoweredCall& lowered, std::optional<int64_t> gpu_scr
 
 // Null in a build without CUDA.
 [[gnu::weak]] absl::StatusOr<Padded> EmitCudaCall(const LoweredCall& lowered);
+
+// Whether compiled code can raise on a GPU. A build without CUDA has no handler for that.
+inline bool CanRaiseOnGpu() { return EmitCudaCall != nullptr; }
 
 // It cannot raise. Geometry that proves invalid in the run gives NaN, or zero in an integer type.
 absl::StatusOr<Padded> EmitPortable(const LoweredCall& lowered);

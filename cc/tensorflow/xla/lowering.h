@@ -15,6 +15,11 @@ namespace tf_dynpool {
 // In bytes. A lowering is not told how much an accelerator has, so that is more than any.
 inline int64_t MemoryOf(bool is_cpu) { return is_cpu ? HostMemoryBytes() : int64_t{1} << 42; }
 
+inline bool HasRank(tensorflow::XlaOpKernelContext* context, int input, size_t rank) {
+  const auto shape = context->InputXlaShape(input);
+  return shape.ok() && shape->IsArray() && shape->dimensions().size() == rank;
+}
+
 inline Status ReadPortableSetting(bool* is_portable) {
   const char* const variable = std::getenv("TF_DYNPOOL_XLA");
   const std::string_view setting = variable ? variable : "";

@@ -37,7 +37,8 @@ class Emitter {
     const Data result(xla::Reshape(Compute().op(), lowered_.buffer.dimensions()));
     const Data invalid(IsInteger(call_.result_type) ? xla::Zero(Scope::Builder(), type_)
                                                     : xla::NanValue(Scope::Builder(), type_));
-    Padded padded = {Select(resolver_.is_valid(), result, invalid).op(), {}};
+    Padded padded = {
+        Select(resolver_.is_valid(), result, invalid).op(), {}, resolver_.is_valid().op()};
     const Extents<Index> shape =
         call_.operation.IsGradient() ? resolver_.ShapeOf(call_.ShapedLike()) : geometry_.output;
     for (int axis = 0; axis < lowered_.shape.rank(); ++axis) {

@@ -1,0 +1,124 @@
+"""Which of our ops, with which attributes, stands for a stock pool, resize or crop."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_dynpool import _internals
+
+_FILTERS = {
+    b"triangle": "bilinear",
+    b"keyscubic": "bicubic",
+    **{name.encode(): name for name in ("lanczos3", "lanczos5", "gaussian", "mitchellcubic")},
+}
+# How the gradient of a function, a branch or a loop gets the tensors of the forward pass.
+_FROM_FORWARD_PASS = ("Placeholder", "OptionalGetValue", "TensorListPopBack")
+MAX_POOLS = ("MaxPool", "MaxPoolV2", "MaxPool3D")
+MAX_GRADIENTS = ("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad")
+MAX_SECOND_GRADIENTS = ("MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad")
+RESIZES = ("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ScaleAndTranslate")
+RESIZE_GRADIENTS = tuple(f"{name}Grad" for name in RESIZES)
+
+
+def attr(op: tf.Operation, name: str, default: Any) -> Any:
+    return op.get_attr(name) if name in op.node_def.attr else default
+
+
+def is_channels_first(op: tf.Operation) -> bool:
+    return bool(attr(op, "data_format", b"NHWC").startswith(b"NC"))
+
+
+def has_tensor_windows(op: tf.Operation) -> bool:
+    return bool(op.type.endswith("V2"))
+
+
+def spatial_axes(op: tf.Operation) -> range:
+    first = 2 if is_channels_first(op) else 1
+    return range(first, first + (3 if "3D" in op.type else 2))
+
+
+def pool_arguments(op: tf.Operation, ksize: Any, strides: Any) -> dict[str, Any] | None:
+    """None for a pool that ours cannot express."""
+    if op.outputs[0].dtype.is_quantized or b"VECT" in attr(op, "data_format", b""):
+        return None
+    if "3D" in op.type and op.get_attr("padding") == b"SAME":
+        # Without oneDNN, stock then pads by a negative amount, which shifts the windows.
+        pairs = zip(op.get_attr("ksize"), op.get_attr("strides"), strict=True)
+        if any(stride >= window + 2 for window, stride in pairs):
+            return None
+    arguments = {
+        "ksize": tf.convert_to_tensor(ksize, tf.int32),
+        "strides": tf.convert_to_tensor(strides, tf.int32),
+        "dilations": tf.constant([1]),
+        "explicit_paddings": tf.constant(attr(op, "explicit_paddings", []), tf.int32),
+        "padding": op.get_attr("padding"),
+        "data_format": "NCHW" if is_channels_first(op) else "NHWC",
+    }
+    return arguments | ({"spatial_rank": 3} if "3D" in op.type else {})
+
+
+def argmax_arguments(op: tf.Operation) -> dict[str, Any]:
+    flag = "include_batch_in_index"
+    return {flag: op.get_attr(flag), "output_dtype": op.outputs[1].dtype}
+
+
+def resize_arguments(op: tf.Operation, size: Any) -> tuple[str, dict[str, Any]] | None:
+    """The name of our forward op, and its arguments. None for a method that ours lacks."""
+    empty = tf.constant([], tf.int32)
+    arguments = {"size": tf.convert_to_tensor(size, tf.int32), "valid_size": empty, "scale": []}
+    if op.type.startswith("ScaleAndTranslate"):
+        method = _FILTERS.get(op.get_attr("kernel_type"))
+        own = {"method": method, "antialias": op.get_attr("antialias")}
+        return ("ResizeDynamic", arguments | own) if method else None
+    arguments["align_corners"] = op.get_attr("align_corners")
+    is_centred = attr(op, "half_pixel_centers", False)
+    method = op.type.removeprefix("Resize").removesuffix("Grad").removesuffix("Neighbor").lower()
+    if method == "bilinear":
+        return "ResizeBilinearDynamic", arguments | {"half_pixel_centers": is_centred}
+    starts_at_corner = not (arguments["align_corners"] or is_centred or method == "area")
+    if starts_at_corner and method == "bicubic":
+        return None
+    return "ResizeDynamic", arguments | {"method": method, "pytorch_sampling": starts_at_corner}
+
+
+def crop_arguments(op: tf.Operation, boxes: Any, indices: Any, size: Any) -> dict[str, Any]:
+    return {
+        "boxes": boxes,
+        "box_indices": indices,
+        "crop_size": size,
+        "fill_value": tf.constant(attr(op, "extrapolation_value", 0), tf.float64),
+        "method": op.get_attr("method"),
+    }
+
+
+def windows_of(op: tf.Operation) -> tuple[Any, ...]:
+    """Equal for pools and gradients that are sure to have the same windows."""
+    if has_tensor_windows(op):
+        known = ((x, tf.get_static_value(x)) for x in op.inputs[-2:])
+        windows = [id(x) if entries is None else entries.tolist() for x, entries in known]
+    else:
+        windows = [op.get_attr("ksize"), op.get_attr("strides")]
+    pads = attr(op, "explicit_paddings", [])
+    return *windows, op.get_attr("padding"), pads, is_channels_first(op)
+
+
+def _is_result_of_own_pool(op: tf.Operation, result: tf.Tensor, index: int) -> bool:
+    """Whether it is that output of a stock max pool with the input and the windows of `op`."""
+    pool = result.op
+    if pool.type not in (*MAX_POOLS, "MaxPoolWithArgmax") or result.value_index != index:
+        return False
+    return pool.inputs[0] is op.inputs[0] and windows_of(pool) == windows_of(op)
+
+
+def has_own_indices(op: tf.Operation, indices: tf.Tensor) -> bool:
+    """Whether a MaxPoolGradWithArgmax takes the indices that its own input and windows give."""
+    flag = "include_batch_in_index"
+    return _is_result_of_own_pool(op, indices, 1) and indices.op.get_attr(flag) == op.get_attr(flag)
+
+
+def has_own_pooled(op: tf.Operation, pooled: tf.Tensor, traced: tf.Graph) -> bool:
+    """Whether the `orig_output` of a gradient op in `traced` is the maximum of its own windows."""
+    is_in_gradient = _internals.is_any_gradient(traced.name)
+    return _is_result_of_own_pool(op, pooled, 0) or (
+        is_in_gradient and pooled.op.type in _FROM_FORWARD_PASS
+    )

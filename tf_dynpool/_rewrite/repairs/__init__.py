@@ -1,0 +1,1 @@
+"""Rebuilds a compiled function on static buffers. docs/architecture.md explains the design."""

@@ -1,0 +1,87 @@
+"""Builds a bucketed call: it pads the arguments, runs compiled code, and cuts the results."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from tf_dynpool import _internals
+from tf_dynpool._loader import ops
+from tf_dynpool._rewrite.repairs import functions
+from tf_dynpool._rewrite.repairs.context import Settings
+from tf_dynpool._rewrite.sizes.symbols import Leaf, Origin
+from tf_dynpool._rewrite.sizes.values import Value
+
+
+def bucketed(name: str, source: tf.Graph, settings: Settings, growth: float) -> tf.Graph:
+    free = list(map(_free_axes, source.inputs))
+    with functions.building(f"{source.name}_repaired", source, for_xla=True) as inner:
+        true_sizes = tf.compat.v1.placeholder(tf.int64, [sum(map(len, free))], "true_sizes")
+        arguments = _as_bounded(inner.inputs, free, true_sizes)
+        inner.inputs.append(true_sizes)
+        # The caller waits for a GPU anyway, and can raise on any device.
+        context, results, checked = functions.run(source, arguments, settings, waits_for_gpu=False)
+        inner.outputs += (x.buffer for x in results)
+        inner.outputs += (context.vector(x.sizes) for x in results if x.is_bounded)
+        inner.outputs += checked
+    compiled = _internals.define_function(f"{name}_padded", inner, functions.COMPILED)
+    with functions.building(f"{source.name}_in_buckets", source) as graph:
+        outputs = iter(functions.call(compiled, _padded(graph.inputs, free, growth)).outputs)
+        buffers = [next(outputs) for _ in results]
+        shapes = [next(outputs) if x.is_bounded else None for x in results]
+        if verdict := list(outputs):
+            graph.control_outputs.append(ops.bounded_raise(*verdict, context.messages, False).op)
+        with tf.control_dependencies(graph.control_outputs):
+            graph.outputs += map(_cut, buffers, shapes)
+    return graph
+
+
+def _free_axes(x: tf.Tensor) -> list[int]:
+    has_axes = x.shape.rank and x.dtype != tf.resource
+    return [axis for axis, size in enumerate(x.shape) if size is None] if has_axes else []
+
+
+def _as_bounded(
+    padded: Sequence[tf.Tensor], free: Sequence[Sequence[int]], true_sizes: tf.Tensor
+) -> list[Value]:
+    values, indices = [], itertools.count()
+    for x, axes in zip(padded, free, strict=True):
+        sizes = list(x.shape) if axes else []
+        for axis in axes:
+            extent = Leaf("Extent", x, axis, Origin.CONSTANTS, (1, math.inf))
+            sizes[axis] = Leaf("Entry", true_sizes, next(indices), Origin.BOUNDS, (0, extent))
+        values.append(Value(x, sizes, padding=0) if axes else Value(x, origin=Origin.ARGUMENTS))
+    return values
+
+
+def _rungs(sizes: tf.Tensor, growth: float) -> tf.Tensor:
+    """The first power of `growth` that holds each size, rounded up."""
+    below = tf.math.log(tf.cast(tf.maximum(sizes - 1, 1), tf.float64)) / math.log(growth)
+    rungs = tf.math.ceil(tf.constant(growth, tf.float64) ** (tf.floor(below) + 1))
+    return tf.maximum(tf.cast(tf.minimum(rungs, tf.int32.max), tf.int64), sizes)
+
+
+def _padded(
+    arguments: Sequence[tf.Tensor], free: Sequence[Sequence[int]], growth: float
+) -> list[tf.Tensor]:
+    """The arguments in their buckets, and then a vector of the true sizes."""
+    pairs = list(zip(arguments, free, strict=True))
+    shapes = [(tf.shape(x, tf.int64), axes) for x, axes in pairs if axes]
+    with tf.device("CPU:0"):
+        sizes = tf.concat([tf.zeros([0], tf.int64), *itertools.starmap(tf.gather, shapes)], 0)
+        missing = iter(tf.unstack(_rungs(sizes, growth) - sizes, sum(map(len, free))))
+        paddings = [
+            [
+                [0, next(missing) if axis in axes else 0]
+                for axis in range(x.shape.rank if axes else 0)
+            ]
+            for x, axes in pairs
+        ]
+        tables = [tf.convert_to_tensor(rows, tf.int64) if rows else None for rows in paddings]
+    padded = [x if t is None else tf.pad(x, t) for x, t in zip(arguments, tables, strict=True)]
+    return [*padded, sizes]
+
+
+def _cut(buffer: tf.Tensor, shape: tf.Tensor | None) -> tf.Tensor:
+    return tf.identity(buffer) if shape is None else tf.slice(buffer, tf.zeros_like(shape), shape)

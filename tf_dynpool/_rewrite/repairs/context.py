@@ -1,0 +1,259 @@
+"""Goes through the ops of a user's function, and builds the repaired one from their rules."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tf_dynpool import _internals
+from tf_dynpool._rewrite.graphs import Library, in_order
+from tf_dynpool._rewrite.repairs.checks import MOST_VALUES, Check
+from tf_dynpool._rewrite.repairs.scalars import Scalars
+from tf_dynpool._rewrite.sizes import entries
+from tf_dynpool._rewrite.sizes.ranges import all_of, at_most, equal, is_infinite, limits
+from tf_dynpool._rewrite.sizes.symbols import Number, Origin, apply, is_bounded
+from tf_dynpool._rewrite.sizes.values import BroadcastAxes, Item, Unproven, Value, capacities
+
+# Stateful ops that change nothing which the function's results could show.
+_HARMLESS = ("ReadVariableOp", "ResourceGather", "VariableShape", "Random", "Truncated", "Empty")
+
+
+class Rule(NamedTuple):
+    # Takes the context, the op and the items for its inputs. Gives one item, or a list of them.
+    apply: Callable[["Context", tf.Operation, list[Item]], Any]
+    # The inputs whose entries decide a shape. A bounded size in any other is just a number.
+    size_inputs: Sequence[int] = ()
+    # Whether it also sees the ops that nothing bounded reaches.
+    always: bool = False
+    # Whether it puts one of our ops in the place of a stock one.
+    is_swap: bool = False
+
+
+class Settings(NamedTuple):
+    # Whether any axis is bounded. If not, only the checks of our own ops are gathered.
+    has_bounds: bool = True
+    # Whether sizes that stock ops alone make dynamic, as `tf.where` does, are bounded too.
+    bounds_all: bool = True
+    # Whether stock pools, resizes and crops become ours even if nothing bounded reaches them.
+    swaps_all: bool = False
+
+
+class Context(Scalars):
+    def __init__(self, rules: Mapping[str, Rule], library: Library, settings: Settings) -> None:
+        super().__init__()
+        self.rules, self.library, self.settings = rules, library, settings
+        self.messages: list[str] = []
+        # Those of the function, the branch or the loop's body that is being built.
+        self.checks: dict[Any, Check] = {}
+        # In a dry run only the shapes of results count, so nothing may have an effect.
+        self.is_dry = False
+        # The bounded sizes that the user's code has read from a shape.
+        self.axes: set[Number] = set()
+        self._path: list[tf.Operation] = []
+
+    def call(
+        self, graph: tf.Graph, arguments: Sequence[Item], count: int | None = None
+    ) -> list[Item]:
+        """Builds the body of a function in place, and gives its first `count` results."""
+        outputs = graph.outputs[:count]
+        items = {id(x): item for x, item in zip(graph.inputs, arguments, strict=False)}
+        for op in in_order(graph, outputs):
+            if not (op.outputs and id(op.outputs[0]) in items):
+                results = self._visit(op, [items[id(x)] for x in op.inputs])
+                items.update(zip(map(id, op.outputs), results, strict=True))
+        return [items[id(x)] for x in outputs]
+
+    def expand(self, function: Callable[..., Any], *values: Value) -> list[Item]:
+        """The results of `function`, which is written as if its tensors had their true sizes."""
+        graph = _internals.FuncGraph("expansion")
+        with graph.as_default():
+            for value in values:
+                shape = [size if isinstance(size, int) else None for size in value.sizes]
+                graph.inputs.append(tf.compat.v1.placeholder(value.dtype, shape))
+            graph.outputs += tf.nest.flatten(function(*graph.inputs))
+        return self.call(graph, values)
+
+    def require(self, condition: Number, message: str, *numbers: Number) -> None:
+        """Unless `condition` holds, the call raises `message`, with `numbers` in its braces."""
+        key = id(condition) if tf.is_tensor(condition) else condition
+        if condition is True or key in self.checks:
+            return
+        written = next((op for op in reversed(self._path) if op.graph.name != "expansion"), None)
+        message += f" At `{written.name}`." if written else ""
+        if message not in self.messages:
+            self.messages.append(message)
+        self.checks[key] = Check(
+            condition, [self.messages.index(message) + 1, *numbers[:MOST_VALUES]]
+        )
+
+    @contextlib.contextmanager
+    def scope(self, is_dry: bool = False) -> Iterator[dict[Any, Check]]:
+        """Yields the checks of a branch or a loop's body, which count only if that runs."""
+        before = self.checks, self.is_dry
+        self.checks, self.is_dry = {}, is_dry or self.is_dry
+        try:
+            yield self.checks
+        finally:
+            self.checks, self.is_dry = before
+
+    def clone(self, op: tf.Operation, inputs: Sequence[Any], **changed: Any) -> list[tf.Tensor]:
+        """The results of `op` on other inputs. A list among them is a vector of numbers."""
+        has_effect = _internals.is_stateful(op) and not any(n in op.type for n in _HARMLESS)
+        if self.is_dry and has_effect:
+            return [tf.zeros(x.shape, x.dtype) for x in op.outputs]
+        tensors = [
+            self.vector(new, old.dtype) if isinstance(new, list) else new
+            for old, new in zip(op.inputs, inputs, strict=True)
+        ]
+        return self.library.clone(op, tensors, changed)
+
+    def keep(self, op: tf.Operation, inputs: Sequence[Item]) -> list[Item]:
+        """For an op that nothing bounded reaches, and which so runs as it was written."""
+        if not all(isinstance(x, Value) and not x.is_bounded for x in inputs):
+            raise Unproven
+        origin = max((x.origin for x in inputs), default=Origin.CONSTANTS)
+        if op.type in entries.SHAPE_OPS:
+            origin = Origin.CONSTANTS
+        elif _internals.is_stateful(op) and not _reads_fixed_variable(op):
+            origin = max(origin, Origin.RUN)
+        results = []
+        for old, new in zip(op.outputs, self.clone(op, [x.buffer for x in inputs]), strict=True):
+            new.set_shape(self.declared_shape(old))
+            if old.dtype in (tf.resource, tf.variant):
+                _internals.copy_handle_data(old, new)
+            results.append(Value(new, origin=origin))
+            results[-1].source = old, inputs
+        return results
+
+    def _visit(self, op: tf.Operation, inputs: list[Item]) -> list[Item]:
+        self._path.append(op)
+        try:
+            results = self._as_entries(op, inputs) or self._apply_rule(op, inputs)
+            return [self._as_declared(*pair) for pair in zip(results, op.outputs, strict=True)]
+        except Exception as error:
+            written = [op for op in self._path if op.graph.name != "expansion"]
+            vars(error)["path"] = getattr(error, "path", None) or written
+            raise
+        finally:
+            self._path.pop()
+
+    def _as_entries(self, op: tf.Operation, inputs: list[Item]) -> list[Item] | None:
+        """Arithmetic on bounded sizes is done at once, since XLA cannot fold part of a vector."""
+        if not all(isinstance(x, Value) for x in inputs):
+            return None
+        if op.type in entries.SHAPE_OPS:
+            self.axes.update(size for x in inputs if x.is_bounded for size in x.sizes)
+            has_sizes = any(x.is_bounded or x.buffer.shape.is_fully_defined() for x in inputs)
+        else:
+            has_sizes = any(x.origin >= Origin.RUN and x.entries is not None for x in inputs)
+        known = [entries.evaluate(x, inputs) if has_sizes else None for x in op.outputs]
+        arrays = [array for array in known if array is not None]
+        if len(arrays) < len(known):
+            return None
+        if op.type in entries.PRODUCTS and op.outputs[0].dtype == tf.int32:
+            # At the bound, so that XLA can fold the check.
+            ends = [limits(entry) for entry in arrays[0].flat]
+            if any(map(is_infinite, itertools.chain(*ends))):
+                return None
+            for low, high in ends:
+                fits = all_of(at_most(tf.int32.min, low), at_most(high, tf.int32.max))
+                self.require(fits, "A product of sizes may overflow. Cast them to tf.int64.")
+        if op.type in ("FloorDiv", "FloorMod") and inputs[1].dtype.is_integer:
+            for divisor in entries.entries_of(inputs[1]):
+                self.require(apply("LogicalNot", equal(divisor, 0)), "Integer division by zero.")
+        return [self.small(array, x.dtype) for array, x in zip(arrays, op.outputs, strict=True)]
+
+    def _apply_rule(self, op: tf.Operation, inputs: list[Item]) -> list[Item]:
+        if op.type == "AddV2" and isinstance(inputs[1], BroadcastAxes):
+            # The gradient of an einsum counts them from its ellipsis.
+            return [inputs[1]._replace(first=entries.constants_of(inputs[0])[0])]
+        rule = self.rules.get(op.type)
+        if rule is None:
+            if self.settings.has_bounds and _may_take_a_bounded_size(op, inputs):
+                raise Unproven
+            return self.keep(op, inputs)
+        is_reached = not all(isinstance(x, Value) and not x.is_bounded for x in inputs)
+        origin = max((inputs[i].origin for i in rule.size_inputs if i < len(inputs)), default=0)
+        is_wanted = rule.always or (rule.is_swap and self.settings.swaps_all)
+        if not (is_wanted or is_reached or origin == Origin.BOUNDS):
+            is_dynamic = origin == Origin.RUN and not op.outputs[0].shape.is_fully_defined()
+            if not (is_dynamic and self.settings.has_bounds and self.settings.bounds_all):
+                return self.keep(op, inputs)
+        if (
+            op.type != "Sum"
+            and not rule.always
+            and any(isinstance(x, BroadcastAxes) for x in inputs)
+        ):
+            raise Unproven(
+                "for a second derivative of a broadcast whose sizes may differ",
+                "Give both tensors their size from one tf.shape",
+            )
+        results = rule.apply(self, op, inputs)
+        return results if isinstance(results, list) else [results]
+
+    def _as_declared(self, item: Item, tensor: tf.Tensor) -> Item:
+        """Makes an axis static if TensorFlow knows its size, as after `set_shape`."""
+        if not (isinstance(item, Value) and item.is_bounded) or tensor.dtype == tf.variant:
+            return item
+        declared = self.declared_shape(tensor) or [None] * item.rank
+        pairs = zip(declared, item.sizes, strict=True)
+        return self.with_sizes(item, [n if n and is_bounded(own) else own for n, own in pairs])
+
+    def with_sizes(self, value: Value, sizes: Sequence[Number]) -> Value:
+        """`value`, whose sizes must turn out to be `sizes`."""
+        if value.sizes == tuple(sizes):
+            return value
+        for axis, (own, wanted) in enumerate(zip(value.sizes, sizes, strict=True)):
+            self.require(equal(own, wanted), mismatch(axis), wanted, own)
+        return Value(self.fit(value.buffer, value.extents, capacities(sizes)), sizes)
+
+    def fit(self, buffer: tf.Tensor, old: Sequence[Number], new: Sequence[Number]) -> tf.Tensor:
+        """Cuts a buffer of the extents `old`, or pads it with zeros, to `new`."""
+        return self.pad(buffer, old, [0] * len(old), new, self.filler(0, buffer.dtype))
+
+    def pad(
+        self,
+        buffer: tf.Tensor,
+        old: Sequence[Number],
+        before: Sequence[Number],
+        new: Sequence[Number],
+        fill: tf.Tensor,
+    ) -> tf.Tensor:
+        """The same with `before` slices of `fill` in front. XLA must be able to fold all three."""
+        after = [n - own - first for n, own, first in zip(new, old, before, strict=True)]
+        if any(n != 0 for n in (*before, *after)):
+            margins = (self.vector(n) for n in (before, after, [0] * len(old)))
+            buffer = _internals.xla_pad(buffer, fill, *margins)
+        buffer.set_shape([n if isinstance(n, int) else None for n in new])
+        return buffer
+
+    def filler(self, number: float, dtype: tf.DType) -> tf.Tensor:
+        return self.scalar(bool(number) if dtype == tf.bool else number, dtype)
+
+    @staticmethod
+    def declared_shape(tensor: tf.Tensor) -> list[int | None] | None:
+        """What a branch does not compute has 0 for each unknown size, as has all that follows."""
+        return None if tensor.shape.rank is None else [n or None for n in tensor.shape]
+
+
+def mismatch(axis: int) -> str:
+    return (
+        f"Incompatible shapes: axis {axis} has size {{}} in one tensor and {{}} in another. "
+        "Resize or crop one to the size of the other."
+    )
+
+
+def _may_take_a_bounded_size(op: tf.Operation, inputs: Sequence[Item]) -> bool:
+    """For an op without a rule: whether an integer input may decide the shape of a result."""
+    return not all(x.shape.is_fully_defined() for x in op.outputs) and any(
+        isinstance(x, Value) and x.origin == Origin.BOUNDS and x.dtype.is_integer and x.is_small
+        for x in inputs
+    )
+
+
+def _reads_fixed_variable(op: tf.Operation) -> bool:
+    """XLA can compile for the value of a variable that the function does not change."""
+    users = op.inputs[0].consumers() if op.type == "ReadVariableOp" else []
+    return bool(users) and all(user.type == "ReadVariableOp" for user in users)

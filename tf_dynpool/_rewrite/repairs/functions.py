@@ -1,0 +1,100 @@
+"""Builds the graph that XLA compiles in the place of a user's."""
+
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tf_dynpool import _internals
+from tf_dynpool._loader import ops
+from tf_dynpool._rewrite.graphs import Library, needed_by
+from tf_dynpool._rewrite.repairs import checks, rules  # noqa: F401  (the latter fills the table)
+from tf_dynpool._rewrite.repairs.context import Context, Settings
+from tf_dynpool._rewrite.repairs.table import RULES
+from tf_dynpool._rewrite.sizes.symbols import Origin, is_bounded
+from tf_dynpool._rewrite.sizes.values import Value
+
+COMPILED = {_internals.MUST_COMPILE: tf.compat.v1.AttrValue(b=True)}
+
+
+@contextlib.contextmanager
+def building(name: str, source: tf.Graph, for_xla: bool = False) -> Iterator[tf.Graph]:
+    """Yields a new graph with the inputs of `source`. It keeps only the ops that are needed."""
+    graph = _internals.FuncGraph(name)
+    with graph.as_default(), _internals.stop_recording():
+        with _internals.AutomaticControlDependencies() as dependencies:
+            for x in source.inputs:
+                graph.inputs.append(tf.compat.v1.placeholder(x.dtype, x.shape, x.op.name))
+                _internals.copy_handle_data(x, graph.inputs[-1])
+            with _internals.tracing_for_xla(for_xla):
+                yield graph
+            graph.outputs[:] = map(tf.identity, graph.outputs)
+        must_run = {*graph.control_outputs, *dependencies.ops_which_must_run}
+        graph.control_outputs[:] = sorted(must_run, key=lambda op: op.name)
+    needed = set(needed_by([*graph.control_outputs, *(x.op for x in graph.outputs)]))
+    kept = [op for op in graph.get_operations() if op in needed]
+    graph.get_operations = lambda: kept
+
+
+class Outcome(NamedTuple):
+    context: Context
+    results: list[Value]
+    # Empty without checks. Or else whether the results are valid, and the failure if not.
+    verdict: tuple[tf.Tensor, ...]
+
+
+def run(
+    source: tf.Graph, arguments: Sequence[Value], settings: Settings, waits_for_gpu: bool
+) -> Outcome:
+    """Builds the body of `source`, and then raises its first failure if the device can."""
+    context = Context(RULES, Library(source), settings)
+    handles = {index: arguments[index].buffer for index in _internals.written_variables(source)}
+    before = {index: _internals.read_variable(handle) for index, handle in handles.items()}
+    results = context.call(source, arguments)
+    if not context.checks:
+        return Outcome(context, results, ())
+    is_valid, failure = checks.summarize(context, context.checks)
+    # The code has run on after a failed check, and may have stored meaningless numbers.
+    for index, handle in handles.items():
+        kept = tf.where(is_valid, _internals.read_variable(handle), before[index])
+        tf.raw_ops.AssignVariableOp(resource=handle, value=kept)
+    may_go_on = ops.bounded_raise(is_valid, failure, context.messages, waits_for_gpu)
+    return Outcome(context, results, (may_go_on, failure))
+
+
+def repaired(source: tf.Graph, settings: Settings) -> tf.Graph:
+    with building(f"{source.name}_repaired", source, for_xla=True) as graph:
+        arguments = [Value(x, origin=Origin.ARGUMENTS) for x in graph.inputs]
+        context, results, verdict = run(source, arguments, settings, waits_for_gpu=True)
+        may_go_on = verdict[0] if verdict else None
+        graph.outputs += (_leaving(context, x, may_go_on, i) for i, x in enumerate(results))
+    return graph
+
+
+def _leaving(context: Context, value: Value, may_go_on: tf.Tensor | None, number: int) -> tf.Tensor:
+    """A result as XLA hands it to the caller. Only here does an axis become dynamic."""
+    buffer = value.buffer
+    if may_go_on is not None and (value.dtype.is_floating or value.dtype.is_integer):
+        spoiled = context.filler(math.nan if value.dtype.is_floating else 0, value.dtype)
+        buffer = tf.where(may_go_on, buffer, spoiled)
+    if not value.is_bounded:
+        return buffer
+    sizes = []
+    for size, extent in zip(value.sizes, value.extents, strict=True):
+        true, whole = (context.scalar(n, tf.int32) for n in (size, extent))
+        if is_bounded(size):
+            # A spoiled result fills its buffer, so that its NaNs show.
+            true = true if may_go_on is None else tf.where(may_go_on, true, whole)
+            # XLA loses the size of a result that equals another, so each is computed differently.
+            true = tf.minimum(true, tf.int32.max - number)
+        sizes.append(true)
+    cut = ops.bounded_window(buffer, sizes, context.vector(value.extents), [0] * value.rank)
+    return ops.bounded_fence(cut, is_result=True)
+
+
+def call(function: Any, arguments: Sequence[tf.Tensor]) -> tf.Operation:
+    function.call_flat(*arguments)
+    operations = tf.compat.v1.get_default_graph().get_operations()
+    return next(op for op in reversed(operations) if op.type.endswith("PartitionedCall"))

@@ -1,0 +1,1 @@
+"""Sizes and other small tensors, worked out as far as they are known while tracing."""
