@@ -187,7 +187,8 @@ def _with_rank(x: Value, rank: int) -> Value:
 def _prepared(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
     """The data has a rank, and there are as many boxes as indices."""
     ours, arguments = _read(op, inputs)
-    count, rank = len(ours.data), arguments.get("spatial_rank", 2) + 2
+    count, usual = len(ours.data), arguments.get("spatial_rank", 2) + 2
+    rank = next((x.rank for x in inputs[:count] if x.has_rank), usual)
     data, rest = [_with_rank(x, rank) for x in inputs[:count]], inputs[count:]
     if "boxes" in arguments:
         rest[:2] = join_leading(context, [_with_rank(rest[0], 2), _with_rank(rest[1], 1)], 1)
@@ -220,7 +221,10 @@ def _forward(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     _, arguments = _read(op, inputs)
     deciding = shape_inputs(arguments)
     follows_sizes = any(x.origin == Origin.BOUNDS for x in deciding)
-    if not (arguments["size_bound"] or follows_sizes or any(x.is_bounded for x in inputs)):
+    # A resize takes several ranks. Its bound changes nothing if XLA is told to fold its size.
+    is_folded = not inputs[0].has_rank and all(inputs.count(x) > 1 for x in deciding)
+    has_bound = arguments["size_bound"] and not (is_folded and op.get_attr("Tconstants"))
+    if not (has_bound or follows_sizes or any(x.is_bounded for x in inputs)):
         return _only_checked(context, op, inputs)
     inputs = _prepared(context, op, inputs)
     _, arguments = _read(op, inputs)
