@@ -110,10 +110,16 @@ def _is_result_of_own_pool(op: tf.Operation, result: tf.Tensor, index: int) -> b
     return pool.inputs[0] is op.inputs[0] and windows_of(pool) == windows_of(op)
 
 
+def have_same_indices(pool: tf.Operation, gradient: tf.Operation) -> bool:
+    """Whether both would number the maxima of one input alike."""
+    flag = "include_batch_in_index"
+    counts_alike = bool(pool.get_attr(flag) == gradient.get_attr(flag))
+    return counts_alike and windows_of(pool) == windows_of(gradient)
+
+
 def has_own_indices(op: tf.Operation, indices: tf.Tensor) -> bool:
     """Whether a MaxPoolGradWithArgmax takes the indices that its own input and windows give."""
-    flag = "include_batch_in_index"
-    return _is_result_of_own_pool(op, indices, 1) and indices.op.get_attr(flag) == op.get_attr(flag)
+    return _is_result_of_own_pool(op, indices, 1) and have_same_indices(indices.op, op)
 
 
 def has_own_pooled(op: tf.Operation, pooled: tf.Tensor, traced: tf.Graph) -> bool:

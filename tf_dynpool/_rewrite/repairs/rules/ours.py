@@ -59,6 +59,10 @@ def _spatial_axes(arguments: Arguments, rank: int) -> range:
     return range(end - arguments.get("spatial_rank", 2), end)
 
 
+def _channel_axis(arguments: Arguments, rank: int) -> int:
+    return 1 if _spatial_axes(arguments, rank)[0] == 2 else rank - 1
+
+
 def _run(
     context: Context, op: tf.Operation, operands: Sequence[Value], sizes: Sizes | None
 ) -> tuple[tf.Tensor, tf.Tensor]:
@@ -132,7 +136,7 @@ def _pooled(arguments: Arguments, shape: Sizes) -> list[Number]:
     pads = entries_of(arguments["explicit_paddings"]) or [0] * 2 * rank
     sizes, strides = list(shape), per_axis("strides")
     if not arguments.get("fixed_channels", True):
-        channels = 1 if axes[0] == 2 else -1
+        channels = _channel_axis(arguments, rank)
         sizes[channels] //= strides[channels]
     for axis in axes:
         if arguments["padding"] == b"SAME":
@@ -209,7 +213,7 @@ def _result_sizes(arguments: Arguments, shape: Sizes) -> tuple[list[Number], boo
     sizes, axes = list(shape), _spatial_axes(arguments, len(shape))
     bounds = dict(zip(axes, arguments["size_bound"], strict=False))
     if not arguments.get("fixed_channels", True):
-        channels = 1 if axes[0] == 2 else len(shape) - 1
+        channels = _channel_axis(arguments, len(shape))
         bounds[channels] = capacity(shape[channels])
     for axis, bound in bounds.items():
         sizes[axis] = up_to(bound)
@@ -258,7 +262,7 @@ def _gradient(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     (ours, arguments), rank = _read(op, inputs), inputs[0].rank
     free = {*_spatial_axes(arguments, rank), *[0] * ("boxes" in arguments)}
     if not arguments.get("fixed_channels", True):
-        channels, ksize = 1 if min(free) == 2 else rank - 1, entries_of(arguments["ksize"])
+        channels, ksize = _channel_axis(arguments, rank), entries_of(arguments["ksize"])
         free |= {channels} if len(ksize) == rank and ksize[channels] != 1 else set()
     labels = [[None if axis in free else axis for axis in range(rank)]] * len(ours.data)
     data = join(context, inputs[: len(ours.data)], labels)

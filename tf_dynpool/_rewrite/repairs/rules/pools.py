@@ -99,8 +99,7 @@ def _has_own_indices(op: tf.Operation, x: Value, indices: Value) -> bool:
     tensor, inputs = indices.source or (None, ())
     if tensor is None or tensor.op.type != "MaxPoolWithArgmax" or inputs[0] is not x:
         return equivalents.has_own_indices(op, op.inputs[2])
-    names = "ksize", "strides", "padding", "include_batch_in_index"
-    return all(tensor.op.get_attr(name) == op.get_attr(name) for name in names)
+    return equivalents.have_same_indices(tensor.op, op)
 
 
 @swap(*MAX_GRADIENTS, "MaxPoolGradWithArgmax")
