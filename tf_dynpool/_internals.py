@@ -172,28 +172,54 @@ def is_generated_by_autograph(filename: str) -> bool:
 
 
 _mapped_stack = _for_rewriting("util.tf_stack:extract_stack")
+_tensor_shape = _for_rewriting("framework:tensor_shape")
 
 
-def watch_unknown_sizes(
-    is_wanted: Callable[[], bool], note: Callable[[str, Sequence[int | None], int | None], None]
+def replace_unknown_sizes(
+    as_seen_by: Callable[[str, Sequence[int | None]], Sequence[Any]], kind: type
 ) -> None:
-    """Calls `note(module, sizes, index)` when code reads a None from a `tf.TensorShape`."""
+    """Code in `module` reads `as_seen_by(module, sizes)` from a `tf.TensorShape` with a None.
 
-    def watched(method: Callable[..., Any]) -> Callable[..., Any]:
+    An instance of `kind` among them becomes None again in a new shape.
+    """
+
+    def seen(shape: Any) -> Any:
+        if not isinstance(shape, tf.TensorShape) or None not in (shape._dims or ()):
+            return None
+        frame: Any = sys._getframe(2)
+        while ".autograph." in (module := frame.f_globals.get("__name__", "")):
+            frame = frame.f_back
+        sizes = as_seen_by(module, shape._dims)
+        return sizes if any(isinstance(size, kind) for size in sizes) else None
+
+    def wrap(name: str, read: Callable[..., Any]) -> None:
+        method = getattr(tf.TensorShape, name)
+
         @functools.wraps(method)
-        def read(shape: Any, *key: Any) -> Any:
+        def wrapped(shape: Any, *key: Any) -> Any:
             result = method(shape, *key)
-            if is_wanted() and (result is None if key else None in shape._dims):
-                frame: Any = sys._getframe(1)
-                while ".autograph." in (module := frame.f_globals.get("__name__", "")):
-                    frame = frame.f_back
-                note(module, shape._dims, *(key or [None]))
-            return result
+            sizes = None if isinstance(result, tf.TensorShape) else seen(shape)
+            return result if sizes is None else read(sizes, *key)
 
-        return read
+        setattr(tf.TensorShape, name, wrapped)
 
-    for name in ("__getitem__", "__iter__", "as_list"):
-        setattr(tf.TensorShape, name, watched(getattr(tf.TensorShape, name)))
+    are_equal = tf.TensorShape.__eq__
+
+    def compare(shape: Any, other: Any) -> Any:
+        sizes = seen(shape) or seen(other)
+        if sizes and isinstance(other, tf.TensorShape | tuple | list):
+            other = tf.TensorShape(other)
+            if None not in (shape.rank, other.rank) and shape.is_compatible_with(other):
+                # The answer depends on an unknown size, so this counts as using it.
+                operator.index(next(size for size in sizes if isinstance(size, kind)))
+        return are_equal(shape, other)
+
+    wrap("__getitem__", operator.getitem)
+    wrap("__iter__", iter)
+    wrap("as_list", list)
+    tf.TensorShape.__eq__ = compare
+    as_dimension = _tensor_shape.as_dimension
+    _tensor_shape.as_dimension = lambda size: as_dimension(None if isinstance(size, kind) else size)
 
 
 def line_outside(packages: Sequence[str]) -> tuple[str, int]:

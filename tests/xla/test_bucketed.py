@@ -259,7 +259,30 @@ class WithoutASignatureTest(parameterized.TestCase):
         def returned(x):
             return x, x.shape[0]
 
-        for function in (sliced, unpacked, or_one, compared, returned):
+        def first(count):
+            return tf.range(16.0)[:count]
+
+        def handed_on(x):
+            return first(x.shape[0])
+
+        def handed_to_tensorflow(x):
+            shape = x.shape
+            if shape[1] is None:
+                raise ValueError
+            return tf.range(3, shape[0])
+
+        def whole_shapes(x):
+            return x * 2 if x.shape == x[:9].shape else x
+
+        def caught(x):
+            try:
+                return x * int(x.shape[0])
+            except TypeError:
+                return x
+
+        without_source = eval("lambda x: tf.range(16.0)[: x.shape[0]]")
+        functions = [sliced, unpacked, or_one, compared, returned, handed_on, whole_shapes]
+        for function in (*functions, handed_to_tensorflow, caught, without_source):
             bucketed, inputs = (
                 dp.bucketed(function),
                 [tf.constant(normal(n, 2)) for n in (8, 9, 10)],
@@ -269,7 +292,7 @@ class WithoutASignatureTest(parameterized.TestCase):
                     for pair in zip(*map(tf.nest.flatten, (bucketed(x), function(x))), strict=True):
                         np.testing.assert_allclose(*pair, 1e-5)
             (message,) = messages
-            self.assertRegex(message, r"test_bucketed.py:\d+, gets None for a size")
+            self.assertRegex(message, r"(test_bucketed.py|<string>):\d+|UnknownSize")
 
     def test_code_that_expects_an_unknown_size_stays_in_buckets(self):
         def careful(x):
@@ -277,12 +300,35 @@ class WithoutASignatureTest(parameterized.TestCase):
             if length is None:
                 length = tf.shape(x)[0]
             other = x.shape[0] or tf.shape(x)[0]
-            table = tf.ones([16, 16])
+            table = tf.ensure_shape(tf.ones([16, 16])[: sizes(x)[0]], [rows(x), 16])
             return table[:length, :width] + table[:other, : x.shape[-1]] + x
+
+        def rows(x):
+            return x.shape[0]
+
+        def sizes(x):
+            static = x.shape.as_list()
+            return [tf.shape(x)[i] if n is None else n for i, n in enumerate(static)]
 
         bucketed = dp.bucketed(careful)
         for size in (8, 9, 10):
-            assert_close(bucketed(normal(size, 2)), careful(normal(size, 2)))
+            assert_close(bucketed(normal(size, 2)), careful(tf.constant(normal(size, 2))))
+
+    def test_a_size_that_stock_does_not_know_either_stays_none(self):
+        def positive(x):
+            kept = tf.boolean_mask(x, x > 0)
+            return tf.reduce_sum(x[: kept.shape[0]])
+
+        x = normal(5)
+        assert_close(dp.bucketed(positive)(x), tf.function(positive)(x))
+
+    def test_an_axis_beside_its_own_half_need_not_be_even(self):
+        def split(x):
+            half = tf.shape(x)[0] // 2
+            return tf.reshape(x[:, None] + x[None, :half], [tf.shape(x)[0], half, 2, 2])
+
+        bucketed = dp.bucketed(split, [tf.TensorSpec([None, 4])])
+        assert_close(bucketed(normal(9, 4)), split(normal(9, 4)))
 
     def test_a_last_axis_of_1_is_always_known(self):
         bucketed = dp.bucketed(keras.losses.mean_squared_error)

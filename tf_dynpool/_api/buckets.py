@@ -56,8 +56,7 @@ def bucketed(
             "@dp.bucketed(input_signature=...)."
         )
     name = _name_of(fn)
-    function = marked(fn, growth, name, checks_reads=input_signature is None)
-    return BucketedFunction(function, name, input_signature)
+    return BucketedFunction(marked(fn, growth, name), name, input_signature)
 
 
 def bucket_model(model: Model, *, growth: float = 1.25) -> Model:

@@ -8,7 +8,6 @@ import keras
 import tensorflow as tf
 
 from tf_dynpool import _internals
-from tf_dynpool._rewrite.buckets import size_reads
 from tf_dynpool._rewrite.buckets.keras_shapes import likely_shapes
 from tf_dynpool._rewrite.buckets.marking import marked
 from tf_dynpool._rewrite.buckets.replicas import compiling_each_replica
@@ -95,7 +94,6 @@ class _Step:
             self._function = tf.function(self._function.python_function, autograph=False)
         return _internals.trace_exactly(self._function, shards)
 
-    @size_reads.checking()
     def _run(self, shards: Sequence[Any]) -> Any:
         if len(shards) == 1:
             return self._plain([shards[0]])

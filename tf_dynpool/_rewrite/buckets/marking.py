@@ -1,6 +1,5 @@
 """Marks a function's trace, which tells the hook of the repairs to build it in buckets."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -9,25 +8,19 @@ import tensorflow as tf
 
 from tf_dynpool import _internals
 from tf_dynpool._ops import scopes
-from tf_dynpool._rewrite.buckets import pitfalls, size_reads
+from tf_dynpool._rewrite.buckets import pitfalls
 from tf_dynpool._rewrite.repairs.triggers import mark_as_bucketed
 
 
-def marked(
-    function: Callable[..., Any], growth: float, name: str, checks_reads: bool = False
-) -> Callable[..., Any]:
-    """What a `tf.function` must trace to run `function` in buckets. Messages call it `name`.
-
-    `checks_reads` is for a function whose author has not asked for unknown sizes.
-    """
-    checking = size_reads.checking if checks_reads else contextlib.nullcontext
+def marked(function: Callable[..., Any], growth: float, name: str) -> Callable[..., Any]:
+    """What a `tf.function` must trace to run `function` in buckets. Messages call it `name`."""
 
     @functools.wraps(function, updated=())
     def run_marked(*args: Any, **kwargs: Any) -> Any:
         if scopes.is_stock() or tf.executing_eagerly():
             return function(*args, **kwargs)
         mark_as_bucketed(tf.no_op(), growth)
-        with _internals.tracing_for_xla(True), checking():
+        with _internals.tracing_for_xla(True):
             results = function(*args, **kwargs)
         pitfalls.refuse(tf.compat.v1.get_default_graph())
         return results

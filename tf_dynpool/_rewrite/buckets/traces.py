@@ -1,5 +1,6 @@
 """Decides which axes a function is traced without a size for, if no signature says so."""
 
+import contextlib
 import functools
 import threading
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_dynpool import _internals
+from tf_dynpool._rewrite.buckets import size_reads
 from tf_dynpool._rewrite.repairs import refusal
 
 Shapes = Sequence[tf.TensorShape]
@@ -41,7 +43,8 @@ class Traces:
             relaxed = map(tf.TensorSpec, shapes, (spec.dtype for spec in specs))
             flat = [next(relaxed) if _is_array(x) else x for x in tf.nest.flatten(arguments)]
             positional, named = tf.nest.pack_sequence_as(arguments, flat)
-            return self._trace(*positional, **named)
+            with contextlib.nullcontext() if shapes == exact else size_reads.checking():
+                return self._trace(*positional, **named)
 
         with self._lock:
             traced = self._traced.setdefault(kind, [])

@@ -107,9 +107,10 @@ def reshape_to(context: Context, x: Value, given: Sizes) -> Value:
 
 def _note_windows(context: Context, x: Value, sizes: Sizes) -> None:
     """An axis that is split into `size // k` parts of `k` must be a multiple of that."""
+    gone = [size for size in x.sizes if x.sizes.count(size) > sizes.count(size)]
     for count, length in itertools.pairwise(sizes):
         if isinstance(length, int) and length > 1 and is_bounded(count):
-            for size in (size for size in x.sizes if size // length == count):
+            for size in (size for size in gone if size // length == count):
                 message = f"An axis of size {{}} does not split into parts of {length}."
                 context.require(equal(size % length, 0), message, size)
                 context.facts = quotients.with_multiple(context.facts, size, length)
