@@ -1,12 +1,16 @@
-"""Prints what a whole input pipeline and a whole training step gain, against stock TensorFlow."""
+"""Prints what a whole input pipelines and a whole training step gain, against stock TensorFlow."""
 
 import argparse
 import functools
+import importlib.util
+import os
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 from skimage import data
 
@@ -46,6 +50,51 @@ def pipelines(jpeg_size: tuple[int, int], method: str, antialias: bool) -> Runs:
         "ours": pipeline(ours),
         "fixed_point": pipeline(functools.partial(ours, fixed_point=True)),
     }
+
+
+def augmented(images: Any, augment: Callable[[Any], Any]) -> Callable[[], object]:
+    """A pipeline that augments each of the batches in `images`."""
+    dataset = tf.data.Dataset.from_tensor_slices(images).map(augment, tf.data.AUTOTUNE)
+    return lambda: list(dataset)
+
+
+def augmentations(side: int) -> tuple[Runs, Runs]:
+    """Rotations by up to 20 degrees and zooms by up to a fifth, then the same with flips."""
+    loaded = [dp.resize(load(), [side, side], "bicubic", dtype=tf.uint8) for load in PHOTOGRAPHS]
+    images = tf.reshape(tf.stack(loaded * (IMAGES // len(loaded))), [-1, 16, side, side, 3])
+    of_keras = [keras.layers.RandomRotation(20 / 360), keras.layers.RandomZoom(0.2)]
+
+    def in_turn(*layers: Any) -> Callable[[], object]:
+        return augmented(images, lambda x: functools.reduce(lambda y, f: f(y), layers, x))
+
+    unedited = {"stock": in_turn(*of_keras), "fast_ops()": dp.fast_ops()(in_turn)(*of_keras)}
+    options: dict[str, Any] = {"rotation": 20, "scale": (0.8, 1.2), "flip": "horizontal"}
+    with_flips = {
+        "Keras's three layers": in_turn(keras.layers.RandomFlip("horizontal"), *of_keras),
+        "RandomAffine": in_turn(
+            dp.layers.RandomAffine(**options, fill_mode="reflect", dtype="uint8")
+        ),
+    }
+    if importlib.util.find_spec("albumentations"):
+        with_flips["Albumentations"] = albumentations(images.numpy())
+    return unedited, with_flips
+
+
+def albumentations(batches: Any) -> Callable[[], object]:
+    """As a data loader runs it, with a worker on each core, but spared the workers' processes."""
+    os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+    import albumentations as library
+    import cv2
+
+    cv2.setNumThreads(1)
+    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    affine = library.Affine((0.8, 1.2), rotate=(-20, 20), border_mode=cv2.BORDER_REFLECT, p=1)
+    compose = library.Compose([library.HorizontalFlip(), affine])
+
+    def augment(batch: Any) -> Any:
+        return np.stack([compose(image=image)["image"] for image in batch])
+
+    return lambda: list(pool.map(augment, batches))
 
 
 def training_step(max_pool: Callable[..., Any], resize: Resize) -> Callable[[], object]:
@@ -102,6 +151,11 @@ def main() -> None:
             times = best_times(pipelines(size, method, antialias), rounds)
             row = f"{size[0]} x {size[1]}, {method}" + ", antialiased" * antialias
             print(f"| {row} | " + " | ".join(f"{IMAGES / t:.0f}" for t in times) + " |")
+    for side in (224, 384):
+        for runs in augmentations(side):
+            results = zip(runs, best_times(runs, rounds), strict=True)
+            rates = ", ".join(f"{IMAGES / t:.0f} with {name}" for name, t in results)
+            print(f"\nImages of {side} x {side} augmented per second: {rates}")
     steps = {
         "stock": training_step(tf.nn.max_pool2d, tf.image.resize),
         "fast_ops()": dp.fast_ops()(training_step(tf.nn.max_pool2d, tf.image.resize)),

@@ -8,8 +8,9 @@ from typing import Any
 import family_engines
 import numpy as np
 import photo_engines
+import warp_engines
 from runtimes import channels_last, onnx_job, pytorch_job, tensorflow_job
-from workloads import Array, Family, Job, Photo, Pool, Variant, Workload
+from workloads import Array, Family, Job, Photo, Pool, Variant, Warp, Workload
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Engine:
     prepare_photo: Callable[[Photo], Job | None] = lambda _: None
     prepare_variant: Callable[[Variant, bool], Job | None] = lambda *_: None
     prepare_family: Callable[[Family, bool], Job | None] = lambda *_: None
+    prepare_warp: Callable[[Warp, bool], Job | None] = lambda *_: None
     environ: dict[str, str] = field(default_factory=dict)
 
 
@@ -139,14 +141,16 @@ def _onnx_runtime(workload: Workload, train: bool, x: Array, grad: Array) -> Job
 
 
 def _tensorflow_engine(*, ours: bool, compiled: bool, onednn: str = "1") -> Engine:
-    prepare = functools.partial(_tensorflow, ours=ours, compiled=compiled)
-    prepare_variant = functools.partial(_tensorflow_variant, ours=ours, compiled=compiled)
-    prepare_photo = functools.partial(
-        photo_engines.tensorflow, ours=ours, compiled=compiled, fixed_point=False
+    mode = {"ours": ours, "compiled": compiled}
+    return Engine(
+        ("tensorflow",),
+        functools.partial(_tensorflow, **mode),
+        functools.partial(photo_engines.tensorflow, **mode, fixed_point=False),
+        functools.partial(_tensorflow_variant, **mode),
+        functools.partial(family_engines.tensorflow, **mode),
+        functools.partial(warp_engines.tensorflow, **mode),
+        {"TF_ENABLE_ONEDNN_OPTS": onednn},
     )
-    prepare_family = functools.partial(family_engines.tensorflow, ours=ours, compiled=compiled)
-    environ = {"TF_ENABLE_ONEDNN_OPTS": onednn}
-    return Engine(("tensorflow",), prepare, prepare_photo, prepare_variant, prepare_family, environ)
 
 
 STOCK = {
@@ -166,9 +170,13 @@ OURS = {
 }
 OTHERS = {
     "pytorch": Engine(
-        ("torch",), _pytorch, photo_engines.pytorch, prepare_family=family_engines.pytorch
+        ("torch",),
+        _pytorch,
+        photo_engines.pytorch,
+        prepare_family=family_engines.pytorch,
+        prepare_warp=warp_engines.pytorch,
     ),
-    "opencv": Engine(("cv2",), _opencv, photo_engines.opencv),
+    "opencv": Engine(("cv2",), _opencv, photo_engines.opencv, prepare_warp=warp_engines.opencv),
     "onnxruntime": Engine(
         ("onnx", "onnxruntime"), _onnx_runtime, prepare_family=family_engines.onnx_runtime
     ),

@@ -7,7 +7,7 @@ import sys
 from engines import ENGINES
 from race import KEEP_FREED_MEMORY
 from time_engine import best_time
-from workloads import VARIANTS, Job, Photo, Pool, Resize, Variant, Workload, make_data
+from workloads import VARIANTS, WARPS, Job, Photo, Pool, Resize, Variant, Warp, Workload, make_data
 
 TURN = 0.03
 
@@ -17,7 +17,7 @@ def _average(shape: tuple[int, int, int, int], ksize: int, stride: int) -> Varia
 
 
 # For each path: a job, and whether it trains.
-JOBS: dict[str, tuple[Workload | Variant | Photo, bool]] = {
+JOBS: dict[str, tuple[Workload | Variant | Photo | Warp, bool]] = {
     "MaxInFours": (Pool((8, 128, 128, 32), 7, 1, "SAME"), False),
     "MaxByScans": (Pool((2, 256, 256, 32), 101, 1, "SAME"), False),
     "MaxOfFlatRows": (Pool((4, 512, 512, 1), 31, 1, "SAME"), False),
@@ -37,14 +37,17 @@ JOBS: dict[str, tuple[Workload | Variant | Photo, bool]] = {
     "EnlargeInBands": (Resize((1, 1024, 1024, 1), (2048, 2048)), False),
     "EnlargeByRows": (Resize((8, 300, 300, 4), (700, 700)), False),
     "NearestByShuffles": (Photo((8, 1024, 2048, 1), (769, 1537), "nearest"), False),
+    "WarpByCells": (WARPS["rotate-rgb"], False),
     "Strips": (Pool((16, 512, 512, 1), 3, 2, "SAME"), False),
 }
 
 
-def prepare(workload: Workload | Variant | Photo, train: bool) -> Job:
+def prepare(workload: Workload | Variant | Photo | Warp, train: bool) -> Job:
     engine = ENGINES["ours"]
     if isinstance(workload, Variant):
         job = engine.prepare_variant(workload, train)
+    elif isinstance(workload, Warp):
+        job = engine.prepare_warp(workload, train)
     elif isinstance(workload, Photo):
         job = ENGINES["fixed-point"].prepare_photo(workload)
     else:

@@ -11,7 +11,18 @@ from pathlib import Path
 import chart
 from engines import ENGINES, OTHERS, OURS, STOCK
 from turns import Times, take_turns
-from workloads import BILINEAR, FAMILY, ODD_PHOTOS, PASSES, PHOTOS, SWEEP, VARIANTS, WORKLOADS
+from workloads import (
+    BILINEAR,
+    FAMILY,
+    ODD_PHOTOS,
+    ODD_WARPS,
+    PASSES,
+    PHOTOS,
+    SWEEP,
+    VARIANTS,
+    WARPS,
+    WORKLOADS,
+)
 
 # Without these, page faults on fresh outputs swamp the kernels of some engines.
 KEEP_FREED_MEMORY = {
@@ -29,6 +40,8 @@ OTHER_RACES: dict[str, tuple[Iterable[str], str]] = {
     "bilinear": (BILINEAR, "race float32 resizes that suit OpenCV"),
     "photos": (PHOTOS, "race 8-bit photographs, on one core"),
     "odd-photos": (ODD_PHOTOS, "the same with thumbnails, tiny images, and 1 or 4 channels"),
+    "warps": (WARPS, "race rotations and flows, on one core"),
+    "odd-warps": (ODD_WARPS, "the same with wild grids, other channels and other methods"),
 }
 
 
@@ -96,7 +109,7 @@ def main() -> None:
     if args.race in ("variants", "sweep"):
         engines = [engine for engine in engines if engine in (*OURS, *STOCK)]
     workloads = args.workloads or list(OTHER_RACES[args.race][0] if args.race else WORKLOADS)
-    if {*workloads} & {*PHOTOS, *ODD_PHOTOS}:
+    if {*workloads} & {*PHOTOS, *ODD_PHOTOS, *WARPS, *ODD_WARPS}:
         # An input pipeline gives each image one core. The engines inherit this.
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         environ = environ | {"OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}

@@ -18,9 +18,11 @@ from workloads import (
     COSTS,
     FAMILY,
     ODD_PHOTOS,
+    ODD_WARPS,
     PHOTOS,
     SWEEP,
     VARIANTS,
+    WARPS,
     WORKLOADS,
     Job,
     Pool,
@@ -30,6 +32,7 @@ from workloads import (
 PLAIN = WORKLOADS | SWEEP | COSTS | BILINEAR
 SPECIAL = VARIANTS | AVERAGES
 EIGHT_BIT = PHOTOS | ODD_PHOTOS
+WARPED = WARPS | ODD_WARPS
 MOST_WARM_UPS = 20
 FEW_PAGES = 256
 
@@ -61,6 +64,11 @@ def tolerances(engine: str, name: str) -> tuple[float, ...]:
     if name in EIGHT_BIT:
         # The peers round to 8 bits between their passes.
         return (2.0 if engine in OTHERS else 1.0,)
+    if name in WARPED:
+        if WARPED[name].dtype == "uint8":
+            return (1.0,)
+        # OpenCV rounds some positions to a 32nd of a pixel. The grid's gradient is in the hundreds.
+        return (0.2,) if engine == "opencv" else (2e-3, 2e-3, 1.0)
     if name in FAMILY:
         # Stock's threads lose some of each other's sums in the gradient of overlapping crops.
         return (1e-3,) if engine in STOCK and name.startswith("crop") else (1e-3, 1e-3)
@@ -83,11 +91,12 @@ def disagreement(job: Job, engine: str, name: str, stem: Path) -> str | None:
         if not path.exists():
             np.save(path, actual)
         expected = np.load(path)
-        # A position on the border of two pixels may go to either, for a row and a column.
-        spared = 0.01 if engine in OTHERS and "nearest" in name else 0
+        # A position on the border of two pixels may go to either, for a row and a column. There the
+        # gradient to a grid jumps too.
+        spared = 0.01 if (engine in OTHERS and "nearest" in name) or index == 2 else 0
         if (
             actual.shape != expected.shape
-            or np.mean(~(abs(actual - expected) <= tolerance)) > spared
+            or np.mean(~np.isclose(actual, expected, 0, tolerance, equal_nan=True)) > spared
         ):
             return f"{engine} disagrees with the first engine on result {index} of {stem.name}."
     return None
@@ -96,6 +105,8 @@ def disagreement(job: Job, engine: str, name: str, stem: Path) -> str | None:
 def prepare(engine: str, name: str, train: bool) -> Job | None:
     if name in EIGHT_BIT:
         return None if train else ENGINES[engine].prepare_photo(EIGHT_BIT[name])
+    if name in WARPED:
+        return ENGINES[engine].prepare_warp(WARPED[name], train)
     if name in FAMILY:
         return ENGINES[engine].prepare_family(FAMILY[name], train)
     if name in SPECIAL:

@@ -98,6 +98,48 @@ class Family:
         return np.hstack([corners, corners + sides], dtype=np.float32), indices
 
 
+@dataclass(frozen=True)
+class Warp:
+    """Moves images within their own size, with zeros outside. Training takes both gradients."""
+
+    shape: Shape
+    # "rotation" is by a matrix. "flow", "wild" and "not finite" are by a grid.
+    motion: str
+    dtype: str = "float32"
+    method: str = "bilinear"
+
+    def make_images(self) -> NDArray[Any]:
+        if self.dtype == "uint8":
+            return np.random.default_rng(0).integers(64, 192, self.shape, np.uint8)
+        return normal(self.shape)
+
+    def make_matrix(self) -> Array:
+        """By 17 degrees about the centre, from an output pixel's x, y to the input's."""
+        cos, sin = math.cos(math.radians(17)), math.sin(math.radians(17))
+        turn, centre = np.array([[cos, -sin], [sin, cos]]), np.subtract(self.shape[2:0:-1], 1) / 2
+        return np.column_stack([turn, centre - turn @ centre]).astype(np.float32)
+
+    def make_positions(self) -> Array:
+        """The x, y that each output pixel reads. A flow moves it by a few pixels, smoothly."""
+        batch, height, width, _ = self.shape
+        own = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1)
+        rng, shape = np.random.default_rng(0), (batch, height, width, 2)
+        if self.motion == "rotation":
+            positions = own @ self.make_matrix()[:, :2].T + self.make_matrix()[:, 2]
+        elif self.motion == "flow":
+            phases = rng.uniform(0, 2 * math.pi, (batch, 1, 1, 2))
+            positions = own + 4 * np.sin(own @ [[0.021, 0.033], [0.037, 0.017]] + phases)
+        elif self.motion == "wild":
+            positions = rng.uniform(-0.1, 1.1, shape) * [width, height]
+        else:
+            positions = rng.choice([np.nan, np.inf, -np.inf, 1e30, -1e30], shape)
+        return np.broadcast_to(positions, shape).astype(np.float32, order="C")
+
+    def make_grid(self) -> Array:
+        """The same positions, from -1 to 1."""
+        return ((2 * self.make_positions() + 1) / self.shape[2:0:-1] - 1).astype(np.float32)
+
+
 Workload = Pool | Resize
 
 # Float32 and NHWC.
@@ -253,6 +295,26 @@ FAMILY = {
     "min-stem": Family("min_pool2d", _STEM, 3, stride=2),
     "min-mask": Family("min_pool2d", _MASKS, 31),
     "unpool": Family("max_unpool", (8, 112, 112, 64), 2, stride=2),
+}
+
+_FRAMES = 4, 384, 512, 3
+WARPS = {
+    "rotate-uint8": Warp((16, 384, 384, 3), "rotation", "uint8"),
+    "rotate-rgb": Warp((16, 224, 224, 3), "rotation"),
+    "rotate-grey": Warp((4, 768, 768, 1), "rotation"),
+    "flow-rgb": Warp(_FRAMES, "flow"),
+    "flow-features": Warp((4, 96, 128, 48), "flow"),
+}
+ODD_WARPS = {
+    "wild-rgb": Warp(_FRAMES, "wild"),
+    "not-finite-rgb": Warp(_FRAMES, "not finite"),
+    "flow-grey": Warp((8, 333, 517, 1), "flow"),
+    "flow-8": Warp((4, 200, 200, 8), "flow"),
+    "flow-tiny": Warp((256, 28, 28, 1), "flow"),
+    "flow-bicubic": Warp(_FRAMES, "flow", method="bicubic"),
+    "rotate-rgba": Warp((4, 500, 500, 4), "rotation", "uint8"),
+    "rotate-grey-uint8": Warp((4, 768, 768, 1), "rotation", "uint8"),
+    "rotate-mask-nearest": Warp((4, 768, 768, 1), "rotation", "uint8", "nearest"),
 }
 
 

@@ -176,7 +176,7 @@ _tensor_shape = _for_rewriting("framework:tensor_shape")
 
 
 def replace_unknown_sizes(
-    as_seen_by: Callable[[str, Sequence[int | None]], Sequence[Any]], kind: type
+    as_seen_by: Callable[[str, Sequence[int | None]], Sequence[Any]], kind: type[Any]
 ) -> None:
     """Code in `module` reads `as_seen_by(module, sizes)` from a `tf.TensorShape` with a None.
 

@@ -70,6 +70,11 @@ def _call(function_name: str) -> str | None:
     return function().decode() or None
 
 
+def operation_rows() -> list[list[str]]:
+    """For each op: its name, its family, its role, and the names of its data."""
+    return [row.split() for row in str(_call("tf_dynpool_operations")).splitlines()]
+
+
 def _cuda_of_the_driver() -> int:
     """The major version, or 0."""
     version = ctypes.c_int()

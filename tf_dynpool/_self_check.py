@@ -10,6 +10,11 @@ import tf_dynpool as dp
 
 Function = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
+
+def _tilt(x: tf.Tensor) -> tf.Tensor:
+    return tf.cast(x[:, :2, 0, :3], tf.float32) / 4 + tf.eye(2, 3)
+
+
 # Each takes the images and the integer 3, which a compiled function learns only in the run.
 _FUNCTIONS: dict[str, Function] = {
     "max_pool2d": lambda x, n: dp.max_pool2d(x, n, 2, "SAME"),
@@ -24,6 +29,9 @@ _FUNCTIONS: dict[str, Function] = {
     "resize_with_pad": lambda x, n: dp.resize_with_pad(x, 9, 9, valid_size=[[4 * n, 7]] * 2),
     "crop_and_resize": lambda x, n: dp.crop_and_resize(x, [[0.9, 0.1, 0, n / 2]], [1], [5, 6]),
     "roi_align": lambda x, n: dp.roi_align(x, [[n, 0.5, 16, 12]], [1], 4),
+    # Their positions come from the images, so that those get a gradient too.
+    "grid_sample": lambda x, n: dp.grid_sample(x, tf.cast(x[:, :5, :, :2], tf.float32) / 4) / 64,
+    "warp": lambda x, n: dp.warp(x, _tilt(x), [2 * n, 9], fill_mode="reflect", size_bound=9) / 64,
 }
 # One goes through the kernels for any pixel, and the other through those for wide accesses.
 _INPUTS = ((tf.float32, 3), (tf.float16, 8))

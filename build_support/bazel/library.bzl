@@ -65,7 +65,7 @@ def core_check(name, core, **attrs):
       core: What core() gave.
       **attrs: For cc_test.
     """
-    cases = ["tests/core/random_case.cc"]
+    cases = ["tests/core/random_case.cc", "tests/core/reference_warps.cc"]
     native.cc_library(
         name = "cases",
         srcs = cases,

@@ -26,6 +26,8 @@ void ForEachScalar(Options& options, Visitor visit) {
   visit(options.spatial_rank);
   visit(options.padding);
   visit(options.method);
+  visit(options.fill_mode);
+  for (int64_t& order : options.orders) visit(order);
   options.ForEachFlag([&](const char*, bool& flag) { visit(flag); });
 }
 

@@ -5,8 +5,7 @@
 #include <iterator>
 
 #include "cc/core/cpu/tiling/tuning.h"
-
-#define DYNPOOL_EXPORT extern "C" [[gnu::visibility("default")]]
+#include "cc/host/export.h"
 
 namespace tf_dynpool {
 

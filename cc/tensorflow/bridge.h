@@ -61,10 +61,14 @@ Attributes ReadAttributes(const Context& context) {
                     : padding == "EXPLICIT" ? Padding::kExplicit
                                             : Padding::kValid;
   options.spatial_rank = read("spatial_rank", options.spatial_rank);
-  const std::string method = read("method", std::string());
-  for (int i = 0; i < kMethodCount; ++i) {
-    if (method == kMethodNames[i]) options.method = static_cast<Method>(i);
-  }
+  const auto read_choice = [&](const char* name, const auto& choices, auto& field) {
+    const auto* found = std::find(choices, std::end(choices), read(name, std::string(choices[0])));
+    if (found == std::end(choices)) return;
+    field = static_cast<std::decay_t<decltype(field)>>(found - choices);
+  };
+  read_choice("method", kMethodNames, options.method);
+  read_choice("fill_mode", kFillModeNames, options.fill_mode);
+  for (int i = 0; i < kMaxSpatialRank; ++i) options.orders[i] = read(kOrderNames[i], int64_t{0});
   // An op without this attribute samples at pixel centres unless it aligns corners.
   options.half_pixel_centers = !read("align_corners", false);
   options.ForEachFlag([&](const char* name, bool& flag) { flag = read(name, flag); });

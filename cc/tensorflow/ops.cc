@@ -228,6 +228,47 @@ DEFINE_RESIZE("ResizeBoxDynamic", BOX_GEOMETRY).FIXED_POINT();
 DEFINE_RESIZE("ResizeWithPadDynamic", PAD_GEOMETRY).FIXED_POINT();
 DEFINE_RESIZE("CropAndResizeDynamic", CROP_GEOMETRY);
 
+#define SAMPLING(fill_modes)                                           \
+  Attr("Tpositions: {float, double} = DT_FLOAT")                       \
+      .Attr("method: {'bilinear', 'nearest', 'bicubic'} = 'bilinear'") \
+      .Attr("fill_mode: {" fill_modes "} = 'constant'")                \
+      .Attr("data_format: {'NHWC', 'NCHW'} = 'NHWC'")                  \
+      .Attr("x_order: int >= 0 = 0")                                   \
+      .Attr("y_order: int >= 0 = 0")
+
+#define GRID()                                      \
+  Input("grid: Tpositions")                         \
+      .SAMPLING("'constant', 'nearest', 'reflect'") \
+      .Attr("z_order: int >= 0 = 0")                \
+      .Attr("align_corners: bool = false")          \
+      .Attr("spatial_rank: int = 2")
+
+#define TRANSFORMS() \
+  Input("transforms: Tpositions").SAMPLING("'constant', 'nearest', 'reflect', 'wrap'")
+
+#define SAMPLES() \
+  Output("output: dtype").Attr("T: {" NUMBER_TYPES "}").Attr("dtype: {" NUMBER_TYPES "} = DT_FLOAT")
+
+#define DEFINE_WARP_GRADIENT(name, source) \
+  DEFINE_OP(name).Input(source).Input("grad: Tpositions").Output("output: Tpositions")
+
+DEFINE_OP("GridSampleDynamic").Input("input: T").GRID().SAMPLES();
+DEFINE_WARP_GRADIENT("GridSampleDynamicGrad", "input: T").GRID().Attr("T: {" FLOAT_TYPES "}");
+DEFINE_WARP_GRADIENT("GridSampleDynamicPositionGrad", "input: Tpositions").GRID();
+
+DEFINE_OP("WarpDynamic")
+    .Input("images: T")
+    .TRANSFORMS()
+    .Input("fill_value: double")
+    .Input("size: Tsize")
+    .Attr("Tsize: {int32, int64} = DT_INT64")
+    .OUTPUT_SHAPE_FOR_XLA()
+    .SAMPLES();
+DEFINE_WARP_GRADIENT("WarpDynamicGrad", "images: T").TRANSFORMS().Attr("T: {" FLOAT_TYPES "}");
+DEFINE_WARP_GRADIENT("WarpDynamicPositionGrad", "images: Tpositions")
+    .TRANSFORMS()
+    .Input("fill_value: double");
+
 DEFINE_OP("MaxPoolArgmaxDynamic")
     .Input("input: T")
     .WINDOWS()

@@ -50,7 +50,7 @@ void Sweep(int64_t seed, int64_t thinning, Tally& tally) {
     const Operation& operation = kOperations[op];
     const bool takes_integers =
         !operation.IsGradient() &&
-        (operation.engine == Engine::kWindowMax || operation.data.Has(Input::kImages));
+        (operation.engine != Engine::kWeightedSum || operation.data.Has(Input::kImages));
     for (int type = 0; type <= static_cast<int>(takes_integers ? DType::kUInt64 : DType::kFloat64);
          ++type) {
       const DType dtype = static_cast<DType>(type);

@@ -1,4 +1,4 @@
-// The libFuzzer target. TF_DYNPOOL_FUZZ names the engine: window_max or weighted_sum.
+// The libFuzzer target. TF_DYNPOOL_FUZZ names the engine: window_max, weighted_sum or sampler.
 #include <cstdio>
 #include <cstdlib>
 
@@ -8,9 +8,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace tf_dynpool;
   using namespace tf_dynpool::testing;
   const char* const setting = std::getenv("TF_DYNPOOL_FUZZ");
-  const Engine engine = setting && setting == std::string_view("weighted_sum")
-                            ? Engine::kWeightedSum
-                            : Engine::kWindowMax;
+  const std::string_view name = setting ? setting : "";
+  const Engine engine = name == "weighted_sum" ? Engine::kWeightedSum
+                        : name == "sampler"    ? Engine::kSampler
+                                               : Engine::kWindowMax;
 #if defined(__x86_64__)
   checked_sets = {InstructionSet::kBaseline, InstructionSet::kAvx2, InstructionSet::kAvx512};
 #endif

@@ -23,7 +23,8 @@ class Distorted {
       : is_data || choices.Chance(8) ? ChangeExtent(operand)
                                      : ChangeValue(operand);
     }
-    if (operation_->IsGradient() && !choices.Chance(4)) MatchGradients();
+    if (operation_->IsGradient() && operation_->family != Family::kWarp && !choices.Chance(4))
+      MatchGradients();
     for (Operand& operand : operands_) operand.capacity = operand.shape;
   }
 
@@ -65,7 +66,7 @@ class Distorted {
       options_.size_bound = Shape::OfRank(
           static_cast<int>(choices_.Chance(4) ? choices_.Between(0, 20) : choices_.Between(1, 3)));
       for (int i = 0; i < kMaxRank; ++i) options_.size_bound[i] = Number();
-    } else if (operation_->family == Family::kCrop || operation_->HasBox() || operation_->Pads()) {
+    } else if (operation_->family >= Family::kCrop || operation_->HasBox() || operation_->Pads()) {
       options_.channels_first ^= true;
     } else if (operation_->family == Family::kResize) {
       bool* const flags[] = {&options_.align_corners, &options_.preserve_aspect_ratio,

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "tests/core/random_boxes.h"
+#include "tests/core/random_warps.h"
 
 namespace tf_dynpool::testing {
 namespace {
@@ -26,6 +27,13 @@ class Generator {
                 recipe_.extent == 0 && Chance(3);
     const Shape input = DrawInputShape();
     if (!IsSmall(input)) return false;
+    const bool is_warp = operation.family == Family::kWarp;
+    return (is_warp ? DrawWarp(input, drawn) : DrawOperands(input, drawn)) && Finish(drawn);
+  }
+
+ private:
+  bool DrawOperands(const Shape& input, Case& drawn) {
+    const Operation& operation = *operation_;
     // A sine that is zero on one device and tiny on the other would make NaN of only one infinity.
     // So would another order of three blends.
     needs_finite_data_ = options_->method == Method::kLanczos3 ||
@@ -41,6 +49,57 @@ class Generator {
 
     DrawData(input, output, drawn);
     drawn.operands.insert(drawn.operands.end(), geometry.begin(), geometry.end());
+    return true;
+  }
+
+  bool DrawWarp(const Shape& input, Case& drawn) {
+    const Role role = operation_->role;
+    const int rank = options_->SpatialRank(), first = options_->FirstSpatialAxis(rank + 2);
+    const bool is_grid = operation_->data.Has(Input::kGrid);
+    Shape output = input, table = Shape::OfRank(is_grid ? rank + 2 : 3);
+    table[0] = input[0], table[1] = table[2] = 3;
+    for (int i = 0; i < rank; ++i) {
+      output[first + i] = Chance(60) ? 0
+                                     : Between(1, Chance(8)                ? 300
+                                                  : rank == 2 && Chance(2) ? 33
+                                                                           : 6);
+      if (is_grid) table[1 + i] = output[first + i], table[rank + 1] = rank;
+    }
+    // The reference takes long over each tap.
+    Shape work = output;
+    work[0] *= options_->method == Method::kBicubic ? 1 << (2 * rank - 2) : rank - 1;
+    if (!IsSmall(work)) return false;
+    if (is_compiled_ && operation_->HasXlaConstants() && Chance(2)) DrawBound(output);
+
+    const DType real = Chance(6) ? DType::kFloat64 : DType::kFloat32;
+    const bool is_forward = role == Role::kForward;
+    const DType dtype = role == Role::kPositionGrad ? real
+                        : recipe_.extent > 0        ? recipe_.dtype
+                        : is_forward && Chance(4)   ? DType::kUInt8
+                                                    : DrawType(is_forward);
+    drawn.result_type = !is_forward ? real : Chance(4) ? DrawType(true) : dtype;
+    const int channel_axis = options_->ChannelAxis(rank + 2), spare = is_compiled_ && Chance(8);
+    const auto tensor = [&](DType type, const Shape& shape, int shared_axis = -1) {
+      Shape capacity = shape;
+      for (int axis = 0; is_compiled_ && axis < shape.rank(); ++axis) {
+        capacity[axis] += axis == shared_axis ? spare : Chance(6) ? Between(1, 3) : 0;
+      }
+      return Filled({type, shape, capacity});
+    };
+    drawn.operands = {tensor(dtype, input, channel_axis)};
+    if (!is_forward) drawn.operands.push_back(tensor(real, output, channel_axis));
+    DrawPositions(drawn.operands.emplace_back(tensor(real, table)), is_grid, input[first],
+                  choices_);
+    if (operation_->data.Has(Input::kFillValue)) {
+      drawn.operands.push_back(tensor(DType::kFloat64, Shape::Of(std::array{input[channel_axis]})));
+    }
+    if (operation_->HasXlaConstants())
+      drawn.operands.push_back(Vector({output[first], output[first + 1]}));
+    return true;
+  }
+
+  bool Finish(Case& drawn) {
+    const Operation& operation = *operation_;
     if (is_compiled_ && Chance(8)) Spoil(drawn);
     for (int i = 0; i < static_cast<int>(drawn.operands.size()); ++i) {
       drawn.known.push_back(Hide(drawn.operands[i], i < operation.data.size()));
@@ -54,7 +113,6 @@ class Generator {
            result.capacity.Product(0, result.capacity.rank()) <= 2 * recipe_.most_elements;
   }
 
- private:
   int64_t Between(int64_t low, int64_t high) { return choices_.Between(low, high); }
   bool Chance(int one_in) { return choices_.Chance(one_in); }
   // Padding may turn an empty axis into one that is not.
@@ -74,6 +132,10 @@ class Generator {
     const std::string_view name = operation.name;
     Options options;
     options.channels_first = Chance(4);
+    if (operation.family == Family::kWarp) {
+      DrawWarpOptions(operation, choices_, &options);
+      return options;
+    }
     if (operation.family == Family::kResize) {
       if (name.find("Bilinear") == name.npos) {
         options.method = static_cast<Method>(Chance(4) ? 1 : Between(0, kMethodCount - 1));
@@ -394,7 +456,9 @@ class Generator {
     // The reference takes each sample in turn.
     if (tensor.Count() == 0 || operation_->InputAt(index) == Input::kSamplingRatio) return;
     if (index < operation_->data.size()) {
-      tensor.shape[Between(0, tensor.shape.rank() - 1)] += Chance(2) ? -1 : Chance(2) ? 1 : 5000;
+      // The entries of a vector are read before anything checks its length.
+      const bool shrinks = tensor.shape.rank() == 1 || Chance(2);
+      tensor.shape[Between(0, tensor.shape.rank() - 1)] += shrinks ? -1 : Chance(2) ? 1 : 5000;
     } else {
       const Number values[] = {0, -1, 5000, kMaxExtent, NAN, INFINITY};
       // Compilers differ in the order in which they evaluate arguments.
@@ -458,8 +522,10 @@ std::string Describe(const Call& call) {
   Message rest;
   rest << "\n  " << kMethodNames[static_cast<int>(options.method)]
        << (options.channels_first ? ", NCHW" : ", NHWC") << ", " << options.spatial_rank
-       << "-D, padding " << static_cast<int>(options.padding) << ", bound " << options.size_bound
-       << ", to " << call.result_type;
+       << "-D, padding " << static_cast<int>(options.padding) << ", fill "
+       << kFillModeNames[static_cast<int>(options.fill_mode)] << ", orders "
+       << Shape::Of(std::vector(options.orders, std::end(options.orders))) << ", bound "
+       << options.size_bound << ", to " << call.result_type;
   return text + rest.c_str();
 }
 

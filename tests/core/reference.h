@@ -41,4 +41,9 @@ struct Expected {
 std::vector<Expected> ResultOf(const Call& call, const ReferenceGeometry& geometry,
                                const std::vector<std::vector<Number>>& values);
 
+// Those two for a Family::kWarp.
+std::optional<ReferenceGeometry> WarpGeometryOf(const Call& call);
+std::vector<Expected> WarpResultOf(const Call& call, const ReferenceGeometry& geometry,
+                                   const std::vector<std::vector<Number>>& values);
+
 }  // namespace tf_dynpool::testing

@@ -254,6 +254,7 @@ class Resolution : public ReferenceGeometry {
 }  // namespace
 
 std::optional<ReferenceGeometry> GeometryOf(const Call& call) {
+  if (call.operation.family == Family::kWarp) return WarpGeometryOf(call);
   try {
     return Resolution(call);
   } catch (Refusal) {

@@ -19,6 +19,17 @@
 
 namespace tf_dynpool::cuda {
 
+// One thread runs at a time.
+template <typename T>
+void atomicAdd(T* target, T value) {
+  *target += value;
+}
+template <typename T>
+void atomicOr(T* target, T value) {
+  *target |= value;
+}
+inline void atomicMax(int* target, int value) { *target = Max(*target, value); }
+
 template <typename Job>
 Status LaunchBlocks(void (*kernel)(Job), unsigned blocks, unsigned threads, void* stream, Job job) {
   static_assert(sizeof job <= 4096, "CUDA's limit for the arguments of a kernel");

@@ -35,7 +35,9 @@ def emulated_check(target, planted=None):
         units = [replace(u, **changed) if u.source.stem == "window_max" else u for u in units]
     units.append(Unit(HERE / "emulator.cc", "emulated", EMULATED))
     units += (
-        _harness("check", "verdict", "emulator_backend") + harness("random_case") + core_units()
+        _harness("check", "verdict", "emulator_backend")
+        + harness("random_case", "reference_warps")
+        + core_units()
     )
     link(target, compile_units(units, OBJECTS), SANITIZERS)
     return target
@@ -48,7 +50,7 @@ def gpu_programs(toolkit, ffi_headers, folder):
     if ffi_headers:
         probe.append(Unit(Path("cc/ffi/cuda/handler.cc"), "harness", [f"-isystem{ffi_headers}"]))
     shared = [replace(unit, variant="gpu") for unit in cuda_units(toolkit)]
-    shared += _harness("verdict") + harness("random_case") + core_units()
+    shared += _harness("verdict") + harness("random_case", "reference_warps") + core_units()
     objects = compile_units(check + probe + shared, OBJECTS)
     programs = folder / "check", folder / "libprobe.so"
     link(programs[0], objects[:2] + objects[-len(shared) :], toolkit.link_flags)

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "cc/core/cuda/run.h"
+#include "tests/core/reference.h"
 #include "tests/core/test_host.h"
 
 namespace tf_dynpool::testing {
@@ -45,6 +46,7 @@ bool RunOnCpu(Case dense, bool on_magnitudes, HostTensor* result) {
 // Whether no sum is taken in another order than on the CPU.
 bool IsExact(const Case& tested) {
   const Operation& operation = *tested.operation;
+  if (operation.family == Family::kWarp) return operation.role == Role::kForward;
   if (operation.role == Role::kGrad) return false;
   if (operation.family != Family::kResize) return operation.engine == Engine::kWindowMax;
   return (tested.options.IsPlainBilinear() && tested.options.spatial_rank < 3) ||
@@ -55,6 +57,16 @@ bool IsExact(const Case& tested) {
 std::vector<Number> SumErrors(const Case& tested, const HostTensor& expected) {
   std::vector<Number> errors(expected.Count());
   if (IsExact(tested)) return errors;
+  if (tested.operation->family == Family::kWarp) {
+    std::vector<std::vector<Number>> values;
+    for (const HostTensor& tensor : tested.operands) values.push_back(tensor.Numbers());
+    const std::vector<Operand> operands = tested.InMemory();
+    const Call call = tested.CallOn(operands);
+    const std::vector<Expected> sums = WarpResultOf(call, WarpGeometryOf(call).value(), values);
+    for (size_t i = 0; i < errors.size(); ++i)
+      errors[i] = std::isinf(sums[i].error) ? 0 : sums[i].error;
+    return errors;
+  }
   HostTensor magnitudes;
   RunOnCpu(tested, /*on_magnitudes=*/true, &magnitudes);
   const bool is_grad = tested.operation->role == Role::kGrad;

@@ -52,6 +52,22 @@ class ProgramTest(parameterized.TestCase):
         proposed, corrected = map(float, re.findall(r"([\d.]+) (?:pixels )?as", printed)[-2:])
         self.assertLess(corrected, 0.8 * proposed)
 
+    def test_registration_learns_in_one_compilation_and_draws(self):
+        with tempfile.TemporaryDirectory() as folder:
+            picture = f"{folder}/aligned.png"
+            flags = f"--xla_dump_to={folder}"
+            printed = run_script("examples/registration.py", picture, XLA_FLAGS=flags)
+            self.assertLen(tf.io.gfile.glob(f"{folder}/*before_optimizations.txt"), 1)
+            self.assertEqual(tf.io.decode_png(tf.io.read_file(picture)).shape, (384, 1024, 3))
+        before, after = map(float, re.findall(r"training: ([\d.]+)", printed))
+        self.assertLess(after, before / 3)
+
+    @pytest.mark.long
+    def test_race_of_warps_prints_its_table(self):
+        rows = "rotate-uint8", "flow-features", "not-finite-rgb"
+        printed = run_script("benchmarks/race.py", "--workloads", *rows, "--rounds", "1")
+        self.assertRegex(printed, r"`ours` against stock.* of 3 rows")
+
     @pytest.mark.long
     def test_race_of_the_family_prints_its_table(self):
         printed = run_script("benchmarks/race.py", "--family", "--rounds", "1")
@@ -95,7 +111,7 @@ class ProgramTest(parameterized.TestCase):
     @pytest.mark.long
     def test_benchmark_of_whole_jobs_prints_its_figures(self):
         printed = run_script("benchmarks/end_to_end.py", "--rounds", "1")
-        self.assertRegex(printed, r"(?s)antialiased (\| \d+ ){4}\|.*\d+ ms with stock")
+        self.assertRegex(printed, r"(?s)antialiased (\| \d+ ){4}\|.*RandomAffine.*ms with stock")
 
     @pytest.mark.long
     def test_benchmark_of_buckets_prints_its_table(self):

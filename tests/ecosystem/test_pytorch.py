@@ -8,6 +8,7 @@ import tensorflow as tf
 from absl.testing import parameterized
 from support import in_layout, in_mode, vjp
 from support.cases import CASES, AdaptivePool, Pool, Resize
+from support.warp_reference import GRID_OPTIONS, GridCase
 
 import tf_dynpool as dp
 
@@ -121,3 +122,51 @@ class PyTorchTest(parameterized.TestCase):
                 return unpool(*pooled, window, output_size=x.shape[2:])
 
             assert_matches(rng, case, ours, theirs, mode)
+
+
+@parameterized.parameters("eager", "compiled")
+class WarpTest(parameterized.TestCase):
+    def assert_same_derivatives(self, rng, mode, inputs, ours, theirs, note):
+        tensors = [torch.tensor(x, requires_grad=True) for x in inputs]
+        expected = theirs(*tensors)
+        grad = rng.standard_normal(expected.shape).astype(inputs[0].dtype)
+        expected.backward(torch.tensor(grad))
+        step = in_mode(mode, lambda given: vjp(lambda x: ours(*x), given, tf.constant(grad)))
+        y, gradients = step(list(map(tf.constant, inputs)))
+        wanted = expected.detach(), *(x.grad for x in tensors)
+        for own, other in zip((y, *gradients), wanted, strict=True):
+            np.testing.assert_allclose(
+                own, other, 0, 1e-4 * max(other.abs().max(), 1), err_msg=note
+            )
+
+    def test_grid_sample(self, mode):
+        rng = np.random.default_rng(0)
+        for options in GRID_OPTIONS * (4 if mode == "eager" else 1):
+            # PyTorch has no cubic for volumes.
+            for rank in (2,) if "bicubic" in options else (2, 3):
+                case = GridCase.draw(rng, rank, options, rng.choice([np.float32, np.float64]))
+                self.assert_same_derivatives(
+                    rng,
+                    mode,
+                    [case.x, case.grid],
+                    lambda x, grid: dp.grid_sample(x, grid, *options),
+                    lambda x, grid: functional.grid_sample(
+                        x.movedim(-1, 1), grid, *options
+                    ).movedim(1, -1),
+                    str(case),
+                )
+
+    @pytest.mark.filterwarnings("ignore:Since version 1.3.0")
+    def test_affine_grid(self, mode):
+        rng = np.random.default_rng(0)
+        for index in range(12):
+            rank, is_aligned = 2 + index % 2, index % 4 < 2
+            size = rng.integers(1, 6, rank).tolist()
+            self.assert_same_derivatives(
+                rng,
+                mode,
+                [rng.standard_normal((2, rank, rank + 1), np.float32)],
+                lambda theta: dp.affine_grid(theta, size, is_aligned),
+                lambda theta: functional.affine_grid(theta, [2, 1, *size], is_aligned),
+                str(size),
+            )

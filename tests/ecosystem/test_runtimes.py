@@ -28,6 +28,7 @@ METHODS = (*reference.METHODS, *reference.PYTORCH_METHODS)
 BEYOND_TFLITE = (tf.float64, tf.uint64)
 ONE_PER_CARRIER = (tf.float16, tf.float64, tf.uint8, tf.int32, tf.uint32)
 ALL_OR_NOTHING_KNOWN = [case for case in each_export() if case[2].sizes == case[2].geometry]
+TILTED = [0.9, 0.2, -1.3, -0.3, 1.1, 0.6, 0.01, -0.02]
 RNG = functools.partial(np.random.default_rng, 0)
 
 
@@ -69,6 +70,16 @@ def everyday_calls():
             (sizes,),
             levels=1,
         ),
+        Call("grid", dp.grid_sample, (x, values(rng, (2, 3, 4, 2)) * 1.3)),
+        Call("warp", lambda x, n: dp.warp(x, TILTED, n, fill_value=[1, 2]), (x,), ([4, 9],)),
+        Call(
+            "pyramid of boxes",
+            lambda x, box: dp.multilevel_roi_align(
+                [x, -x], box, [0, 1], 2, spatial_scales=[1, 0.5], canonical_size=50
+            ),
+            (x,),
+            (boxes,),
+        ),
         Call(
             "on the cut-off",
             lambda x, box, n: dp.roi_align(x, box, [0], [3, 1], sampling_ratio=n),
@@ -100,6 +111,7 @@ def typed_calls(dtype):
         "crop": lambda x, n: dp.crop_and_resize(
             x, boxes, [1, 0], [n, 2], "nearest", 1, dtype=dtype
         ),
+        "nearest warp": lambda x, n: dp.warp(x, TILTED, [n, 7], "nearest", fill_value=1),
     }
     if dtype != tf.bool:
         functions["bilinear"] = lambda x, n: dp.resize_bilinear(x, [n, 8])

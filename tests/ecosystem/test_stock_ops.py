@@ -1,5 +1,6 @@
 """Inside stock_ops(), traces hold only TensorFlow's ops and give our results."""
 
+import functools
 import tempfile
 import threading
 
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import in_layout, random_data, reference
+from support import in_layout, random_data, reference, vjp, warp_reference
 from support.cases import AdaptivePool, Crops, Pool, Resize
 from support.op_table import ENTRIES
 
@@ -215,3 +216,39 @@ class ScopeTest(parameterized.TestCase):
             seen.append(op_type())
             raise KeyError
         self.assertEqual([*seen, op_type()], ["MaxPool", "MaxPoolDynamic"] * 2)
+
+
+class WarpTest(parameterized.TestCase):
+    def assert_translates(self, function, inputs):
+        def step(inputs):
+            y, gradients = vjp(lambda x: function(*x), inputs, None)
+            zeros = [
+                tf.zeros_like(x) if g is None else g for x, g in zip(inputs, gradients, strict=True)
+            ]
+            return [y, *map(tf.convert_to_tensor, zeros)]
+
+        inputs = list(map(tf.constant, inputs))
+        for own, wanted in zip(dp.stock_ops()(step)(inputs), step(inputs), strict=True):
+            np.testing.assert_allclose(own, wanted, 1e-9, 1e-9, strict=True)
+
+    @parameterized.parameters(warp_reference.GRID_OPTIONS)
+    def test_grid_sample(self, *options):
+        rng = np.random.default_rng(0)
+        for rank in (2, 3):
+            case = warp_reference.GridCase.draw(rng, rank, options, np.float64)
+            case.grid.flat[[0, -1]] = np.nan, -np.inf
+            call = lambda x, grid, **layout: dp.grid_sample(x, grid, *options, **layout)  # noqa: E731
+            self.assert_translates(
+                lambda x, grid: in_layout(functools.partial(call, grid=grid), rank == 3)(x),
+                [case.x, case.grid],
+            )
+
+    @parameterized.product(method=warp_reference.METHODS, fill_mode=warp_reference.FILL_MODES)
+    def test_warp(self, method, fill_mode):
+        rng = np.random.default_rng(0)
+        transforms = np.float64(warp_reference.draw_transforms(rng, 3, [5, 6]))
+        transforms[0, 6:], transforms[1, 0] = [-0.5, 0], np.nan
+        options = {"size": [7, 9], "method": method, "fill_mode": fill_mode, "fill_value": [1, 2]}
+        self.assert_translates(
+            functools.partial(dp.warp, **options), [rng.random((3, 5, 6, 2)), transforms]
+        )

@@ -42,6 +42,16 @@ LAYERS = {
     "random_crop": lambda size, **options: dp.layers.RandomResizedCrop(
         *size, (0.3, 1), seed=1, **options
     ),
+    "random_affine": lambda size, antialias, **options: dp.layers.RandomAffine(
+        *size,
+        rotation=180,
+        scale=(0.9, 1.5),
+        translation=0.1,
+        shear=10,
+        flip="both",
+        seed=1,
+        **options,
+    ),
 }
 FORMS = ("dense", "ragged", "single", "clips", "ragged_clips")
 MODES = ("eager", "compiled", "data", "data_of_unknown_size", "data_of_unknown_rank", "bucketed")
@@ -214,7 +224,9 @@ class PaintTest(parameterized.TestCase):
         ).all(-1)
         known = np.column_stack([sources[is_clean], np.ones(is_clean.sum())])
         affine = np.linalg.lstsq(known, centres[is_clean], rcond=None)[0]
-        point, low, high = (np.append(p, 1) @ affine for p in (scene.point, scene.low, scene.high))
+        point = np.append(scene.point, 1) @ affine
+        moved = [[y, x, 1] @ affine for y, x in itertools.product(*np.c_[scene.low, scene.high])]
+        low, high = np.min(moved, 0), np.max(moved, 0)
         tolerance = precision * max(np.abs(affine[:2]).max(), 1)
 
         ((x, y, visibility),) = result["keypoints"]

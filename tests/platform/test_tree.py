@@ -18,7 +18,7 @@ CC_LAYERS = (
     ["core/geometry"],
     ["core/cpu/tiling", "core/cuda"],
     ["core/cpu/simd"],
-    ["core/cpu/max", "core/cpu/sum", "core/cpu/bilinear", "core/cpu/copy", "core/cpu/crop"],
+    [f"core/cpu/{name}" for name in ("max", "sum", "bilinear", "copy", "crop", "warp")],
     ["core/cpu"],
     ["host"],
     ["ffi"],

@@ -38,6 +38,11 @@ def every_op(images, n, **options):
     for entry, x in zip(ENTRIES, images, strict=True):
         y = entry.call(x, n, **options)
         results += [y, *derivatives(lambda x: entry.call(x, n, **options), x, y, x)]
+    for sample in (
+        lambda p: dp.warp(images[1], p[:, 0, :2]),
+        lambda p: dp.grid_sample(images[1], p[..., :2]),
+    ):
+        results += support.vjp(sample, images[1] / 4, None)
     return [*results, dp.max_pool_with_argmax(images[1], n, 1, "SAME").argmax]
 
 

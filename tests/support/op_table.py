@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 import tf_dynpool as dp
-from support import FLOATS, INTEGERS, box_reference, reference
+from support import FLOATS, INTEGERS, box_reference, reference, warp_reference
 
 # The spatial size of the inputs is the end of this.
 SIZE = (5, 7, 6)
@@ -141,6 +141,38 @@ def _crops(name, matrix_of, side, **fields):
     return Entry(name, call, matrix=matrix, takes_valid_size=False, **fields)
 
 
+def _warp():
+    def call(x, n, **options):
+        return dp.warp(
+            x,
+            [[0.75, 0, -0.5], [0, 0.75, -0.5]],
+            [4 * n] * 2,
+            dtype=_dtype_for(x) or tf.float32,
+            **options,
+        )
+
+    def matrix(extent, n):
+        return warp_reference.line_matrix(extent, 0.75 * np.arange(4 * n) - 0.5)
+
+    return Entry("warp", call, matrix=matrix, takes_valid_size=False)
+
+
+def _grid_sample(rank):
+    def call(x, n, size_bound=None, **options):
+        count = tf.shape(x)[0] if x.shape[0] is None else x.shape[0]
+        theta = tf.tile(tf.constant([np.eye(rank, rank + 1) * -1.25]), [count, 1, 1])
+        grid = dp.affine_grid(theta, [4 * n] * rank, size_bound=size_bound)
+        return dp.grid_sample(x, grid, dtype=_dtype_for(x) or tf.float32, **options)
+
+    def matrix(extent, n):
+        centres = (2 * np.arange(4 * n) + 1) / (4 * n) - 1
+        return warp_reference.line_matrix(extent, (1 - 1.25 * centres) * extent / 2 - 0.5)
+
+    return Entry(
+        f"grid_sample{rank}d", call, matrix=matrix, spatial_rank=rank, takes_valid_size=False
+    )
+
+
 ENTRIES = (
     *(_window_pool(f"{kind}_pool{rank}d", rank) for kind in ("max", "avg") for rank in (1, 2, 3)),
     *(_window_pool(f"min_pool{rank}d", rank) for rank in (2, 3)),
@@ -162,4 +194,7 @@ ENTRIES = (
     _crops(
         "roi_align", box_reference.roi_matrix, (-0.3, 4.4), argument="output_size", dtypes=FLOATS
     ),
+    _warp(),
+    _grid_sample(2),
+    _grid_sample(3),
 )

@@ -17,7 +17,7 @@ import tensorflow as tf
 
 import tf_dynpool as dp
 from support import drawn, lowering, reference
-from support.raw_reference import Invalid, RawCall, require
+from support.raw_reference import Invalid, RawCall, RawWarp, require
 from tf_dynpool._ops.nodes import shape_inputs
 from tf_dynpool._ops.table import OPS, OUTPUT_SHAPE
 
@@ -43,8 +43,12 @@ class Draw(random.Random):
     def call(self, op):
         self.fault_rate = self.choice((0, 0.03, 0.1, 0.2))
         arguments = {name: self.attribute(name) for name in op.attrs}
-        if "crop_size" in op.geometry:
-            arguments["method"] = self.choice(op.choices("method"))
+        if op.family in ("crop", "warp"):
+            arguments |= {
+                n: self.choice(op.choices(n)) for n in ("method", "fill_mode") if n in arguments
+            }
+        if op.family == "warp":
+            return self.warp(op, arguments)
         self.rank = arguments.get("spatial_rank", 2)
         if "spatial_rank" in arguments and self.is_faulty(0.2):
             arguments["spatial_rank"] = self.choice(EXTREMES)
@@ -62,6 +66,27 @@ class Draw(random.Random):
             output = RawCall(op.name, shape, arguments).output_shape
         others = [*[shape] * (len(op.data) - 2), output][: len(op.data) - 1]
         return [shape, *map(self.shape, others)], arguments
+
+    def warp(self, op, arguments):
+        arguments |= {name: 0 for name in arguments if name.endswith("_order")}
+        self.rank = self.choice((2, 3)) if "grid" in op.data else 2
+        if "spatial_rank" in arguments:
+            arguments["spatial_rank"] = (
+                self.choice((1, *EXTREMES)) if self.is_faulty() else self.rank
+            )
+        self.is_first = arguments["data_format"] == "NCHW"
+        size, channels = self.some(1, 5), self.choice((1, 3, 6))
+        by_name = {
+            "grad": self.in_layout([2], size, channels),
+            "grid": [2, *size, self.rank],
+            "transforms": [2, 3, 3],
+            "fill_value": [channels],
+        }
+        if "size" in op.geometry:
+            arguments["size"] = self.tensor(size)
+            arguments["size_bound"] = self.vector(self.some(4, 9) * self.randint(0, 1))
+        images = self.in_layout([2], self.some(1, 7), channels)
+        return [self.shape(by_name.get(name, images)) for name in op.data], arguments
 
     def is_faulty(self, weight=1):
         return self.random() < self.fault_rate * weight
@@ -214,6 +239,9 @@ def run(op, data, arguments, mode, draw):
 def expected_shape(op, shapes, arguments):
     """With the call, or two Nones if that is invalid."""
     try:
+        if op.family == "warp":
+            call = RawWarp(op, shapes, arguments)
+            return call, call.result_shape
         if op.data:
             call = RawCall(op.name, shapes[0], arguments)
             return call, call.result_shape(shapes)
@@ -239,6 +267,13 @@ def check(seed, mode):
     )
     rng = np.random.default_rng(seed)
     data = [np.float32(rng.integers(1, 6, math.prod(shape))).reshape(shape) for shape in shapes]
+    if op.family == "warp":
+        by_name = dict(zip(op.data, data, strict=True))
+        data = [x.astype(np.float64) if name == "fill_value" else x for name, x in by_name.items()]
+        positions = data[1 + op.is_gradient]
+        positions[...] = rng.uniform(-1.2, 1.2, positions.shape)
+        if positions.shape[1:] == (3, 3):
+            positions[:, 2] = [0.01, 0.02, 1]
     try:
         actual = run(op, data, arguments, mode, draw)
     except tf.errors.ResourceExhaustedError:

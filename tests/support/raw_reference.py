@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from support import box_reference, reference
+from support import box_reference, reference, warp_reference
 
 LONGEST_AXIS = 2**31 - 1
 
@@ -263,3 +263,75 @@ class RawCall:
         return (reference.gather(winners, values[..., None]) if "Grad" in self.name else maxima)[
             ..., 0
         ]
+
+
+class RawWarp:
+    """The same for the warps, whose data have shapes of their own."""
+
+    def __init__(self, op, shapes, arguments):
+        self.op, self.arguments = op, arguments
+        rank, self.is_first = arguments.get("spatial_rank", 2), arguments["data_format"] == "NCHW"
+        given, images = dict(zip(op.data, shapes, strict=True)), shapes[0]
+        require(rank in (2, 3) and len(images) == rank + 2)
+        spatial = slice(1 + self.is_first, 1 + self.is_first + rank)
+        require(0 < min(images[spatial]) <= max(images[spatial]) <= 2**23)
+        require(math.prod(filter(None, images[1:])) <= LONGEST_AXIS)
+        if "grid" in given:
+            size = given["grid"][1:-1]
+            require(len(size) == rank and given["grid"] == (images[0], *size, rank))
+        else:
+            size = given["grad"][spatial] if op.is_gradient else _entries(arguments["size"], 2)
+            require(len(size) == 2 and min(size) >= 1 - op.is_gradient and max(size) <= 2**23)
+            channels = (images[1 if self.is_first else -1],)
+            require(given["transforms"] == (images[0], 3, 3))
+            require(given.get("fill_value", channels) == channels)
+        if bound := arguments.get("size_bound"):
+            require(
+                len(bound) == 2 and max(bound) <= LONGEST_AXIS and all(np.less_equal(size, bound))
+            )
+        output = (*images[: spatial.start], *size, *images[spatial.stop :])
+        require(given.get("grad", output) == output)
+        by_role = {"forward": output, "grad": images, "position_grad": (images[0], *size, rank)}
+        self.size, self.result_shape = size, by_role[op.role]
+        for shape in (*shapes, self.result_shape):
+            require_indexable(shape)
+
+    def result(self, data):
+        if 0 in self.result_shape or (self.op.is_gradient and data[1].size == 0):
+            return np.zeros(self.result_shape)
+        given = dict(zip(self.op.data, data, strict=True))
+        x, grad = (
+            np.moveaxis(a, 1, -1) if self.is_first else a
+            for a in (data[0], given.get("grad", data[0]))
+        )
+        options = [self.arguments[name] for name in ("method", "fill_mode")]
+        if "grid" in given:
+            is_aligned = self.arguments["align_corners"]
+            scales = (np.array(x.shape[-2:0:-1]) - is_aligned) / 2
+            positions = (given["grid"] + 1.0) * scales - 0.5 * (not is_aligned)
+            options.append(is_aligned)
+        else:
+            y, along = np.indices(self.size)
+            points = np.einsum(
+                "bij,jyx->byxi", given["transforms"], np.stack([along, y, 0 * y + 1.0])
+            )
+            positions, scales = points[..., :2] / points[..., 2:], [1, 1]
+
+        def matrix(positions):
+            return warp_reference.matrix(x.shape[1:-1], positions, *options)
+
+        flat, fill = x.reshape(len(x), -1, x.shape[-1]), given.get("fill_value", 0)
+        samples = grad.reshape(len(x), -1, x.shape[-1])
+        if self.op.role == "position_grad":
+            steps = 1e-7 * np.eye(len(scales))
+            moves = [
+                (matrix(positions + step) - matrix(positions - step)) @ (flat - fill)
+                for step in steps
+            ]
+            slopes = np.stack([(move * samples).sum(-1) / 2e-7 for move in moves], -1) * scales
+            return slopes.reshape(self.result_shape)
+        if self.op.role == "grad":
+            result = (matrix(positions).transpose(0, 2, 1) @ samples).reshape(x.shape)
+        else:
+            result = (matrix(positions) @ (flat - fill) + fill).reshape(len(x), *self.size, -1)
+        return np.moveaxis(result, -1, 1) if self.is_first else result

@@ -473,6 +473,28 @@ POOLS_AND_RESIZES = {
         for method in ("bilinear", "nearest", "lanczos3", "gaussian", "mitchellcubic")
     },
     "resize_area": lambda x: tf.stop_gradient(tf.image.resize(x, [7, 4], "area")),
+    "projective_transform": lambda x: tf.raw_ops.ImageProjectiveTransformV3(
+        images=x,
+        transforms=[[0.9, 0.2, -1.3, -0.3, 1.1, 0.6, 0.01, -0.02]],
+        output_shape=[width(x), height(x) + 1],
+        fill_value=0.5,
+        interpolation="BILINEAR",
+        fill_mode="REFLECT",
+    ),
+    "old_projective_transform": lambda x: (
+        tf.raw_ops.ImageProjectiveTransformV2(
+            images=tf.stop_gradient(x),
+            transforms=[[0.9, 0.2, -1.3, -0.3, 1.1, 0.6, 0, 0]] * 2,
+            output_shape=[5, 4],
+            interpolation="NEAREST",
+        )
+        > 0
+    ),
+    "stitch": lambda x: tf.dynamic_stitch(
+        [2 * tf.range(height(x)), 2 * tf.range(height(x) - 1) + 1], [x[0], x[1, 1:]]
+    ),
+    "our_grid_sample": lambda x: dp.grid_sample(x, tf.transpose(x, [0, 2, 1, 3])[..., :2] / 3),
+    "our_warp": lambda x: dp.warp(x, tf.eye(3) + tf.reduce_mean(x) / 20, method="bicubic"),
     "crop_and_resize": lambda x: tf.image.crop_and_resize(
         x, [[0.13, 0.07, 0.81, 0.94]] + 0.01 * tf.reduce_mean(x), [1], [3, 4]
     ),
@@ -693,15 +715,20 @@ def scores(x):
     return positive(tokens(x)[1, :, 0])
 
 
+def without_gradient(function, inputs, *arguments, **options):
+    """Stock has no gradient through the scores and boxes that a suppression gives back."""
+    results = function(*map(tf.stop_gradient, inputs), *arguments, **options)
+    return list(map(tf.stop_gradient, results)) if isinstance(results, tuple) else results
+
+
 def suppressed(suppress, *arguments, **options):
-    """Stock has no gradient to the scores that it gives back."""
-    return lambda x: suppress(*map(tf.stop_gradient, (boxes(x), scores(x))), *arguments, **options)
+    return lambda x: without_gradient(suppress, (boxes(x), scores(x)), *arguments, **options)
 
 
 def by_class(x, *limits, classes=3, **options):
     corners = tf.stack([tokens(x) * (0.5 + 0.1 * n) for n in range(classes)], 2)
-    given = map(tf.stop_gradient, (corners, positive(tokens(x)[..., :3])))
-    return tf.image.combined_non_max_suppression(*given, *limits, **options)
+    given = corners, positive(tokens(x)[..., :3])
+    return without_gradient(tf.image.combined_non_max_suppression, given, *limits, **options)
 
 
 def signal(x):

@@ -33,7 +33,7 @@ def op_definitions():
     names = sorted(
         name
         for name in vars(dp._loader.ops)
-        if re.fullmatch(r"Bounded[A-Za-z]+|[A-Z][A-Za-z]+Dynamic(Grad)*", name)
+        if re.fullmatch(r"Bounded[A-Za-z]+|[A-Z][A-Za-z]+Dynamic[A-Za-z]*", name)
     )
     fields = ("input_arg", "output_arg", "attr")
     return {n: {f: lines(op_def_registry.get(n), f) for f in fields} for n in names}
@@ -48,6 +48,9 @@ def layers():
         dp.layers.Resizing(11, 9, "area", crop_to_aspect_ratio=True, size_bound=12, name="resize"),
         dp.layers.Resizing(12, 9, pad_to_aspect_ratio=True, mask_fill_value=255, name="padded"),
         dp.layers.RandomResizedCrop(10, 8, (0.5, 0.9), (1, 2), "lanczos3", seed=7, name="crop"),
+        dp.layers.RandomAffine(
+            10, 8, rotation=9, scale=1.2, flip="both", fill_value=(1, 2, 3), seed=7, name="affine"
+        ),
         dp.layers.UpSampling2D((1, 2), interpolation="bilinear", align_corners=True, name="up"),
         dp.layers.AveragePooling2D((1, 3), (1, 2), ceil_mode=True, name="ceiling"),
         dp.layers.MaxPooling2D(3, 1, "same", size_bound=(12, 10), name="maximum"),
@@ -82,10 +85,16 @@ def resize_like():
     return dp.layers.ResizeLike("bicubic", align_corners=True, name="like")
 
 
+def roi_align():
+    return dp.layers.RoiAlign((9, 8), 0.5, 2, False, name="regions")
+
+
 def keras_model():
     images = keras.Input([None, None, 3])
     stack = keras.Sequential([keras.Input([None, None, 3]), *layers(), keras.layers.Dense(2)])
-    return keras.Model(images, stack(resize_like()(keras.layers.Cropping2D(1)(images), images)))
+    corner = keras.ops.reshape(images[:, 0, :4, 0], [-1, 1, 4]) * np.float32([1, 1, 16, 16])
+    crops = keras.ops.squeeze(roi_align()(images, corner), 1)
+    return keras.Model(images, stack(resize_like()(keras.layers.Cropping2D(1)(crops), images)))
 
 
 def layer_configs():
@@ -95,7 +104,7 @@ def layer_configs():
         keras.saving.get_registered_name(type(layer)): {
             key: value for key, value in layer.get_config().items() if key not in base
         }
-        for layer in (*layers(), resize_like())
+        for layer in (*layers(), resize_like(), roi_align())
         if type(layer).__name__ in dp.layers.__all__
     }
     return json.loads(json.dumps(configs))
@@ -123,6 +132,11 @@ class EveryOp(tf.Module):
             lambda x: dp.resize_with_pad(x, n, 7, fill_value=0.5, valid_size=[[9, 8], [2, 7]]),
             lambda x: dp.crop_and_resize(x, [[0.9, -0.1, 0.2, 0.7]], [1], [n, 4], "bilinear", 0.5),
             lambda x: dp.roi_align(x, [[1, 0.3, 8.2, 7]], [0], n, sampling_ratio=2, aligned=False),
+            lambda x: dp.grid_sample(x, x[:, :n, :, :2] / 3, "bicubic", "reflection", True) / 99,
+            lambda x: dp.warp(x, tf.eye(3) + x[:, 0, :3] / 50, [n, 4], fill_value=[1, 2, 3]) / 99,
+            lambda x: dp.multilevel_roi_align(
+                [x, -x], [[0, 0, 9, 9], [0, 0, 300, 300]], [0, 1], 2, spatial_scales=[0.5, 0.06]
+            ),
         ):
             with tf.GradientTape(persistent=True) as tape:
                 tape.watch(x)

@@ -7,9 +7,8 @@ from typing import Any, TypeVar, cast
 
 import tensorflow as tf
 
-from tf_dynpool._loader import ops
 from tf_dynpool._ops import scopes
-from tf_dynpool._ops.nodes import convert_each, emit, explain, infer_shape
+from tf_dynpool._ops.nodes import convert_each, emit, explain, infer_shape, listed
 from tf_dynpool._ops.table import Op
 from tf_dynpool._ops.tensors import to_tensor
 from tf_dynpool._rewrite.hooks import require_rewriting
@@ -31,7 +30,7 @@ def public(function: Function) -> Function:
 
 def call(
     op: Op,
-    data: tf.Tensor | None,
+    data: tf.Tensor | list[tf.Tensor] | None,
     geometry: Mapping[str, Any],
     attrs: Mapping[str, Any],
     name: str | None,
@@ -44,7 +43,7 @@ def call(
     try:
         return emit(
             op,
-            [data] if op.data else [],
+            listed(data),
             {**convert_each(geometry, to_tensor), **attrs, "name": name},
         )
     except tf.errors.InvalidArgumentError:
@@ -52,18 +51,6 @@ def call(
         raise
     except ValueError as error:
         raise explain(error, geometry) from None
-
-
-def require(x: tf.Tensor, condition: Any, message: str, *numbers: Any) -> tf.Tensor:
-    """Gives `x`, or raises `message` with `numbers` for its braces: in the run, if need be."""
-    if not tf.is_symbolic_tensor(condition):
-        if not condition:
-            known = ("?" if tf.is_symbolic_tensor(n) else int(n) for n in numbers)
-            raise ValueError(message.format(*known))
-        return x
-    if scopes.is_stock():
-        return x
-    return ops.bounded_check(x, condition, [tf.cast(n, tf.int32) for n in numbers], message)
 
 
 def name_scope(name: str | None, default_name: str, data: Any) -> Any:

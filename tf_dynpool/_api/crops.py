@@ -55,7 +55,7 @@ def crop_and_resize(
     with calls.name_scope(name, "CropAndResize", image) as scope:
         image = _batch("image", read.number_tensor("image", image, or_bool=True))
         dtype = sampling.read_dtype(dtype) or tf.float32
-        geometry = _read_boxes(boxes, box_indices) | {
+        geometry = read_boxes(boxes, box_indices) | {
             "crop_size": read.integers("crop_size", crop_size),
             "fill_value": read.number("extrapolation_value", extrapolation_value),
         }
@@ -110,7 +110,7 @@ def roi_align(
     }
     with calls.name_scope(name, "RoiAlign", input) as scope:
         input = _batch("input", read.float_tensor("input", input))
-        geometry = _read_boxes(boxes, box_indices) | {
+        geometry = read_boxes(boxes, box_indices) | {
             "output_size": read.integers("output_size", output_size),
             "sampling_ratio": read.integer("sampling_ratio", sampling_ratio, -(2**63)),
         }
@@ -126,7 +126,7 @@ def _batch(name: str, images: tf.Tensor) -> tf.Tensor:
     return images
 
 
-def _read_boxes(boxes: Any, box_indices: Any) -> dict[str, Any]:
+def read_boxes(boxes: Any, box_indices: Any) -> dict[str, Any]:
     boxes = read.boxes("boxes", boxes)
     if boxes.shape == (0,):
         boxes = np.zeros([0, 4], np.float32)

@@ -7,6 +7,7 @@ import tensorflow as tf
 from tf_dynpool._api import calls, ragged, read, sampling
 from tf_dynpool._api.read import IntegersLike
 from tf_dynpool._ops import tensors
+from tf_dynpool._ops.checks import require
 from tf_dynpool._ops.table import OPS
 from tf_dynpool._stock.taps import convert
 
@@ -105,7 +106,7 @@ def _read_sizes(name: str, value: IntegersLike) -> tf.Tensor:
     lowest, highest = (tf.cast(end(sizes), tf.int64) for end in (tf.reduce_min, tf.reduce_max))
     message = f"`{name}` must be from 1 to 2^31 - 1, but holds {{}}."
     is_valid = (lowest >= 1) & (highest < 2**31)
-    return calls.require(sizes, is_valid, message, tf.where(lowest < 1, lowest, highest))
+    return require(sizes, is_valid, message, tf.where(lowest < 1, lowest, highest))
 
 
 def _fitted(image_size: Any, target_size: Any) -> list[tf.Tensor]:
@@ -137,7 +138,7 @@ def _fill_margins(
     axis = -3 if is_channels_first else -1
     channels = (padded.shape[axis] if padded.shape.rank else None) or tf.shape(padded)[axis]
     message = f"`fill_value` has {len(fill)} entries, but `image` has {{}} channels."
-    padded = calls.require(padded, channels == len(fill), message, channels)
+    padded = require(padded, channels == len(fill), message, channels)
     first, end = (tf.cast(edge, tf.int32) for edge in _fitted(image_size, size))
     places = [tf.range(tf.shape(padded)[i]) for i in ((-2, -1) if is_channels_first else (-3, -2))]
     rows, columns = (

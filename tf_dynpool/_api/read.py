@@ -150,13 +150,25 @@ def number(name: str, value: Any) -> Any:
     return float(value)
 
 
+def positive_constant(name: str, value: Any) -> float:
+    constant = number(name, value)
+    if is_tensor(constant) or not 0 < constant < np.inf:
+        raise ValueError(f"`{name}` must be positive, finite and no tensor, but has {value!r}.")
+    return float(constant)
+
+
 def boxes(name: str, value: Any) -> Any:
     """As a float32 tensor, or as such an array if they are all constants."""
     return _table(name, value, "fiu", tf.float32)
 
 
+def floats(name: str, value: Any, dtype: tf.DType) -> Any:
+    """The same in any float type."""
+    return _table(name, value, "fiub", dtype)
+
+
 def indices(name: str, value: Any) -> Any:
-    """The same for integers."""
+    """The same in an integer type."""
     if is_tensor(value):
         return _integer_tensor(name, tf.convert_to_tensor(value))
     return _table(name, value, "iu", tf.int64)
@@ -174,8 +186,8 @@ def _table(name: str, value: Any, kinds: str, dtype: tf.DType) -> Any:
     except ValueError:
         raise ValueError(f"`{name}` must have rows of one length, but is {value!r}.") from None
     with np.errstate(all="ignore"):
-        is_whole = array.dtype.kind == "f" and np.array_equal(array, array.astype(np.int64))
-        if array.dtype.kind in kinds or is_whole:
+        kind = array.dtype.kind
+        if kind in kinds or (kind == "f" and np.array_equal(array, array.astype(np.int64))):
             return array.astype(dtype.as_numpy_dtype)
     wanted = "numbers" if dtype.is_floating else "integers"
     raise TypeError(f"`{name}` must hold {wanted}, but is {value!r}.")

@@ -4,16 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_dynpool._ops.table import OPS, Family, Op
-
-
-def box_gradient(family: Family, op: Op, node: tf.Operation, grad: tf.Tensor) -> tf.Tensor | None:
-    if len(op.data) in (getattr(node, "skip_input_indices", None) or ()):
-        return None
-    if not grad.dtype.is_floating:
-        return None
-    images, crops = (grad, node.inputs[1]) if op is family.grad else (node.inputs[0], grad)
-    return to_boxes(images, crops, op.arguments_of(node.inputs, node.get_attr, family.grad.attrs))
+from tf_dynpool._ops.table import OPS
 
 
 def to_boxes(images: tf.Tensor, crops: tf.Tensor, arguments: dict[str, Any]) -> tf.Tensor:

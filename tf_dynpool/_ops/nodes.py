@@ -31,6 +31,10 @@ def convert_each(
     }
 
 
+def listed(data: Any) -> list[Any]:
+    return [] if data is None else data if isinstance(data, list) else [data]
+
+
 def emit(op: Op, data: Sequence[tf.Tensor], arguments: dict[str, Any]) -> tf.Tensor:
     """Runs `op`, and tells XLA which values to compile for."""
     if "size_bound" not in op.attrs:
@@ -41,13 +45,16 @@ def emit(op: Op, data: Sequence[tf.Tensor], arguments: dict[str, Any]) -> tf.Ten
 
 def infer_shape(
     op: Op,
-    data: tf.Tensor | tf.TensorSpec | None,
+    data: Any,
     geometry: Mapping[str, Any],
     attrs: Mapping[str, Any],
     *,
     read_tensors: bool,
 ) -> tf.TensorShape:
-    """Asks the op's shape function, in a graph that is then thrown away."""
+    """Asks the op's shape function, in a graph that is then thrown away.
+
+    `data` is a tensor or a spec, a list of those, or None.
+    """
 
     def stand_in(leaf: Any) -> Any:
         if not isinstance(leaf, tf.Tensor):
@@ -63,7 +70,7 @@ def infer_shape(
 
     with tf.Graph().as_default():
         inputs = convert_each(tf.nest.map_structure(stand_in, dict(geometry)), to_tensor)
-        like = [] if data is None else [tf.compat.v1.placeholder(data.dtype, data.shape)]
+        like = [tf.compat.v1.placeholder(x.dtype, x.shape) for x in listed(data)]
         try:
             return emit(op, like, {**inputs, **attrs}).shape
         except ValueError as error:
@@ -78,4 +85,5 @@ def explain(error: ValueError, geometry: Mapping[str, Any]) -> ValueError:
         for name, value in geometry.items()
         if tf.nest.flatten(value) and name not in ("boxes", "box_indices")
     }
-    return ValueError(f"{problem} Received: {', '.join(f'{n}={v}' for n, v in given.items())}")
+    received = ", ".join(f"{name}={value}" for name, value in given.items())
+    return ValueError(f"{problem} Received: {received}" if given else problem)

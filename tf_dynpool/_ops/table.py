@@ -1,30 +1,28 @@
-"""Each op's inputs and attributes, as its registered definition gives them."""
+"""Each op's inputs and attributes, as its definition and its row in operations.h give them."""
 
 import contextlib
 import functools
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
-from tf_dynpool._loader import ops
-
-_DATA = ("input", "images", "grad", "like")
+from tf_dynpool._loader import operation_rows, ops
 
 
 class Op:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, family: str, role: str, *data: str) -> None:
+        self.name, self.family, self.role = name, family, role
+        # The leading inputs. The first has the shape of the forward pass's input.
+        self.data = data
         self._definition = tf.Graph().op_def_for_type(name)
         self._function: Callable[..., tf.Tensor] = getattr(
             ops, re.sub(r"\B(?=[A-Z])", "_", name).lower()
         )
         inputs = self._definition.input_arg
-        # The leading inputs. The first has the shape of the forward pass's input.
-        self.data = tuple(x.name for x in inputs if x.name in _DATA)
-        self.geometry = tuple(x.name for x in inputs if x.name not in (*_DATA, "xla_constants"))
+        self.geometry = tuple(x.name for x in inputs if x.name not in (*data, "xla_constants"))
         inferred = {a for x in inputs for a in (x.type_attr, x.number_attr, x.type_list_attr)}
         self.attrs = tuple(a.name for a in self._definition.attr if a.name not in inferred)
 
@@ -33,6 +31,19 @@ class Op:
 
     def __call__(self, *data: tf.Tensor, **others: Any) -> tf.Tensor:
         return self._function(*data, **others)
+
+    @property
+    def is_gradient(self) -> bool:
+        return "grad" in self.data
+
+    @property
+    def is_linear(self) -> bool:
+        """Or else it takes maxima, and needs the input to find them."""
+        return "input" not in self.sibling("GradGrad").data
+
+    def sibling(self, suffix: str = "") -> "Op":
+        """The forward op that goes with this one, or the one that has `suffix` after its name."""
+        return OPS[self.name.partition("Dynamic")[0] + "Dynamic" + suffix]
 
     @functools.cached_property
     def defaults(self) -> dict[str, Any]:
@@ -59,24 +70,7 @@ class Op:
         return arguments
 
 
-class Family(NamedTuple):
-    forward: Op
-    grad: Op
-    grad_grad: Op
-
-    @property
-    def is_linear(self) -> bool:
-        """Or else it takes maxima, and needs the input to find them."""
-        return "input" not in self.grad_grad.data
-
-
 # Every op that takes data.
-OPS = {name: Op(name) for name in vars(ops) if re.fullmatch(r"[A-Z]\w+Dynamic(Grad)*", name)}
+OPS = {row[0]: Op(*row) for row in operation_rows()}
 OUTPUT_SHAPE = OPS.pop("PoolOutputShapeDynamic")
 ARGMAX = OPS["MaxPoolArgmaxDynamic"]
-# By the name of the forward op.
-FAMILIES = {
-    name: Family(op, OPS[f"{name}Grad"], OPS[f"{name}GradGrad"])
-    for name, op in OPS.items()
-    if f"{name}GradGrad" in OPS
-}

@@ -1,6 +1,6 @@
 """Lets `tf.vectorized_map` and `tape.jacobian` run all their iterations as one larger batch."""
 
-import functools
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -8,12 +8,12 @@ import tensorflow as tf
 from tf_dynpool import _internals
 from tf_dynpool._loader import ops
 from tf_dynpool._ops import nodes, tensors
-from tf_dynpool._ops.table import OPS, Op
+from tf_dynpool._ops.table import Op
 
 _PER_EXAMPLE = ("valid_size", "box", "boxes", "box_indices")
 
 
-class _Iterations:
+class Iterations:
     """The inputs of one node, in all iterations."""
 
     def __init__(self, op: Op, node: Any) -> None:
@@ -50,7 +50,7 @@ def _split_batch(merged: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
     return tf.reshape(merged, [*leading, *tensors.extents(merged)[1:]])
 
 
-def _resize(inputs: _Iterations) -> tf.Tensor:
+def resize(inputs: Iterations) -> tf.Tensor:
     """It takes any number of batch axes."""
     arguments, data = inputs.arguments, list(map(inputs.stacked, inputs.op.data))
     if inputs.has_valid_size():
@@ -63,7 +63,7 @@ def _resize(inputs: _Iterations) -> tf.Tensor:
     return nodes.emit(inputs.op, data, arguments)
 
 
-def _pool(inputs: _Iterations) -> tf.Tensor:
+def pool(inputs: Iterations) -> tf.Tensor:
     arguments, data = inputs.arguments, list(map(inputs.stacked, inputs.op.data))
     rank = arguments.get("spatial_rank", 2) + 2
     if inputs.has_valid_size():
@@ -79,7 +79,7 @@ def _pool(inputs: _Iterations) -> tf.Tensor:
     return tf.where(result < 0, result, result + tf.reshape(starts, [batch] + [1] * (rank - 1)))
 
 
-def _crops(inputs: _Iterations) -> tf.Tensor:
+def crop(inputs: Iterations) -> tf.Tensor:
     """The boxes of all iterations make one list. Images that they share are not repeated."""
     op, arguments = inputs.op, inputs.arguments
     is_transposed = op.data[-1] == "grad"
@@ -98,9 +98,25 @@ def _crops(inputs: _Iterations) -> tf.Tensor:
     return _split_batch(nodes.emit(op, [images, *crops], arguments), like)
 
 
-def _vectorize(op: Op, node: Any) -> Any:
-    rule = _resize if "size" in op.geometry else _crops if "boxes" in op.geometry else _pool
-    return _internals.wrap_vectorized(rule(_Iterations(op, node)), True)
+def warp(inputs: Iterations) -> tf.Tensor:
+    op, data = inputs.op, []
+    rank = inputs.arguments.get("spatial_rank", 2) + 2
+    for index, name in enumerate(op.data):
+        if name != "fill_value":
+            data.append(_merge_batches(inputs.stacked(name), 3 if name == "transforms" else rank))
+        elif inputs.varies(name):
+            raise _internals.NotVectorizable("the fill value differs per iteration")
+        else:
+            data.append(inputs.node.input(index).t)
+    like = tf.ensure_shape(inputs.stacked(op.data[0]), [None] * (rank + 1))
+    return _split_batch(nodes.emit(op, data, inputs.arguments), like)
+
+
+def register(op: Op, rule: Callable[[Iterations], tf.Tensor]) -> None:
+    def vectorize(node: Any) -> Any:
+        return _internals.wrap_vectorized(rule(Iterations(op, node)), True)
+
+    _internals.register_vectorization(op.name)(vectorize)
 
 
 def _vectorize_check(node: Any) -> Any:
@@ -115,8 +131,5 @@ def _vectorize_check(node: Any) -> Any:
     return _internals.wrap_vectorized(result, checked.is_stacked)
 
 
-# Without these, TensorFlow runs the iterations in a loop, and says so.
 if not _internals.missing["vectorization"]:
-    for _op in OPS.values():
-        _internals.register_vectorization(_op.name)(functools.partial(_vectorize, _op))
     _internals.register_vectorization("BoundedCheck")(_vectorize_check)

@@ -1,10 +1,12 @@
-"""Which of our ops, with which attributes, stands for a stock pool, resize or crop."""
+"""Which of our ops, with which attributes, stands for a stock pool, resize, crop or warp."""
 
 from typing import Any
 
 import tensorflow as tf
 
 from tf_dynpool import _internals
+from tf_dynpool._ops import checks, nodes, tensors
+from tf_dynpool._ops.table import OPS
 
 _FILTERS = {
     b"triangle": "bilinear",
@@ -18,6 +20,7 @@ MAX_GRADIENTS = ("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad")
 MAX_SECOND_GRADIENTS = ("MaxPoolGradGrad", "MaxPoolGradGradV2", "MaxPool3DGradGrad")
 RESIZES = ("ResizeBilinear", "ResizeNearestNeighbor", "ResizeBicubic", "ScaleAndTranslate")
 RESIZE_GRADIENTS = tuple(f"{name}Grad" for name in RESIZES)
+WARPS = ("ImageProjectiveTransformV2", "ImageProjectiveTransformV3")
 
 
 def attr(op: tf.Operation, name: str, default: Any) -> Any:
@@ -89,6 +92,28 @@ def crop_arguments(op: tf.Operation, boxes: Any, indices: Any, size: Any) -> dic
         "fill_value": tf.constant(attr(op, "extrapolation_value", 0), tf.float64),
         "method": op.get_attr("method"),
     }
+
+
+def warp_as_stock(
+    op: tf.Operation, images: tf.Tensor, transforms: tf.Tensor, size: tf.Tensor, fill: Any = 0.0
+) -> tf.Tensor:
+    """Stock computes in float32, and cuts off the fraction of an integer."""
+    method, dtype = op.get_attr("interpolation").decode().lower(), images.dtype
+    images = tf.ensure_shape(images, [None] * 4)
+    rows = tf.ensure_shape(transforms, [None, 8])
+    (batch, _, _, channels), count = tensors.extents(images), tensors.extents(rows)[0]
+    matrices = tf.reshape(tf.pad(rows, [[0, 0], [0, 1]], constant_values=1), [count, 3, 3])
+    message = "There are {} transforms for {} images. Give one for all, or one for each."
+    matrices = checks.repeated(matrices, batch, message)
+    fill = tf.fill([channels], tf.cast(tf.cast(tf.reshape(fill, []), dtype), tf.float64))
+    arguments = {
+        "size": size,
+        "size_bound": [],
+        "method": method,
+        "fill_mode": op.get_attr("fill_mode").decode().lower(),
+        "dtype": tf.float32 if dtype.is_integer and method != "nearest" else dtype,
+    }
+    return tf.cast(nodes.emit(OPS["WarpDynamic"], [images, matrices, fill], arguments), dtype)
 
 
 def windows_of(op: tf.Operation) -> tuple[Any, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_dynpool._ops.table import ARGMAX, FAMILIES, OPS, Op
+from tf_dynpool._ops.table import ARGMAX, OPS, Op
 from tf_dynpool._stock.carriers import carrier
 from tf_dynpool._stock.floats import LONGEST_PLAIN_SUM
 from tf_dynpool._stock.integers import (
@@ -34,7 +34,7 @@ _LOSER = 2**56
 def windowed(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
     axes = read_windows(geometry, attrs)
     is_min = op is OPS["MinPoolDynamic"]
-    is_max = is_min or op is ARGMAX or not FAMILIES[op.name].is_linear
+    is_max = is_min or op is ARGMAX or not op.is_linear
     y = _mirror(_ordered(x), x.dtype) if is_min else _ordered(x)
     if op is not ARGMAX and _suits_a_stock_pool(y, axes, attrs):
         y = _stock_pool(is_max, y, axes, attrs)
@@ -60,7 +60,7 @@ def adaptive(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.
         )
         for i, number in enumerate(spatial)
     ]
-    if FAMILIES[op.name].is_linear:
+    if op.is_linear:
         return _restored(_means(_ordered(x), [(taps, taps.count) for taps in placed]), x.dtype)
     return _restored(_maxima(_ordered(x), x.dtype, placed), x.dtype)
 

@@ -1,38 +1,40 @@
 """Picks the stock translation of a call."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from tf_dynpool._ops import nodes, scopes, tensors
 from tf_dynpool._ops.table import OUTPUT_SHAPE, Op
-from tf_dynpool._stock import crops, pooling, resizing, windows
+from tf_dynpool._stock import crops, pooling, resizing, warps, windows
 from tf_dynpool._stock.integers import are_known, count_to, extents, wide
 
 Arguments = Mapping[str, Any]
 
 
-def translate(op: Op, data: tf.Tensor | None, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
+def translate(op: Op, data: Any, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
     """The result of `op`. Its own shape function checks the arguments that are known."""
     with scopes.wanting(scopes.Wanted.NAMED):
         shape = nodes.infer_shape(op, data, geometry, attrs, read_tensors=True)
     if op is OUTPUT_SHAPE:
         return windows.output_shape(geometry, attrs)
-    assert data is not None
-    if "size" in geometry:
-        result = _resize(data, shape, geometry, attrs)
-    elif "ksize" in geometry:
-        result = pooling.windowed(op, _with_rank(data, attrs), geometry, attrs)
-    elif "boxes" in geometry:
-        result = crops.crop(_with_rank(data, attrs), geometry, attrs)
-    else:
-        x = _with_rank(data, attrs)
-        own = {"valid_size": _valid_size(geometry, attrs, extents(x)[0])}
-        result = pooling.adaptive(op, x, {**geometry, **own}, attrs)
+    by_family: dict[str, Callable[[], tf.Tensor]] = {
+        "pool": lambda: pooling.windowed(op, _with_rank(data, attrs), geometry, attrs),
+        "adaptive_pool": lambda: _adaptive(op, _with_rank(data, attrs), geometry, attrs),
+        "resize": lambda: _resize(data, shape, geometry, attrs),
+        "crop": lambda: crops.crop(_with_rank(data, attrs), geometry, attrs),
+        "warp": lambda: warps.warp([_with_rank(data[0], attrs), *data[1:]], geometry, attrs),
+    }
+    result = by_family[op.family]()
     result.set_shape(shape)
     return result
+
+
+def _adaptive(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
+    own = {"valid_size": _valid_size(geometry, attrs, extents(x)[0])}
+    return pooling.adaptive(op, x, {**geometry, **own}, attrs)
 
 
 def _with_rank(x: tf.Tensor, attrs: Arguments) -> tf.Tensor:

@@ -17,10 +17,12 @@ from tf_dynpool.layers._pooling import (
     MaxPooling2D,
     MaxPooling3D,
 )
+from tf_dynpool.layers._random_affine import RandomAffine
 from tf_dynpool.layers._random_crop import RandomResizedCrop
 from tf_dynpool.layers._random_resize import RandomResize
 from tf_dynpool.layers._resize_like import ResizeLike
 from tf_dynpool.layers._resizing import Resizing
+from tf_dynpool.layers._roi_align import RoiAlign
 from tf_dynpool.layers._upsampling import UpSampling1D, UpSampling2D, UpSampling3D
 
 # Keras's short names.
@@ -46,10 +48,12 @@ __all__ = [
     "MaxPooling1D",
     "MaxPooling2D",
     "MaxPooling3D",
+    "RandomAffine",
     "RandomResize",
     "RandomResizedCrop",
     "ResizeLike",
     "Resizing",
+    "RoiAlign",
     "SpatialPyramidPooling2D",
     "UpSampling1D",
     "UpSampling2D",

@@ -12,8 +12,8 @@ from tf_dynpool._api.adaptive_pooling import (
     read_pyramid,
     spatial_pyramid_pool,
 )
-from tf_dynpool._api.calls import require
 from tf_dynpool._ops import tensors
+from tf_dynpool._ops.checks import require
 from tf_dynpool.layers._common import (
     ImageLayer,
     Shape,

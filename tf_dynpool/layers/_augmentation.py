@@ -79,11 +79,16 @@ class RandomLayer(GeometricLayer, keras.layers.Layer):  # type: ignore[misc]
         is_8_bit = images.dtype == dtype == tf.uint8
         return images, Sampling(self.interpolation, dtype, self.antialias, fixed_point=is_8_bit)
 
+    def _size_for(self, shape: Shape) -> Shape:
+        """The height and width that images of `shape` get, as far as they are known."""
+        return self._static_size
+
     def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return self._with_size(input_shape, self._static_size)
+        return self._with_size(input_shape, self._size_for(input_shape))
 
     def compute_output_spec(self, inputs: Any, training: Any = None, seed: Any = None) -> Any:
-        return self._output_specs(inputs, self._static_size)
+        images = inputs["images"] if isinstance(inputs, dict) else inputs
+        return self._output_specs(inputs, self._size_for(images.shape))
 
     def get_config(self) -> dict[str, Any]:
         names = [*self._config, "interpolation", "antialias", "data_format", "seed"]

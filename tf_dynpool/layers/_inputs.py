@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf_dynpool._api import ragged, read
-from tf_dynpool._api.calls import require
 from tf_dynpool._ops import tensors
+from tf_dynpool._ops.checks import require
 
 
 def as_tensor(name: str, value: Any) -> Any:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_dynpool._api import ragged
-from tf_dynpool._api.calls import require
 from tf_dynpool._ops import tensors
+from tf_dynpool._ops.checks import require
 
 
 class Pixels(NamedTuple):

@@ -7,22 +7,26 @@
 
 namespace tf_dynpool {
 
-enum class Family { kPool, kAdaptivePool, kResize, kCrop };
-enum class Engine { kWindowMax, kWeightedSum };
+// Each has a record in geometry/families.h.
+enum class Family { kPool, kAdaptivePool, kResize, kCrop, kWarp };
+inline constexpr const char* kFamilyNames[] = {"pool", "adaptive_pool", "resize", "crop", "warp"};
+enum class Engine { kWindowMax, kWeightedSum, kSampler };
 // What wins a window.
 enum class Extreme { kMaximum, kMinimum };
-enum class Role { kForward, kGrad, kGradGrad, kArgmax, kOutputShape };
+enum class Role { kForward, kGrad, kGradGrad, kArgmax, kOutputShape, kPositionGrad };
+inline constexpr const char* kRoleNames[] = {"forward", "grad",         "grad_grad",
+                                             "argmax",  "output_shape", "position_grad"};
 
 // clang-format off
 // kScale is a list, and so the last of an op's. The names are those of the op definitions.
 enum class Input : uint8_t {
   kNone, kInput, kImages, kGrad, kLike, kInputShape, kKsize, kStrides, kDilations, kPaddings,
   kOutputSize, kSize, kCropSize, kValidSize, kBox, kBoxes, kBoxIndices, kSamplingRatio, kFillValue,
-  kScale};
+  kGrid, kTransforms, kScale};
 inline constexpr const char* kInputNames[] = {
   "", "input", "images", "grad", "like", "input_shape", "ksize", "strides", "dilations",
   "explicit_paddings", "output_size", "size", "crop_size", "valid_size", "box", "boxes",
-  "box_indices", "sampling_ratio", "fill_value", "scale"};
+  "box_indices", "sampling_ratio", "fill_value", "grid", "transforms", "scale"};
 // clang-format on
 
 inline const char* NameOf(Input input) { return kInputNames[static_cast<int>(input)]; }
@@ -47,14 +51,17 @@ struct Operation {
   Family family;
   Engine engine;
   Role role;
-  // An op takes its data first. The first input of all has the shape of the forward pass's.
+  // An op takes its data first, which stays on the device. The first input of all has the shape of
+  // the forward pass's.
   Inputs data, geometry;
   Extreme extreme = Extreme::kMaximum;
   const char* result = "output";
 
-  DYNPOOL_HD bool IsGradient() const { return role == Role::kGrad || role == Role::kGradGrad; }
+  // Whether the result has the shape of one of the operands.
+  DYNPOOL_HD bool HasLike() const { return role == Role::kGrad || role == Role::kGradGrad; }
+  DYNPOOL_HD bool IsGradient() const { return HasLike() || role == Role::kPositionGrad; }
   DYNPOOL_HD bool HasXlaConstants() const {
-    return role == Role::kForward || role == Role::kArgmax;
+    return (role == Role::kForward || role == Role::kArgmax) && geometry.size() > 0;
   }
   DYNPOOL_HD int IndexOf(Input input) const {
     return data.Has(input) ? data.IndexOf(input) : data.size() + geometry.IndexOf(input);
@@ -73,6 +80,10 @@ struct Operation {
   // Whether it is a resize that keeps the aspect ratio, and fills the margins.
   DYNPOOL_HD bool Pads() const {
     return family == Family::kResize && geometry.Has(Input::kFillValue);
+  }
+  // For a Family::kWarp, the input that says where to sample.
+  DYNPOOL_HD Input Positions() const {
+    return data.Has(Input::kGrid) ? Input::kGrid : Input::kTransforms;
   }
   // The input whose values are moved to the result.
   DYNPOOL_HD Input Moved() const {
@@ -104,6 +115,9 @@ inline constexpr Inputs kRegions = {Input::kBoxes, Input::kBoxIndices, Input::kO
 #define DYNPOOL_SUM(name, family, source, geometry)                                              \
   DYNPOOL_WITH_GRADIENTS(name, family, Engine::kWeightedSum, source, geometry, {}, Input::kGrad, \
                          Input::kLike)
+// The last arguments are the data.
+#define DYNPOOL_WARP(name, role, geometry, ...) \
+  {name, Family::kWarp, Engine::kSampler, Role::role, {__VA_ARGS__}, geometry}
 
 inline constexpr Operation kOperations[] = {
     DYNPOOL_MAX("MaxPoolDynamic", Family::kPool, kWindows, Extreme::kMaximum),
@@ -117,6 +131,15 @@ inline constexpr Operation kOperations[] = {
     DYNPOOL_SUM("ResizeWithPadDynamic", Family::kResize, Input::kImages, kSizesWithPad),
     DYNPOOL_SUM("CropAndResizeDynamic", Family::kCrop, Input::kImages, kCrops),
     DYNPOOL_SUM("RoiAlignDynamic", Family::kCrop, Input::kInput, kRegions),
+    DYNPOOL_WARP("GridSampleDynamic", kForward, {}, Input::kInput, Input::kGrid),
+    DYNPOOL_WARP("GridSampleDynamicGrad", kGrad, {}, Input::kInput, Input::kGrad, Input::kGrid),
+    DYNPOOL_WARP("GridSampleDynamicPositionGrad", kPositionGrad, {}, Input::kInput, Input::kGrad,
+                 Input::kGrid),
+    DYNPOOL_WARP("WarpDynamic", kForward, {Input::kSize}, Input::kImages, Input::kTransforms,
+                 Input::kFillValue),
+    DYNPOOL_WARP("WarpDynamicGrad", kGrad, {}, Input::kImages, Input::kGrad, Input::kTransforms),
+    DYNPOOL_WARP("WarpDynamicPositionGrad", kPositionGrad, {}, Input::kImages, Input::kGrad,
+                 Input::kTransforms, Input::kFillValue),
     {"MaxPoolArgmaxDynamic",
      Family::kPool,
      Engine::kWindowMax,
@@ -166,7 +189,7 @@ struct Call {
   // It has the shape of the forward pass's input, and decides who wins a maximum.
   DYNPOOL_HD const Operand& Source() const { return operands[0]; }
   DYNPOOL_HD const Operand& Values() const { return (*this)[operation.Moved()]; }
-  // For a gradient op, the operand whose shape the result has.
+  // For an op that HasLike(), the operand whose shape the result has.
   DYNPOOL_HD const Operand& ShapedLike() const {
     return operation.data.Has(Input::kLike) ? (*this)[Input::kLike] : Source();
   }

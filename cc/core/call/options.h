@@ -29,6 +29,11 @@ inline Message& operator<<(Message& message, Method method) {
   return message << kMethodNames[static_cast<int>(method)];
 }
 
+// What a warp finds beyond the edge of an image.
+enum class FillMode { kConstant, kNearest, kReflect, kWrap };
+inline constexpr const char* kFillModeNames[] = {"constant", "nearest", "reflect", "wrap"};
+inline constexpr const char* kOrderNames[kMaxSpatialRank] = {"x_order", "y_order", "z_order"};
+
 // One that an op lacks keeps its default.
 struct Options {
   bool channels_first = false;
@@ -39,6 +44,9 @@ struct Options {
   bool count_include_pad = false;
   bool include_batch_in_index = false;
   Method method = Method::kBilinear;
+  FillMode fill_mode = FillMode::kConstant;
+  // A warp's weights are differentiated this often by the position's x, y and z.
+  int64_t orders[kMaxSpatialRank] = {};
   bool antialias = false;
   bool align_corners = false;
   bool half_pixel_centers = false;

@@ -7,6 +7,7 @@
 #include "cc/core/cpu/crop/crop.h"
 #include "cc/core/cpu/pool.h"
 #include "cc/core/cpu/resize_views.h"
+#include "cc/core/cpu/warp_views.h"
 #include "cc/core/geometry/call_geometry.h"
 
 namespace tf_dynpool {
@@ -168,26 +169,38 @@ Status WriteShape(const Shape& shape, const Operand& result) {
   return {};
 }
 
+Status RunWindows(const Call& call, const Tensors& tensors, Host& host) {
+  KnownGeometry geometry;
+  DYNPOOL_RETURN_IF_ERROR(Resolve(call, &geometry));
+  switch (call.operation.role) {
+    case Role::kArgmax: return RunArgmax(call.options, KnownWindows(geometry), tensors, host);
+    case Role::kOutputShape: return WriteShape(ToShape(geometry.output), tensors.result);
+    default: return RunPool(call, KnownWindows(geometry), tensors, host);
+  }
+}
+
+Status RunToSize(const Call& call, const Tensors& tensors, Host& host) {
+  const Operation& operation = call.operation;
+  if (call.HasValidSize() || (operation.HasBox() && call[Input::kBox].shape.rank() > 1)) {
+    return RunEachExample(call, tensors, host);
+  }
+  if (operation.HasBox() && operation.role == Role::kGrad) Clear(tensors.result);
+  return RunSized(call, tensors, 0, host);
+}
+
 }  // namespace
 
 Status Run(const Call& call, const Operand& result, Host& host) {
   if (result.shape.IsEmpty()) return {};
   const Tensors tensors = {call.Source(), call.Values(), result};
-  const Operation& operation = call.operation;
-  if (operation.family == Family::kCrop) return RunCrops(call, tensors, host);
-  if (call.HasValidSize() || (operation.HasBox() && call[Input::kBox].shape.rank() > 1)) {
-    return RunEachExample(call, tensors, host);
+  switch (call.operation.family) {
+    case Family::kPool: return RunWindows(call, tensors, host);
+    case Family::kAdaptivePool:
+    case Family::kResize: return RunToSize(call, tensors, host);
+    case Family::kCrop: return RunCrops(call, tensors, host);
+    case Family::kWarp: break;
   }
-  if (operation.HasBox() && operation.role == Role::kGrad) Clear(result);
-  if (operation.family != Family::kPool) return RunSized(call, tensors, 0, host);
-  KnownGeometry geometry;
-  DYNPOOL_RETURN_IF_ERROR(Resolve(call, &geometry));
-  if (operation.role == Role::kArgmax)
-    return RunArgmax(call.options, KnownWindows(geometry), tensors, host);
-  if (operation.role == Role::kOutputShape) {
-    return WriteShape(ToShape(geometry.output), result);
-  }
-  return RunPool(call, KnownWindows(geometry), tensors, host);
+  return RunWarp(call, result, host);
 }
 
 }  // namespace tf_dynpool

@@ -149,19 +149,18 @@ __device__ bool ReadBoxOfEachImage(const Call& call, const GeometrySource& geome
 
 __device__ void Publish(const ResolveJob& job, const Call& call,
                         const CallGeometry<int64_t>& geometry, bool is_valid) {
-  const bool is_gradient = job.operation.IsGradient();
+  const bool has_like = job.operation.HasLike();
   const Shape& like = call.ShapedLike().shape;
   const int rank = job.result_shape.rank();
   for (int axis = 0; axis < rank; ++axis) {
-    const int64_t extent = is_gradient ? like[axis] : geometry.output[axis];
-    const int64_t expected = job.result_shape[axis];
+    const int64_t extent = geometry.result[axis], expected = job.result_shape[axis];
     is_valid = is_valid &&
                (expected == kUnknown ? extent <= job.result_capacity[axis] : extent == expected);
   }
   for (int axis = 0; axis < rank; ++axis) {
     // An invalid result has the size of its bound, so that its NaNs show.
     const int64_t capacity = job.result_capacity[axis];
-    const int64_t extent = is_gradient ? like[axis] : is_valid ? geometry.output[axis] : capacity;
+    const int64_t extent = has_like ? like[axis] : is_valid ? geometry.result[axis] : capacity;
     job.result_extents[axis] = static_cast<int32_t>(Min(extent, capacity));
   }
   job.result_extents[rank] = is_valid;
@@ -172,7 +171,7 @@ __device__ void Publish(const ResolveJob& job, const Call& call,
   const bool has_ratio = is_valid && job.operation.geometry.Has(Input::kSamplingRatio);
   resolved.sampling_ratio = has_ratio ? call[Input::kSamplingRatio].IntegerAt(0) : 0;
   const int merged = rank - job.options.PoolRank();
-  for (int axis = 1; axis < job.options.PoolRank(); ++axis) {
+  for (int axis = merged != 0; axis < job.options.PoolRank(); ++axis) {
     resolved.axes[axis] =
         job.operation.family == Family::kPool
             ? geometry.windows[axis]

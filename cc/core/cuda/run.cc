@@ -1,6 +1,7 @@
 #include "cc/core/cuda/run.h"
 
 #include "cc/core/cuda/passes.h"
+#include "cc/core/cuda/warp/warp.h"
 #include "cc/core/geometry/filters.h"
 
 namespace tf_dynpool::cuda {
@@ -103,24 +104,35 @@ Status BorrowTables(Plan& plan, Device& device) {
   return device.Borrow(geometry.box_count, &geometry.boxes);
 }
 
-Status MakePlan(const Operand& result, const void* input_data, const void* values_data,
-                Device& device, Plan& plan) {
+Status PlanPasses(const KnownGeometry& known, const Operand& result, Device& device, Plan& plan) {
   const Call& call = plan.call;
-  KnownGeometry known;
-  DYNPOOL_RETURN_IF_ERROR(Resolve(call, &known));
-  const Operand& input = call.Source();
-  ViewTensors(input, call.Values(), result, plan);
-  plan.input.data = const_cast<void*>(input_data);
-  plan.values.data = const_cast<void*>(values_data);
+  ViewTensors(call.Source(), call.Values(), result, plan);
   ReadGeometry(known, plan);
   DYNPOOL_RETURN_IF_ERROR(CheckCapacities(plan, result));
   plan.varies_by_example = call.HasValidSize() || call.operation.HasBox();
   return BorrowTables(plan, device);
 }
 
-Status Launch(const Plan& plan, Device& device) {
+// The data of the call is in device memory.
+Status MakePlan(const Operand& result, Device& device, Plan& plan) {
+  KnownGeometry known;
+  DYNPOOL_RETURN_IF_ERROR(Resolve(plan.call, &known));
+  if (plan.call.operation.family != Family::kWarp) return PlanPasses(known, result, device, plan);
+  for (int axis = 0; axis < known.input.rank; ++axis) {
+    plan.geometry.known.axes[axis] = {known.input[axis].Or(0), known.output[axis].Or(0)};
+  }
+  return CheckWarpBuffers(plan.call, result);
+}
+
+Status Launch(const Plan& plan, const Operand& result, Device& device) {
   const Operation& operation = plan.call.operation;
-  if (operation.family == Family::kCrop) return RunCrops(plan, device);
+  switch (operation.family) {
+    case Family::kCrop: return RunCrops(plan, device);
+    case Family::kWarp: return RunWarp(plan.call, result, plan.geometry, device);
+    case Family::kPool:
+    case Family::kAdaptivePool:
+    case Family::kResize: break;
+  }
   DYNPOOL_RETURN_IF_ERROR(RunPasses(plan, device));
   if (!operation.Pads() || operation.role == Role::kGrad) return {};
   return FillMargins(plan.call.options, plan.geometry, plan.result, device);
@@ -152,9 +164,9 @@ Status Arena::Allocate(int64_t bytes, void** memory) {
 Status Run(const Call& call, const Operand& result, Device& device) {
   if (result.shape.IsEmpty()) return {};
   Plan plan = {call};
-  DYNPOOL_RETURN_IF_ERROR(MakePlan(result, call.Source().data, call.Values().data, device, plan));
+  DYNPOOL_RETURN_IF_ERROR(MakePlan(result, device, plan));
   DYNPOOL_RETURN_IF_ERROR(UploadTables(call, plan.geometry, device));
-  return Launch(plan, device);
+  return Launch(plan, result, device);
 }
 
 Status RunCompiled(const Call& call, const Operand& known_result, const Buffers& buffers,
@@ -167,17 +179,22 @@ Status RunCompiled(const Call& call, const Operand& known_result, const Buffers&
   }
   Operand result = known_result;
   result.data = buffers.result;
-  Plan plan = {call};
-  DYNPOOL_RETURN_IF_ERROR(MakePlan(result, buffers.operands[0],
-                                   buffers.operands[call.operation.IndexOf(call.operation.Moved())],
-                                   device, plan));
+  Operand operands[kMaxOperands];
+  std::copy_n(call.operands.first, call.operands.count, operands);
+  for (int i = 0; i < call.operation.data.size(); ++i) {
+    operands[i].data = const_cast<void*>(buffers.operands[i]);
+  }
+  const Call with_data = {
+      call.operation, call.options, {operands, call.operands.count}, call.result_type};
+  Plan plan = {with_data};
+  DYNPOOL_RETURN_IF_ERROR(MakePlan(result, device, plan));
   const bool is_known = IsKnownBeforeTheRun(call);
   if (!is_known) {
     DYNPOOL_RETURN_IF_ERROR(device.Borrow(1, &plan.geometry.resolved));
     DYNPOOL_RETURN_IF_ERROR(ResolveOnDevice(call, result, buffers, plan.geometry, device));
   }
   if (result.capacity.IsEmpty()) return {};
-  DYNPOOL_RETURN_IF_ERROR(Launch(plan, device));
+  DYNPOOL_RETURN_IF_ERROR(Launch(plan, result, device));
   return is_known ? Status() : FillIfInvalid(plan.geometry.resolved, result, device);
 }
 

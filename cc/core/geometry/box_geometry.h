@@ -35,10 +35,11 @@ DYNPOOL_HD inline Status RequireScalar(const Call& call, Input input, const char
   return InvalidArgument(name, " must be a scalar, but is ", call[input], ".");
 }
 
-// For the one box of each image that is resized.
+// For the one box of each image that is resized, if the op has one.
 template <typename Resolver>
 DYNPOOL_HD Status RequireBoxShape(Resolver& resolver, const Call& call,
                                   Extents<IntOf<Resolver>> expected) {
+  if (!call.operation.HasBox()) return {};
   const Operand& box = call[Input::kBox];
   if (box.shape.rank() == 1) {
     expected.rank = 1;
@@ -52,15 +53,12 @@ DYNPOOL_HD Status RequireBoxShape(Resolver& resolver, const Call& call,
                       expected);
 }
 
-// Checks the shapes. For crops it makes the number of boxes the batch of `output`.
+// Checks the shapes of a crop's arguments, and makes the number of boxes the batch of `output`.
 template <typename Resolver>
 DYNPOOL_HD Status ResolveBoxes(Resolver& resolver, const Call& call,
                                Extents<IntOf<Resolver>>* output) {
   DYNPOOL_RETURN_IF_ERROR(RequireScalar(call, Input::kFillValue, "fill_value"));
   DYNPOOL_RETURN_IF_ERROR(RequireScalar(call, Input::kSamplingRatio, "sampling_ratio"));
-  if (call.operation.HasBox()) return RequireBoxShape(resolver, call, *output);
-  if (call.operation.family != Family::kCrop) return {};
-
   const Operand &boxes = call[Input::kBoxes], &indices = call[Input::kBoxIndices];
   const auto table = resolver.ShapeOf(boxes), list = resolver.ShapeOf(indices);
   const auto require = [&](auto condition) {

@@ -24,9 +24,10 @@ DYNPOOL_HD inline const char* SpatialAxes(const Options& options) {
 
 // Gives an input of unknown rank the one that it must have.
 template <typename Int>
-DYNPOOL_HD Status RequirePoolRank(const Options& options, const Shape& shape, Extents<Int>* input) {
+DYNPOOL_HD Status RequirePoolRank(const Options& options, const Shape& shape, Extents<Int>* input,
+                                  const char* name = "input") {
   if (input->rank != kUnknown && input->rank != options.PoolRank()) {
-    return InvalidArgument("input must have rank ", options.PoolRank(), ", [batch, ",
+    return InvalidArgument(name, " must have rank ", options.PoolRank(), ", [batch, ",
                            options.channels_first ? "channels, " : "", SpatialAxes(options),
                            options.channels_first ? "" : ", channels", "], but has shape ", shape,
                            ".");

@@ -1,4 +1,4 @@
-// The XLA kernel of every pool and resize.
+// The XLA kernel of every op in the table.
 #include "cc/tensorflow/xla/node_lowering.h"
 
 namespace tf_dynpool {

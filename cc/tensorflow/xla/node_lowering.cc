@@ -154,7 +154,7 @@ absl::Status NodeLowering::Describe(int input, Operand* operand) const {
 absl::Status NodeLowering::CapacityAtConstants(Call call, const Shape& shape,
                                                Shape* capacity) const {
   std::vector<Operand> operands(call.operands.first, call.operands.first + call.operands.count);
-  for (int i = 1; i < call.operands.count; ++i) {
+  for (int i = operation_.data.size(); i < call.operands.count; ++i) {
     if (operation_.InputAt(i) == Input::kBoxes) continue;
     operands[i] = {};
     TF_RETURN_IF_ERROR(Describe(i + node_.xla_constants, &operands[i]));

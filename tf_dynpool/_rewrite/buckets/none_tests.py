@@ -72,8 +72,8 @@ def _origins(
             index = int(text) if text.lstrip("-").isdigit() else None
             yield from ((shape, index) for shape, _ in _origins(value, nodes, seen))
         case ast.Name(id=name) if name not in seen:
-            for value in _values_of(name, nodes):
-                yield from _origins(value, nodes, [*seen, name])
+            for assigned in _values_of(name, nodes):
+                yield from _origins(assigned, nodes, [*seen, name])
 
 
 def _values_of(name: str, nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:

@@ -69,7 +69,9 @@ def _split(
     owners: dict[tf.Operation, str | None] = {}
     sources = {x.op for x in data}
     for op in ops:
-        needs = [*(x.op for x in op.inputs), *op.control_inputs]
+        # TensorFlow chains all ops with state, also those of replicas that share nothing.
+        controls = (c for c in op.control_inputs if not owners.get(c) or not _are_apart(c, op))
+        needs = [*(x.op for x in op.inputs), *controls]
         devices = {owners[need] for need in needs if need in owners}
         if not devices and sources.isdisjoint(needs):
             before.append(op)
@@ -80,6 +82,11 @@ def _split(
             owners[op] = None
             after.append(op)
     return before, parts, after
+
+
+def _are_apart(first: tf.Operation, second: tf.Operation) -> bool:
+    own, other = ({id(x) for x in op.inputs if x.dtype == tf.resource} for op in (first, second))
+    return first.device != second.device and own.isdisjoint(other)
 
 
 def _with_sources(

@@ -11,6 +11,8 @@ from tf_dynpool._ops.table import OPS, OUTPUT_SHAPE
 _GROWTH = "_dynpool_growth"
 # On the call of a repaired function: the function as it was written.
 AS_WRITTEN = "_dynpool_as_written"
+# On a Where of ours: the size of its result must not be left to XLA.
+_IS_BOUNDED = "_dynpool_is_bounded"
 _TABLES = ("boxes", "box", "valid_size")
 
 
@@ -37,7 +39,13 @@ def mark_as_bucketed(op: tf.Operation, growth: float) -> None:
     _internals.set_attr(op, _GROWTH, tf.compat.v1.AttrValue(s=repr(growth).encode()))
 
 
+def mark_as_bounded(where: tf.Operation) -> None:
+    _internals.set_flag_attr(where, _IS_BOUNDED, True)
+
+
 def starts_bounds(op: tf.Operation) -> bool:
+    if op.type == "Where":
+        return _IS_BOUNDED in op.node_def.attr
     if op.type == "BoundedWindow":
         return bool(op.get_attr("starts_bounds"))
     return op.type in OPS and "size_bound" in OPS[op.type].attrs and bool(op.get_attr("size_bound"))
@@ -60,7 +68,12 @@ def needs_checks(op: tf.Operation) -> bool:
     ours = OPS.get(op.type, OUTPUT_SHAPE)
     # XLA never folds the geometry of a gradient op, which is right if a tape has made the op.
     is_open = not all(x.shape.is_fully_defined() for x in op.inputs)
-    if op.type.endswith("Grad") and is_open and not _internals.is_from_backprop(op):
+    if (
+        ours.is_gradient
+        and ours.family != "warp"
+        and is_open
+        and not _internals.is_from_backprop(op)
+    ):
         return True
     names = [*ours.geometry, "scale", "scale"]
     return any(

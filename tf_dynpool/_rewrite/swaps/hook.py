@@ -5,7 +5,7 @@ import tensorflow as tf
 from tf_dynpool import _internals
 from tf_dynpool._ops import scopes
 from tf_dynpool._rewrite.graphs import Library
-from tf_dynpool._rewrite.swaps import counting, crops, pools, resizes  # noqa: F401  (three register)
+from tf_dynpool._rewrite.swaps import counting, crops, pools, resizes, warps  # noqa: F401  (four register)
 from tf_dynpool._rewrite.swaps.swapper import Swapper, is_swappable
 
 

@@ -70,6 +70,15 @@ DYNPOOL_INLINE void WithReal(DType real, Visitor visit) {
   real == DType::kFloat32 ? visit(float{}) : WithSummand<double>(real, visit);
 }
 
+// With a constant in sight, GCC compares and blends where one minimum or maximum would do.
+template <typename V>
+DYNPOOL_INLINE V Opaque(V vector) {
+#if defined(__AVX2__) && !defined(DYNPOOL_VECTOR_BYTES)
+  if constexpr (sizeof vector >= 16) asm("" : "+v"(vector));
+#endif
+  return vector;
+}
+
 template <typename T>
 struct Plain {
   using Stored = T;
@@ -167,6 +176,14 @@ DYNPOOL_INLINE void StoreHalf(Float16* target, Vec<float, N> lanes) {
 // Rounds to nearest even and saturates. NaN gives 0.
 template <int N, typename Real, typename Integer>
 DYNPOOL_INLINE void StoreRounded(Integer* target, Vec<Real, N> lanes) {
+#if defined(__AVX512F__)
+  if constexpr (N == 16 && std::is_same_v<Real, float> && std::is_same_v<Integer, uint8_t>) {
+    // The maximum gives its second operand for a NaN. What is too large becomes 2^31, without sign.
+    const __m512 positive = _mm512_maskz_max_ps(0xffff, lanes, __m512{});
+    return StoreUnaligned(
+        target, _mm512_maskz_cvtusepi32_epi8(0xffff, _mm512_maskz_cvtps_epi32(0xffff, positive)));
+  }
+#endif
 #if defined(__AVX2__)
   if constexpr (N == 8 && std::is_same_v<Real, float> && std::is_same_v<Integer, uint8_t>) {
     // A NaN passes the minimum, and becomes the lowest integer.
@@ -242,11 +259,7 @@ struct WithoutNaN : Plain<T> {
   template <int N>
   DYNPOOL_INLINE static Vec<T, N> Load(const T* source) {
     const Vec<T, N> lanes = LoadUnaligned<Vec<T, N>>(source);
-    Vec<T, N> lowest = Splat<T, N>(kLowest<T>);
-#if defined(__AVX2__) && !defined(DYNPOOL_VECTOR_BYTES)
-    // With a constant in sight, GCC compares and blends where one maximum would do.
-    if constexpr (sizeof lowest >= 16) asm("" : "+v"(lowest));
-#endif
+    const Vec<T, N> lowest = Opaque(Splat<T, N>(kLowest<T>));
     return lanes > lowest ? lanes : lowest;
   }
 };

@@ -26,14 +26,6 @@ inline constexpr int kVectorBytes = 32;
 inline constexpr int kVectorBytes = 16;
 #endif
 
-#if defined(__OPTIMIZE__)
-#define DYNPOOL_INLINE [[gnu::always_inline]] inline
-#define DYNPOOL_INLINE_LAMBDA __attribute__((always_inline))
-#else
-#define DYNPOOL_INLINE inline
-#define DYNPOOL_INLINE_LAMBDA
-#endif
-
 template <typename T>
 inline constexpr int kLanes = kVectorBytes / sizeof(T);
 

@@ -3,6 +3,7 @@
 #include "cc/tensorflow/xla/emitters.h"
 #include "cc/tensorflow/xla/portable/engines.h"
 #include "cc/tensorflow/xla/portable/resolver.h"
+#include "cc/tensorflow/xla/portable/warp.h"
 
 namespace tf_dynpool {
 namespace {
@@ -30,21 +31,21 @@ class Emitter {
                          "end cannot compile. Pass its entries as a list."));
       }
     }
-    if (const Status status = CallResolution(resolver_, call_, &geometry_).Resolve();
-        !status.ok()) {
-      return absl::InvalidArgumentError(status.message());
+    Status status = CallResolution(resolver_, call_, &geometry_).Resolve();
+    if (status.ok() && call_.operation.family == Family::kWarp) {
+      status = CheckWarpCapacity(call_.Source().capacity);
     }
+    if (!status.ok()) return absl::InvalidArgumentError(status.message());
     const Data result(xla::Reshape(Compute().op(), lowered_.buffer.dimensions()));
     const Data invalid(IsInteger(call_.result_type) ? xla::Zero(Scope::Builder(), type_)
                                                     : xla::NanValue(Scope::Builder(), type_));
     Padded padded = {
         Select(resolver_.is_valid(), result, invalid).op(), {}, resolver_.is_valid().op()};
-    const Extents<Index> shape =
-        call_.operation.IsGradient() ? resolver_.ShapeOf(call_.ShapedLike()) : geometry_.output;
+    const Extents<Index>& shape = geometry_.result;
     for (int axis = 0; axis < lowered_.shape.rank(); ++axis) {
       // An invalid result has the size of its bound, so that its NaNs show.
       const Index capacity = lowered_.buffer.dimensions(axis);
-      const Mask has_size = call_.operation.IsGradient() || resolver_.is_valid();
+      const Mask has_size = call_.operation.HasLike() || resolver_.is_valid();
       padded.extents.push_back(Select(has_size, Clamp(shape[axis], 0, capacity), capacity).op());
     }
     return padded;
@@ -57,6 +58,7 @@ class Emitter {
       for (int i = 0; i < rank_; ++i) shape.push_back(xla::Reshape(geometry_.output[i].op(), {1}));
       return Data(xla::ConvertElementType(xla::ConcatInDim(Scope::Builder(), shape, 0), type_));
     }
+    if (call_.operation.family == Family::kWarp) return EmitWarp(lowered_, geometry_);
     // These shapes do not come from the builder, which has none once it has met an error.
     const Operand &source = call_.Source(), &moved = call_.Values();
     const bool is_crop = call_.operation.family == Family::kCrop;

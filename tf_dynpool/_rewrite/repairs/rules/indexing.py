@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_dynpool._rewrite.repairs import triggers
 from tf_dynpool._rewrite.repairs.buffers import (
     at_bound,
     filled,
@@ -108,6 +109,29 @@ def _scatter_into_variable(context: Context, op: tf.Operation, inputs: list[Valu
     return at_bound(context, op, [variable, filled(context, indices, -1), updates])
 
 
+@rule("DynamicStitch")
+def _stitch(context: Context, op: tf.Operation, inputs: list[Value]) -> Value:
+    count = len(inputs) // 2
+    if any(x.rank != 1 for x in inputs[:count]):
+        raise Unproven("with indices that are not vectors", "Flatten them")
+    pairs = [
+        join_leading(context, pair, 1) for pair in zip(inputs[:count], inputs[count:], strict=True)
+    ]
+    rest, lists = pairs[0][1].sizes[1:], [filled(context, own, -1) for own, _ in pairs]
+    total, last = (
+        sum(own.extents[0] for own, _ in pairs),
+        tf.reduce_max(tf.concat([[-1], *lists], 0)),
+    )
+    size = Leaf("Entry", last + 1, 0, Origin.BOUNDS, (0, total))
+    message = "DynamicStitch has an index beyond the number of its rows. Use tf.scatter_nd."
+    context.require(last < context.scalar(total, tf.int32), message)
+    stitched = tf.zeros(context.vector(capacities([size, *rest])), op.outputs[0].dtype)
+    for places, (own, rows) in zip(lists, pairs, strict=True):
+        rows = context.with_sizes(rows, [own.sizes[0], *rest])
+        stitched = tf.tensor_scatter_nd_update(stitched, places[:, None], rows.buffer)
+    return result(context, stitched, [size, *rest])
+
+
 @rule("OneHot", sizes=(1,))
 def _one_hot(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
     indices, (depth,), sizes = inputs[0], shape_in(context, inputs[1]), list(inputs[0].sizes)
@@ -120,7 +144,7 @@ def _one_hot(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Va
 @rule("Where", always=True)
 def _where(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     (x,) = inputs
-    if not context.bounds_own_sizes(inputs):
+    if not (context.bounds_own_sizes(inputs) or triggers.starts_bounds(op)):
         return context.keep(op, inputs)
     total = math.prod(x.extents)
     is_true = tf.reshape(tf.cast(filled(context, x), tf.bool), [-1])

@@ -108,7 +108,9 @@ def _complaint(op: tf.Operation, ours: Op, arguments: Arguments, x: Value) -> li
         if entries and len(numbers) + len(entries) <= MOST_VALUES:
             parts.append(f"{name} [{', '.join(['{}'] * len(entries))}]")
             numbers += entries
-    names = ", ".join([*ours.geometry, *["size_bound"] * bool(arguments.get("size_bound"))])
+    names = ", ".join(
+        [*(ours.geometry or ours.data), *["size_bound"] * bool(arguments.get("size_bound"))]
+    )
     return [
         f"{op.type} has invalid geometry, in one of {names}. It has {' and '.join(parts)}. Run it "
         "uncompiled to learn the exact cause.",
@@ -190,13 +192,37 @@ def _with_rank(x: Value, rank: int) -> Value:
     return x if x.has_rank else Value(tf.ensure_shape(x.buffer, [None] * rank), origin=x.origin)
 
 
+def _joined_for_warp(
+    context: Context, ours: Op, arguments: Arguments, inputs: list[Value]
+) -> list[Value]:
+    rank = arguments.get("spatial_rank", 2)
+
+    def in_layout(spatial: Sequence[Any]) -> list[Any]:
+        is_first = arguments["data_format"] == b"NCHW"
+        return ["batch", "channels", *spatial] if is_first else ["batch", *spatial, "channels"]
+
+    by_name: dict[str, list[Any]] = {
+        "grad": in_layout(range(rank)),
+        "grid": ["batch", *range(rank), None],
+        "transforms": ["batch", None, None],
+        "fill_value": ["channels"],
+    }
+    labels = [by_name.get(name, in_layout([None] * rank)) for name in ours.data]
+    data = [_with_rank(x, len(names)) for x, names in zip(inputs, labels, strict=False)]
+    if any(x.rank != len(names) for x, names in zip(data, labels, strict=True)):
+        raise Unproven("with an input of the wrong rank", "Run it uncompiled to learn which")
+    return join(context, data, labels)
+
+
 def _prepared(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
-    """The data has a rank, and there are as many boxes as indices."""
+    """The data has a rank, and what must have the same size has one."""
     ours, arguments = _read(op, inputs)
+    if ours.family == "warp":
+        return [*_joined_for_warp(context, ours, arguments, inputs), *inputs[len(ours.data) :]]
     count, usual = len(ours.data), arguments.get("spatial_rank", 2) + 2
     rank = next((x.rank for x in inputs[:count] if x.has_rank), usual)
     data, rest = [_with_rank(x, rank) for x in inputs[:count]], inputs[count:]
-    if "boxes" in arguments:
+    if ours.family == "crop":
         rest[:2] = join_leading(context, [_with_rank(rest[0], 2), _with_rank(rest[1], 1)], 1)
     return [*data, *rest]
 
@@ -256,13 +282,30 @@ def _forward(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     return result(context, buffer, sizes)
 
 
-@rule(*(name for name, op in OPS.items() if "size_bound" not in op.attrs), always=True)
+_UNSIZED = [op for op in OPS.values() if "size_bound" not in op.attrs]
+
+
+@rule(*(op.name for op in _UNSIZED if op.family == "warp"), always=True)
+def _warp(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
+    if not any(x.is_bounded for x in inputs):
+        return _only_checked(context, op, inputs)
+    inputs = _prepared(context, op, inputs)
+    (ours, arguments), sizes = _read(op, inputs), list(inputs[0].sizes)
+    axes = _spatial_axes(arguments, len(sizes))
+    if ours.role == "forward":
+        sizes[axes.start : axes.stop] = inputs[1].sizes[1:-1]
+    elif ours.role == "position_grad":
+        sizes = [sizes[0], *inputs[1].sizes[axes.start : axes.stop], len(axes)]
+    return result(context, _run(context, op, inputs, sizes)[0], sizes)
+
+
+@rule(*(op.name for op in _UNSIZED if op.family != "warp"), always=True)
 def _gradient(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     if not any(x.is_bounded for x in inputs):
         return _only_checked(context, op, inputs)
     inputs = _prepared(context, op, inputs)
     (ours, arguments), rank = _read(op, inputs), inputs[0].rank
-    free = {*_spatial_axes(arguments, rank), *[0] * ("boxes" in arguments)}
+    free = {*_spatial_axes(arguments, rank), *[0] * (ours.family == "crop")}
     if not arguments.get("fixed_channels", True):
         channels, ksize = _channel_axis(arguments, rank), entries_of(arguments["ksize"])
         free |= {channels} if len(ksize) == rank and ksize[channels] != 1 else set()

@@ -1,5 +1,6 @@
-"""Stock resizes and crops, and their gradients, which become ours."""
+"""Stock resizes, crops and warps, and their gradients, which become ours."""
 
+import functools
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -10,8 +11,10 @@ from tf_dynpool._ops.table import OPS
 from tf_dynpool._rewrite.equivalents import (
     RESIZE_GRADIENTS,
     RESIZES,
+    WARPS,
     crop_arguments,
     resize_arguments,
+    warp_as_stock,
 )
 from tf_dynpool._rewrite.repairs.buffers import shape_in
 from tf_dynpool._rewrite.repairs.context import Context
@@ -138,3 +141,8 @@ def _crop_gradient(context: Context, op: tf.Operation, inputs: list[Value]) -> l
         )
 
     return context.expand(gradient, *inputs)
+
+
+@swap(*WARPS, sizes=(2,))
+def _warp(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
+    return context.expand(functools.partial(warp_as_stock, op), *inputs)

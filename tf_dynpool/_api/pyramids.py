@@ -1,0 +1,182 @@
+"""Crops each box from the level of a feature pyramid that suits its size."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tf_dynpool import _internals
+from tf_dynpool._api import calls, crops, read
+from tf_dynpool._api.read import IntegersLike
+from tf_dynpool._ops import scopes
+from tf_dynpool._rewrite.repairs import triggers
+
+
+@calls.public
+def multilevel_roi_align(
+    features: Sequence[Any],
+    boxes: Any,
+    box_indices: Any,
+    output_size: IntegersLike,
+    *,
+    spatial_scales: Sequence[float],
+    sampling_ratio: IntegersLike = 0,
+    aligned: bool = True,
+    canonical_size: float = 224,
+    canonical_level: int = 4,
+    data_format: str | None = "NHWC",
+    name: str | None = None,
+) -> tf.Tensor:
+    """`roi_align` over a feature pyramid, as in the FPN paper and torchvision.
+
+    >>> fine, coarse = tf.fill([1, 64, 64, 1], 3.0), tf.fill([1, 32, 32, 1], 4.0)
+    >>> boxes = [[0, 0, 300, 300], [0, 0, 100, 100]]
+    >>> scales = [1 / 8, 1 / 16]
+    >>> crops = dp.multilevel_roi_align([fine, coarse], boxes, [0, 0], 1, spatial_scales=scales)
+    >>> crops.numpy().ravel().round().tolist()
+    [4.0, 3.0]
+
+    A box is cropped from the level `floor(canonical_level + log2(sqrt(area) / canonical_size))`,
+    or from the nearest one that there is.
+
+    Args:
+      features: A list of float tensors of rank 4, with the same batch, channels and dtype.
+      boxes: `[n, 4]`, each `[y1, x1, y2, x2]` in pixels of the images. They get no gradient.
+      box_indices: `[n]`, the image of each box.
+      output_size, sampling_ratio, aligned, data_format: As for `roi_align`.
+      spatial_scales: A Python number for each map, as 1 / 16 for a stride of 16. Its level is
+        `-log2` of that, rounded to nearest.
+      canonical_size, canonical_level: A square of that side is cropped from that level.
+      name: A name for the ops.
+
+    Returns:
+      The bins of each box, in the order of the boxes.
+    """
+    scales = read_scales(spatial_scales)
+    side = read.positive_constant("canonical_size", canonical_size)
+    level = read.number("canonical_level", canonical_level)
+    if read.is_tensor(level) or not -100 < level < 100:
+        raise ValueError(
+            f"`canonical_level` must be a small Python number, but is {canonical_level!r}."
+        )
+    with calls.name_scope(name, "MultilevelRoiAlign", boxes):
+        maps = _read_features(features, len(scales), read.data_format(data_format))
+        levels = sorted(zip(map(_level_of, scales), scales, range(len(maps)), strict=True))
+        given = crops.read_boxes(boxes, box_indices)
+        table, indices = (
+            tf.stop_gradient(given["boxes"]),
+            tf.convert_to_tensor(given["box_indices"]),
+        )
+        if not (
+            table.shape.is_compatible_with([None, 4])
+            and indices.shape.is_compatible_with(table.shape[:1])
+        ):
+            raise ValueError(
+                "`boxes` and `box_indices` must have the shapes [n, 4] and [n], but have "
+                f"{table.shape} and {indices.shape}."
+            )
+        table = tf.ensure_shape(table, [None, 4]) if table.shape[-1:] != [4] else table
+        area = (table[:, 2] - table[:, 0]) * (table[:, 3] - table[:, 1])
+        # Each level starts at an area. As in torchvision, 1e-6 of a level forgives rounding.
+        starts = [(side * 2 ** (own - level - 1e-6)) ** 2 for own, _, _ in levels[1:]]
+        places = tf.reduce_sum(
+            tf.cast(area[:, None] >= tf.constant(starts, tf.float32), tf.int32), 1
+        )
+
+        options = {"sampling_ratio": sampling_ratio, "aligned": aligned, "data_format": data_format}
+        croppers = [
+            functools.partial(
+                crops.roi_align,
+                maps[number],
+                output_size=output_size,
+                spatial_scale=scale,
+                **options,
+            )
+            for _, scale, number in levels
+        ]
+        is_static = scopes.is_stock() or _internals.is_in_xla(tf.compat.v1.get_default_graph())
+        return (_crop_with_blanks if is_static else _crop_own_boxes)(
+            croppers, table, indices, places
+        )
+
+
+def _crop_own_boxes(
+    croppers: Sequence[Any], boxes: tf.Tensor, indices: tf.Tensor, places: tf.Tensor
+) -> tf.Tensor:
+    """Twice as fast as with blanks, but the number of a level's boxes shows only in the run."""
+    numbers = [_numbers_where(tf.equal(places, place)) for place in range(len(croppers))]
+    parts = [
+        crop(tf.gather(boxes, own), tf.gather(indices, own))
+        for crop, own in zip(croppers, numbers, strict=True)
+    ]
+    stitched = tf.dynamic_stitch([tf.cast(own, tf.int32) for own in numbers], parts)
+    stitched.set_shape([boxes.shape[0], *parts[0].shape[1:]])
+    return stitched
+
+
+def _numbers_where(is_chosen: tf.Tensor) -> tf.Tensor:
+    numbers = tf.where(is_chosen)
+    if tf.is_symbolic_tensor(numbers):
+        # The graph may still be saved, and compiled after it is loaded.
+        triggers.mark_as_bounded(numbers.op)
+    return numbers[:, 0]
+
+
+def _crop_with_blanks(
+    croppers: Sequence[Any], boxes: tf.Tensor, indices: tf.Tensor, places: tf.Tensor
+) -> tf.Tensor:
+    """For static shapes. A box of another level is moved off the map, where it gives zeros."""
+    return tf.add_n(
+        [
+            crop(
+                tf.where(
+                    tf.equal(places, place)[:, None], boxes, -8 / crop.keywords["spatial_scale"]
+                ),
+                indices,
+            )
+            for place, crop in enumerate(croppers)
+        ]
+    )
+
+
+def read_scales(spatial_scales: Any) -> list[float]:
+    scales = [
+        read.positive_constant("spatial_scales", n) for n in read.entries(spatial_scales) or ()
+    ]
+    levels = sorted(map(_level_of, scales))
+    if not scales or any(a == b for a, b in itertools.pairwise(levels)):
+        raise ValueError(
+            "`spatial_scales` must be a list with another power of two for each map, as "
+            f"[1 / 4, 1 / 8], but is {spatial_scales!r}."
+        )
+    return scales
+
+
+def _level_of(scale: float) -> int:
+    return round(-math.log2(scale))
+
+
+def _read_features(features: Any, count: int, data_format: str) -> list[tf.Tensor]:
+    given = features if isinstance(features, list | tuple) else ()
+    if len(given) != count:
+        kind = f"{len(given)} maps" if given else type(features).__name__
+        raise ValueError(
+            f"`features` must be a list with a map for each of the {count} `spatial_scales`, but "
+            f"is {kind}."
+        )
+    maps = [read.float_tensor("features", x) for x in given]
+    shared = (0, 1 if data_format == "NCHW" else 3)
+    shapes = [x.shape for x in maps if x.shape.rank is not None]
+    if (
+        any(shape.rank != 4 for shape in shapes)
+        or any(len({shape[axis] for shape in shapes} - {None}) > 1 for axis in shared)
+        or len({x.dtype for x in maps}) > 1
+    ):
+        found = ", ".join(f"{x.dtype.name} {x.shape}" for x in maps)
+        raise ValueError(
+            f"`features` must have rank 4, and the same batch, channels and dtype, but are {found}."
+        )
+    return maps

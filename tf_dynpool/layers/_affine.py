@@ -1,0 +1,98 @@
+"""The geometry of rotations, shears and the like."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+from tf_dynpool._api.warps import warp
+from tf_dynpool._ops import tensors
+from tf_dynpool.layers._geometry import Geometry, Sampling, per_example
+from tf_dynpool.layers._pixels import Pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Affine(Geometry):
+    """Each point of the result shows the point of its image that a matrix takes it to."""
+
+    # `[batch, 2, 3]`. Its rows give x and y, and act on x, y and 1.
+    matrix: tf.Tensor
+    fill_mode: str
+    # Whether the images' channels are the last of the axes before their height.
+    has_planes: bool = False
+
+    def move_images(self, sampling: Sampling) -> tf.Tensor:
+        images = self.images
+        if not (self.has_planes and isinstance(sampling.fill_value, tuple)):
+            return self._warp(images, self.matrix, sampling)
+        # Only a channel can have a fill value of its own.
+        last = images._replace(values=_swap_channels(images.values))
+        return _swap_channels(self._warp(last, self.matrix, sampling))
+
+    def move_masks(self, masks: Pixels, sampling: Sampling) -> tf.Tensor:
+        own, theirs = (
+            tf.cast(tf.stack(pixels.size[::-1], -1), tf.float32) for pixels in (masks, self.images)
+        )
+        return self._warp(masks, self.matrix * (own / theirs)[..., None], sampling)
+
+    def move_points(self, y: tf.Tensor, x: tf.Tensor) -> list[tf.Tensor]:
+        entries = (self.matrix[:, row, column] for row in (0, 1) for column in (0, 1, 2))
+        a, b, right, c, d, down = (per_example(entry, x) for entry in entries)
+        x, y, determinant = x - right, y - down, a * d - b * c
+        return [(a * y - c * x) / determinant, (d * x - b * y) / determinant]
+
+    def _warp(self, pixels: Pixels, matrix: tf.Tensor, sampling: Sampling) -> tf.Tensor:
+        # A warp has the centres of pixels at whole numbers.
+        shift = matrix[..., 2:] + (matrix[..., :1] + matrix[..., 1:2] - 1) / 2
+        matrix = tf.concat([matrix[..., :2], shift], 2)
+        batch, *frames, height, width, channels = tensors.extents(pixels.values)
+        count = math.prod(frames)
+        clips = (
+            tf.reshape(pixels.values, [batch, count, height, width, channels])
+            if frames
+            else pixels.values[:, None]
+        )
+
+        def warp_images(images: tf.Tensor, matrices: tf.Tensor) -> tf.Tensor:
+            options = {"fill_mode": self.fill_mode, "fill_value": sampling.fill_value}
+            # As in Keras, the arithmetic is float32 for every dtype.
+            dtype = tf.float32 if sampling.dtype == tf.float64 != images.dtype else sampling.dtype
+            moved = warp(images, matrices, self.size, sampling.method, dtype=dtype, **options)
+            return tf.cast(moved, sampling.dtype)
+
+        if pixels.valid_size is not None:
+            moved = self._one_at_a_time(
+                warp_images, clips, matrix, pixels.valid_size, sampling.dtype
+            )
+        elif frames:
+            matrices = tf.reshape(tf.tile(matrix[:, None], [1, count, 1, 1]), [batch * count, 2, 3])
+            moved = warp_images(
+                tf.reshape(clips, [batch * count, height, width, channels]), matrices
+            )
+        else:
+            return warp_images(pixels.values, matrix)
+        return tf.reshape(moved, [batch, *frames, *self.size, channels])
+
+    def _one_at_a_time(
+        self,
+        warp_images: Any,
+        clips: tf.Tensor,
+        matrix: tf.Tensor,
+        sizes: tf.Tensor,
+        dtype: tf.DType,
+    ) -> tf.Tensor:
+        """For a batch that was ragged, in which each example has edges of its own."""
+        most = tensors.extents(clips)[2:4]
+
+        def one(example: tuple[tf.Tensor, ...]) -> tf.Tensor:
+            clip, own, size = example
+            return warp_images(
+                clip[:, : tf.minimum(size[0], most[0]), : tf.minimum(size[1], most[1])], own
+            )
+
+        return tf.map_fn(one, (clips, matrix, sizes), fn_output_signature=dtype)
+
+
+def _swap_channels(values: tf.Tensor) -> tf.Tensor:
+    return tf.experimental.numpy.swapaxes(values, -4, -1)
