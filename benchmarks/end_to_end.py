@@ -20,6 +20,8 @@ Resize = Callable[[Any, Any], Any]
 Runs = dict[str, Callable[[], object]]
 
 IMAGES, BATCH = 128, 8
+# Enough to hide the start of a pipeline, which optimizes its graph.
+AUGMENTED = 1024
 PHOTOGRAPHS = (data.astronaut, data.chelsea, data.coffee, data.rocket)
 
 
@@ -53,15 +55,15 @@ def pipelines(jpeg_size: tuple[int, int], method: str, antialias: bool) -> Runs:
 
 
 def augmented(images: Any, augment: Callable[[Any], Any]) -> Callable[[], object]:
-    """A pipeline that augments each of the batches in `images`."""
-    dataset = tf.data.Dataset.from_tensor_slices(images).map(augment, tf.data.AUTOTUNE)
-    return lambda: list(dataset)
+    dataset = tf.data.Dataset.from_tensors(images).repeat(AUGMENTED // len(images))
+    dataset = dataset.map(augment, tf.data.AUTOTUNE)
+    return lambda: sum(1 for _ in dataset)
 
 
 def augmentations(side: int) -> tuple[Runs, Runs]:
     """Rotations by up to 20 degrees and zooms by up to a fifth, then the same with flips."""
     loaded = [dp.resize(load(), [side, side], "bicubic", dtype=tf.uint8) for load in PHOTOGRAPHS]
-    images = tf.reshape(tf.stack(loaded * (IMAGES // len(loaded))), [-1, 16, side, side, 3])
+    images = tf.stack(loaded * 4)
     of_keras = [keras.layers.RandomRotation(20 / 360), keras.layers.RandomZoom(0.2)]
 
     def in_turn(*layers: Any) -> Callable[[], object]:
@@ -80,7 +82,7 @@ def augmentations(side: int) -> tuple[Runs, Runs]:
     return unedited, with_flips
 
 
-def albumentations(batches: Any) -> Callable[[], object]:
+def albumentations(images: Any) -> Callable[[], object]:
     """As a data loader runs it, with a worker on each core, but spared the workers' processes."""
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     import albumentations as library
@@ -94,7 +96,7 @@ def albumentations(batches: Any) -> Callable[[], object]:
     def augment(batch: Any) -> Any:
         return np.stack([compose(image=image)["image"] for image in batch])
 
-    return lambda: list(pool.map(augment, batches))
+    return lambda: sum(1 for _ in pool.map(augment, [images] * (AUGMENTED // len(images))))
 
 
 def training_step(max_pool: Callable[..., Any], resize: Resize) -> Callable[[], object]:
@@ -151,11 +153,12 @@ def main() -> None:
             times = best_times(pipelines(size, method, antialias), rounds)
             row = f"{size[0]} x {size[1]}, {method}" + ", antialiased" * antialias
             print(f"| {row} | " + " | ".join(f"{IMAGES / t:.0f}" for t in times) + " |")
-    for side in (224, 384):
-        for runs in augmentations(side):
-            results = zip(runs, best_times(runs, rounds), strict=True)
-            rates = ", ".join(f"{IMAGES / t:.0f} with {name}" for name, t in results)
-            print(f"\nImages of {side} x {side} augmented per second: {rates}")
+    print()
+    for runs in augmentations(224):
+        rates = zip(runs, (AUGMENTED / t for t in best_times(runs, rounds)), strict=True)
+        print(
+            "Images augmented per second:", ", ".join(f"{n:.0f} with {name}" for name, n in rates)
+        )
     steps = {
         "stock": training_step(tf.nn.max_pool2d, tf.image.resize),
         "fast_ops()": dp.fast_ops()(training_step(tf.nn.max_pool2d, tf.image.resize)),

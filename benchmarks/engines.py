@@ -141,7 +141,7 @@ def _onnx_runtime(workload: Workload, train: bool, x: Array, grad: Array) -> Job
 
 
 def _tensorflow_engine(*, ours: bool, compiled: bool, onednn: str = "1") -> Engine:
-    mode = {"ours": ours, "compiled": compiled}
+    mode: dict[str, Any] = {"ours": ours, "compiled": compiled}
     return Engine(
         ("tensorflow",),
         functools.partial(_tensorflow, **mode),

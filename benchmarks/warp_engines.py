@@ -2,10 +2,10 @@
 
 import functools
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from runtimes import tensorflow_job
 from workloads import Job, Warp, normal
 
 
@@ -34,9 +34,15 @@ def tensorflow(task: Warp, train: bool, *, ours: bool, compiled: bool) -> Job | 
 
     import tf_dynpool as dp
 
+    def job(function: Callable[..., Any], *arguments: Any) -> Job:
+        # A single op is called eagerly, as the peers are.
+        if compiled or not (task.motion == "rotation" or (ours and not train)):
+            function = tf.function(function, jit_compile=compiled, autograph=False)
+        return Job(lambda: [result._numpy() for result in tf.nest.flatten(function(*arguments))])
+
     images = tf.constant(task.make_images())
     if task.motion == "rotation":
-        if compiled and not ours:
+        if train or (not ours and (compiled or task.method == "bicubic")):
             return None
         numbers = tf.constant([[*task.make_matrix().ravel(), 0, 0]], tf.float32)
 
@@ -51,8 +57,7 @@ def tensorflow(task: Warp, train: bool, *, ours: bool, compiled: bool) -> Job | 
                 interpolation=task.method.upper(),
             )
 
-        is_possible = not train and (ours or task.method != "bicubic")
-        return tensorflow_job(rotate, images, numbers, None, compiled) if is_possible else None
+        return job(rotate, images, numbers)
     if not ours and (task.method != "bilinear" or task.motion == "not finite"):
         return None
     sample = functools.partial(dp.grid_sample, mode=task.method) if ours else _four_gathers
@@ -65,9 +70,7 @@ def tensorflow(task: Warp, train: bool, *, ours: bool, compiled: bool) -> Job | 
             y = sample(images, grid)
         return [y, *map(tf.convert_to_tensor, tape.gradient(y, [images, grid], grad))]
 
-    function = tf.function(step, jit_compile=compiled, autograph=False)
-    arguments = images, tf.constant(task.make_grid()), tf.constant(normal(task.shape, seed=1))
-    return Job(lambda: [result._numpy() for result in function(*arguments)])
+    return job(step, images, tf.constant(task.make_grid()), tf.constant(normal(task.shape, seed=1)))
 
 
 def pytorch(task: Warp, train: bool) -> Job | None:

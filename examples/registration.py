@@ -34,7 +34,7 @@ class Aligner:
         self.optimizer = keras.optimizers.Adam(keras.optimizers.schedules.CosineDecay(3e-3, STEPS))
         self.optimizer.build(self.locate.trainable_weights)
 
-    @tf.function(jit_compile=True)
+    @tf.function(jit_compile=True)  # type: ignore[untyped-decorator]
     def step(self) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """Returns the mean squared error, the disturbed images, and those aligned."""
         images = self.disturb(self.targets)

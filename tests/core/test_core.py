@@ -28,7 +28,7 @@ RUNS = {
         {"sweep 0 1": 16_000, "random 0 5000": 5000, "geometry 0 100000": 100_000},
     ),
     # Threads share out tiles alike on every instruction set.
-    "thread": ("thread", ["baseline"], {"sweep 100000 20": 1400, "random 0 2000": 2000}),
+    "thread": ("thread", ["baseline"], {"sweep 100000 20": 1400, "random 0 2600": 2600}),
     "optimized": ("optimized", AVAILABLE, {"sweep 200000 1": 16_000, "random 2000 6000": 6000}),
     "optimized_exhaustively": ("optimized", AVAILABLE, {"random 8000 50000": 50_000}),
 }

@@ -72,6 +72,8 @@ def everyday_calls():
         ),
         Call("grid", dp.grid_sample, (x, values(rng, (2, 3, 4, 2)) * 1.3)),
         Call("warp", lambda x, n: dp.warp(x, TILTED, n, fill_value=[1, 2]), (x,), ([4, 9],)),
+        Call("shift", lambda x, n: dp.warp(x, [[1, 0, 2], [0, 1, 0]], n), (x,), ([4, 9],)),
+        Call("whole box", lambda x, n: dp.roi_align(x, [[0, 1, 4, 5]], [1], n), (x,), (2,)),
         Call(
             "pyramid of boxes",
             lambda x, box: dp.multilevel_roi_align(

@@ -203,16 +203,17 @@ class PaintTest(parameterized.TestCase):
                 image = np.moveaxis(image, 0, -1) if is_first else image
                 mask = mask.squeeze(0 if is_first else -1) if has_channels else mask
                 for one in (mask, *instances):
-                    self.assert_mask_is_on_the_paint(one, image)
+                    self.assert_mask_is_on_the_paint(one, image, name == "random_affine")
                 self.assert_points_are_on_the_paint(result, image, scene, box_format, precision)
 
-    def assert_mask_is_on_the_paint(self, mask, image):
+    def assert_mask_is_on_the_paint(self, mask, image, has_corners):
         paint, coverage = image[..., 0] / PAINT, image[..., 3] / PAINT
         self.assertEqual(mask.shape, paint.shape)
         self.assertContainsSubset(np.unique(mask), [BACKGROUND, OBJECT, MARGIN])
         np.testing.assert_array_equal(mask[paint > 0.6], OBJECT)
         np.testing.assert_array_equal(mask[(paint < 0.15) & (coverage > 0.6)], BACKGROUND)
-        np.testing.assert_array_equal(mask[coverage < 0.4], MARGIN)
+        # Just within an edge, the image covers half a pixel. Just within a corner, a quarter.
+        np.testing.assert_array_equal(mask[coverage < (0.24 if has_corners else 0.4)], MARGIN)
 
     def assert_points_are_on_the_paint(self, result, image, scene, box_format, precision):
         size = np.array(image.shape[:2])

@@ -160,7 +160,7 @@ def _warp():
 def _grid_sample(rank):
     def call(x, n, size_bound=None, **options):
         count = tf.shape(x)[0] if x.shape[0] is None else x.shape[0]
-        theta = tf.tile(tf.constant([np.eye(rank, rank + 1) * -1.25]), [count, 1, 1])
+        theta = tf.tile(tf.constant(np.eye(rank, rank + 1)[None] * -1.25), [count, 1, 1])
         grid = dp.affine_grid(theta, [4 * n] * rank, size_bound=size_bound)
         return dp.grid_sample(x, grid, dtype=_dtype_for(x) or tf.float32, **options)
 

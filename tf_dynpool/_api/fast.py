@@ -27,7 +27,7 @@ def fast_ops() -> "Scope": ...
 @overload
 def fast_ops(function: Function, /) -> Function: ...
 def fast_ops(function: Callable[..., Any] | None = None, /) -> Any:
-    """In what this thread traces within it, stock pools, resizes and crops become ours.
+    """In what this thread traces within it, stock pools, resizes, crops and warps become ours.
 
     >>> with dp.fast_ops() as report:
     ...     pool = tf.function(lambda x: tf.nn.max_pool2d(x, 2, 2, "VALID"))

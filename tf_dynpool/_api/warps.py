@@ -203,8 +203,11 @@ def warp(
         dtype = _result_type("images", images, attrs["method"], dtype)
         batch, *rest = tensors.extents(images)
         channels = rest.pop(0 if attrs["data_format"] == "NCHW" else -1)
-        transforms = read.floats("transforms", transforms, _real_for(images, dtype))
-        fill = _fill_of_channels(fill_value, channels, attrs["fill_mode"])
+        real = _real_for(images, dtype)
+        transforms = read.floats("transforms", transforms, real)
+        fill = _fill_of_channels(
+            fill_value, channels, attrs["fill_mode"], dtype if real == tf.float32 else real
+        )
         data = [images, matrices_for(batch, transforms), fill]
         geometry = {"size": tuple(rest) if size is None else read.integers("size", size)}
         warped = _sample(OPS["WarpDynamic"], data, geometry, attrs, dtype, scope)
@@ -242,8 +245,10 @@ def _sample(
     return sampling.with_types(run, data[0], dtype)
 
 
-def _fill_of_channels(fill_value: Any, channels: Any, fill_mode: Any) -> tf.Tensor:
-    fill = read.floats("fill_value", fill_value, tf.float64)
+def _fill_of_channels(fill_value: Any, channels: Any, fill_mode: Any, dtype: tf.DType) -> tf.Tensor:
+    """In float64, but only from the last step on, since TFLite cannot compute in that type."""
+    is_narrow = getattr(fill_value, "dtype", None) == tf.float32 or dtype == tf.float32
+    fill = read.floats("fill_value", fill_value, tf.float32 if is_narrow else tf.float64)
     if not any(tf.TensorShape(fill.shape).is_compatible_with(s) for s in ([], [None])):
         raise ValueError(
             f"`fill_value` must be one number, or one for each channel, but has shape {fill.shape}."
@@ -251,13 +256,16 @@ def _fill_of_channels(fill_value: Any, channels: Any, fill_mode: Any) -> tf.Tens
     if fill_mode != "constant":
         # A tap of no weight reads it, and must not spread a NaN.
         ops = np if isinstance(fill, np.ndarray) else tf.experimental.numpy
-        fill = ops.where(ops.isfinite(fill), fill, np.float64(0))
-    if isinstance(fill, np.ndarray) and fill.size == 1 and isinstance(channels, int):
-        return tf.constant(np.full(channels, fill.item()))
+        fill = ops.where(abs(fill) < np.inf, fill, ops.zeros_like(fill))
+    if isinstance(fill, np.ndarray):
+        if fill.size == 1 and isinstance(channels, int):
+            return tf.constant(np.full(channels, fill.item()))
+        if (np.abs(fill) < 2**24).all() and (fill.astype(np.float32) == fill).all():
+            fill = fill.astype(np.float32)
     message = (
         "`fill_value` has {} entries, but `images` have {} channels. Give one, or one for each."
     )
-    return checks.repeated(tf.reshape(fill, [-1]), channels, message)
+    return tf.cast(checks.repeated(tf.reshape(fill, [-1]), channels, message), tf.float64)
 
 
 def matrices_for(batch: Any, transforms: Any) -> tf.Tensor:

@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_dynpool._stock.carriers import carried
-from tf_dynpool._stock.floats import Summation, ceil, clip, divide, replace_nan, round_half_up
+from tf_dynpool._stock.floats import (
+    Summation,
+    as_known_as,
+    ceil,
+    clip,
+    divide,
+    replace_nan,
+    round_half_up,
+)
 from tf_dynpool._stock.integers import (
     LONGEST_AXIS,
     are_known,
@@ -54,12 +62,14 @@ def crop(x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
     # Every runtime gathers bytes, so only those that are read need converting.
     x = x if x.dtype.size == 1 else tf.cast(x, real)
     x = tf.transpose(x, [0, 2, 3, 1]) if is_channels_first else x
-    # TFLite cannot unstack an empty list of boxes.
-    table = tf.reshape(geometry["boxes"], [-1, 4, 1])
-    boxes = [table[:, i : i + 1] for i in range(4)]
     name = "crop_size" if "crop_size" in geometry else "output_size"
     place = _place_crop if name == "crop_size" else _place_bins
     inputs, size, given = extents(x)[1:3], entries(name, geometry[name]) * 2, {**geometry, **attrs}
+    ratios = [clamp(n, 1) for n in entries("sampling_ratio", given.get("sampling_ratio", ()))]
+    table = as_known_as(geometry["boxes"], *extents(x), *size, *ratios)
+    # TFLite cannot unstack an empty list of boxes.
+    table = tf.reshape(table, [-1, 4, 1])
+    boxes = [table[:, i : i + 1] for i in range(4)]
     rows, cols = (place(boxes[i], boxes[i + 2], inputs[i], size[i], given) for i in (0, 1))
 
     images = tf.reshape(wide(geometry["box_indices"]), [-1, 1, 1])

@@ -4,7 +4,15 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_dynpool._stock.integers import as_float, ceil_div, extents, maximum, wide
+from tf_dynpool._stock.integers import (
+    are_known,
+    as_float,
+    ceil_div,
+    extents,
+    maximum,
+    minimum,
+    wide,
+)
 
 # A running float32 sum of this many terms is still good to about 1e-5.
 LONGEST_PLAIN_SUM = 4096
@@ -17,6 +25,15 @@ def divide(dividend: tf.Tensor, divisor: tf.Tensor) -> tf.Tensor:
     next pixel. A divisor that seems to depend on the dividend is left alone.
     """
     return dividend / tf.maximum(divisor, tf.minimum(dividend, -1))
+
+
+def as_known_as(x: tf.Tensor, *sizes: Any) -> tf.Tensor:
+    """`x`, which seems to depend on those of `sizes` that are tensors. None may be negative.
+
+    TFLite's converter folds a product with constant zeros, and loses its unknown axes.
+    """
+    unknown = [size for size in sizes if not are_known(size)]
+    return x * as_float(minimum(sum(unknown) + 1, 1), x.dtype) if unknown else x
 
 
 def ceil(x: tf.Tensor) -> tf.Tensor:

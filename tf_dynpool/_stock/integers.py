@@ -87,7 +87,9 @@ def largest(counts: tf.Tensor) -> tf.Tensor:
 
 def clamp(number: Any, highest: Any) -> Any:
     """To the range from 0 to `highest`."""
-    return maximum(minimum(number, highest), 0)
+    # TFLite would make a Relu6 of a minimum with 6 and a maximum with 0, and has none for integers.
+    below = minimum(number, highest)
+    return below - minimum(below, 0)
 
 
 def floor_div(dividend: Any, divisor: Any, most: int = LONGEST_SPAN) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_dynpool._stock.carriers import carried
-from tf_dynpool._stock.floats import clip, divide, replace_nan, round_half_up
+from tf_dynpool._stock.floats import as_known_as, clip, divide, replace_nan, round_half_up
 from tf_dynpool._stock.integers import as_float, count_to, entries, extents, wide
 
 Arguments = Mapping[str, Any]
@@ -39,13 +39,14 @@ def warp(data: Sequence[tf.Tensor], geometry: Arguments, attrs: Arguments) -> tf
     x = tf.transpose(x, [0, *range(2, rank + 2), 1]) if is_first else x
     batch, *inputs, channels = extents(x)
     sides = [as_float(n, real) for n in reversed(inputs)]
-    at = _by_matrices(given, geometry) if fill else _in_grid(given, sides, attrs["align_corners"])
+    size = entries("size", geometry.get("size", ()))
+    given = as_known_as(given, *extents(x), *size)
+    at = _by_matrices(given, *size) if fill else _in_grid(given, sides, attrs["align_corners"])
 
     # The pixels of all images, then the fill value, and then what a position gives that is NaN.
     outside = [_known(fill[0]) if fill else 0.0, np.nan]
-    outside = [
-        tf.zeros([1, channels], x.dtype) + _as(n, dtype if copies else real) for n in outside
-    ]
+    outside = [_as(n, dtype if copies else real) for n in outside]
+    outside = [tf.expand_dims(n, 0) if n.shape.rank else tf.fill([1, channels], n) for n in outside]
     count = batch * functools.reduce(operator.mul, inputs)
     pixels = tf.concat([tf.reshape(x, [count, channels]), *outside], 0)
     elsewhere = wide(count) + 1 - wide(at.is_finite)
@@ -57,7 +58,7 @@ def warp(data: Sequence[tf.Tensor], geometry: Arguments, attrs: Arguments) -> tf
         terms = []
         for index, is_within, weight in taps[axis]:
             term = blend(axis - 1, pixel * inputs[-1 - axis] + index, is_inside * is_within)
-            terms.append(term if weight is None else weight[..., None] * term)
+            terms.append(term if weight is None else tf.expand_dims(weight, 2) * term)
         return functools.reduce(operator.add, terms)
 
     y = blend(rank - 1, tf.expand_dims(count_to(batch), 1), wide(at.is_placed))
@@ -73,16 +74,18 @@ def _known(fill: tf.Tensor) -> Any:
 def _as(value: Any, dtype: tf.DType) -> tf.Tensor:
     """In the carrier of `dtype`. Constants are converted in Python, since TFLite has no float64."""
     if isinstance(value, np.ndarray):
-        return tf.stack([carried(float(entry), dtype) for entry in value] or [carried(0.0, dtype)])
+        known = [carried(float(entry), dtype) for entry in value]
+        return tf.stack(known) if known else carried(0.0, dtype)
     return carried(value, dtype)
 
 
 def _tamed(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Numbers that nothing overflows on, and whether all along the last axis were finite."""
-    is_finite = tf.cast(tf.equal(tf.stop_gradient(x) * 0, 0), x.dtype)
+    largest = x.dtype.max
+    is_finite = tf.cast(tf.equal(clip(x, -largest, largest), x), x.dtype)
     tame = clip(replace_nan(x, 0), -_FARTHEST_ENTRY, _FARTHEST_ENTRY)
     is_finite = tf.reduce_min(is_finite, -1, keepdims=True)
-    return tame * is_finite, is_finite[..., 0]
+    return tf.where(is_finite > 0, tame, 0), tf.squeeze(is_finite, -1)
 
 
 def _in_grid(grid: tf.Tensor, sides: Sequence[tf.Tensor], align_corners: bool) -> _Positions:
@@ -92,19 +95,19 @@ def _in_grid(grid: tf.Tensor, sides: Sequence[tf.Tensor], align_corners: bool) -
     flat = tf.reshape(grid, [batch, functools.reduce(operator.mul, size), len(sides)])
     flat, is_finite = _tamed(flat)
     coordinates = [
-        (flat[..., axis] + 1) * ((side - align_corners) / 2) - (0.0 if align_corners else 0.5)
+        (flat[:, :, axis] + 1) * ((side - align_corners) / 2) - (0.0 if align_corners else 0.5)
         for axis, side in enumerate(sides)
     ]
     return _Positions(coordinates, is_finite, is_finite, size)
 
 
-def _by_matrices(matrices: tf.Tensor, geometry: Arguments) -> _Positions:
-    height, width = entries("size", geometry["size"])
+def _by_matrices(matrices: tf.Tensor, height: Any, width: Any) -> _Positions:
     matrices, is_finite = _tamed(tf.reshape(matrices, [-1, 1, 9]))
     y, x = (as_float(count_to(n), matrices.dtype) for n in (height, width))
-    x, y = (tf.reshape(part, [1, -1]) for part in (x + 0 * y[:, None], y[:, None] + 0 * x))
+    x = tf.tile(tf.expand_dims(x, 0), [1, height])
+    y = tf.reshape(tf.tile(tf.expand_dims(y, 1), [1, width]), [1, -1])
     *scaled, depth = (
-        matrices[..., i] * x + matrices[..., i + 1] * y + matrices[..., i + 2] for i in (0, 3, 6)
+        matrices[:, :, i] * x + matrices[:, :, i + 1] * y + matrices[:, :, i + 2] for i in (0, 3, 6)
     )
     is_placed = tf.cast(tf.not_equal(depth, 0), depth.dtype)
     depth += 1 - is_placed

@@ -66,7 +66,7 @@ class RoiAlign(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
             )
         boxes = tf.convert_to_tensor(read.boxes("boxes", boxes))
         self._check_boxes(boxes.shape, box_indices)
-        options = {name: getattr(self, name) for name in self._OPTIONS} | {
+        options: dict[str, Any] = {name: getattr(self, name) for name in self._OPTIONS} | {
             "data_format": self._layout
         }
         if box_indices is not None:

@@ -87,6 +87,10 @@ void BlendChannels(const WarpRule& given, const TapTable<Real>& table, const Rea
       // The last vector overlaps the one before it.
       for (int64_t next = 0; next == 0 || (kIsWide && next < channels); next += N) {
         const int64_t c = kIsWide ? std::min(next, channels - N) : 0;
+        if constexpr (kIsWide) {
+          PrefetchAhead<N>(sums + i * channels + c);
+          PrefetchAhead<N>(taps[all_taps - 1] + c);
+        }
         StoreUnaligned(
             sums + i * channels + c,
             rule.Blend([&](int axis, int k) { return weights[axis * rule.AxisTaps() + k]; },
