@@ -187,13 +187,17 @@ def replace_unknown_sizes(
         if not isinstance(shape, tf.TensorShape) or None not in (shape._dims or ()):
             return None
         frame: Any = sys._getframe(2)
-        while ".autograph." in (module := frame.f_globals.get("__name__", "")):
+        # Keras's int_shape only hands the sizes to its caller.
+        while ".autograph." in (module := frame.f_globals.get("__name__", "")) or (
+            frame.f_code.co_name == "int_shape" and "keras" in module
+        ):
             frame = frame.f_back
         sizes = as_seen_by(module, shape._dims)
         return sizes if any(isinstance(size, kind) for size in sizes) else None
 
     def wrap(name: str, read: Callable[..., Any]) -> None:
-        method = getattr(tf.TensorShape, name)
+        given = getattr(tf.TensorShape, name)
+        method = getattr(given, "fget", given)
 
         @functools.wraps(method)
         def wrapped(shape: Any, *key: Any) -> Any:
@@ -201,7 +205,7 @@ def replace_unknown_sizes(
             sizes = None if isinstance(result, tf.TensorShape) else seen(shape)
             return result if sizes is None else read(sizes, *key)
 
-        setattr(tf.TensorShape, name, wrapped)
+        setattr(tf.TensorShape, name, wrapped if method is given else property(wrapped))
 
     are_equal = tf.TensorShape.__eq__
 
@@ -214,12 +218,29 @@ def replace_unknown_sizes(
                 operator.index(next(size for size in sizes if isinstance(size, kind)))
         return are_equal(shape, other)
 
+    def is_compatible(sizes: Sequence[Any], other: Any) -> bool:
+        theirs = tf.TensorShape(other)._dims
+        if theirs is None or len(theirs) != len(sizes):
+            return theirs is None
+        pairs = [(a, b) for a, b in zip(sizes, theirs, strict=True) if None not in (a, b)]
+        # A known size that differs settles it. Comparing an unknown one counts as using it.
+        return all(a == b for a, b in sorted(pairs, key=lambda pair: isinstance(pair[0], kind)))
+
     wrap("__getitem__", operator.getitem)
     wrap("__iter__", iter)
     wrap("as_list", list)
+    wrap("num_elements", lambda sizes: next(size for size in sizes if isinstance(size, kind)))
+    dimension = tf.compat.v1.Dimension
+    wrap("dims", lambda sizes: [n if isinstance(n, kind) else dimension(n) for n in sizes])
+    wrap("is_compatible_with", is_compatible)
     tf.TensorShape.__eq__ = compare
     as_dimension = _tensor_shape.as_dimension
     _tensor_shape.as_dimension = lambda size: as_dimension(None if isinstance(size, kind) else size)
+
+
+def is_in_vectorized_map() -> bool:
+    """Whether ops are being made for one of its iterations. It tells so only by a name scope."""
+    return "/loop_body" in f"/{tf.get_current_name_scope()}"
 
 
 def line_outside(packages: Sequence[str]) -> tuple[str, int]:

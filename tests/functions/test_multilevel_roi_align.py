@@ -77,7 +77,7 @@ class FunctionTest(parameterized.TestCase):
 
     @parameterized.parameters(
         ({"spatial_scales": SCALES[:3]}, "each of the 3 `spatial_scales`, but is 4 maps"),
-        ({"spatial_scales": [0.25] * 4}, "another power of two for each map"),
+        ({"spatial_scales": [0.25] * 4}, "each nearest to another power of two"),
         ({"canonical_size": 0}, "`canonical_size` must be positive"),
         ({"features": [*FEATURES[:3], FEATURES[3][..., :1]]}, "same batch, channels and dtype"),
         ({"box_indices": [0]}, r"shapes \[n, 4\] and \[n\]"),
@@ -91,6 +91,23 @@ class FunctionTest(parameterized.TestCase):
     def test_a_box_of_nan_is_refused(self, mode):
         with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "finite|invalid geometry"):
             in_mode(mode, ours)(FEATURES, tf.constant([[0, 0, 9, np.nan]]))
+
+    def test_errors_count_among_all_boxes(self):
+        crop = tf.function(
+            lambda *given: dp.multilevel_roi_align(FEATURES, *given, 2, spatial_scales=SCALES),
+            [tf.TensorSpec([None, 4]), tf.TensorSpec([None], tf.int32)],
+        )
+        for indices, message in (([0, 0, 0], "2 `boxes`, but 3"), ([0, 2], "Box 1 must")):
+            with self.assertRaisesRegex(tf.errors.InvalidArgumentError, message):
+                crop(BOXES[:2], indices)
+
+    def test_vectorized_and_forward_mode(self):
+        boxes = np.stack([BOXES, BOXES / 4])
+        expected = tf.stack([by_a_loop(FEATURES, own) for own in boxes])
+        assert_close(tf.vectorized_map(lambda own: ours(FEATURES, own), boxes), expected)
+        with tf.autodiff.ForwardAccumulator(FEATURES, FEATURES) as accumulator:
+            crops = ours(FEATURES, BOXES)
+        assert_close(accumulator.jvp(crops), crops)
 
 
 class LayerTest(parameterized.TestCase):

@@ -66,6 +66,12 @@ class DrawTest(parameterized.TestCase):
         y = RandomAffine(8, 12, rotation=40, fill_value=[1, 2, 3])(X, training=False)
         np.testing.assert_allclose(y, dp.resize_with_pad(X, 8, 12, fill_value=[1, 2, 3]), 1e-6)
 
+    @parameterized.parameters("eager", "compiled")
+    def test_an_enlarged_image_keeps_its_edge_at_inference(self, mode):
+        layer = RandomAffine(16, 24, fill_value=7, dtype="uint8")
+        y = in_mode(mode, lambda x: layer(x, training=False))(tf.fill([1, 4, 4, 1], np.uint8(255)))
+        np.testing.assert_array_equal(y[0, ..., 0], [[7] * 4 + [255] * 16 + [7] * 4] * 16)
+
     def test_a_fill_value_for_each_channel_with_channels_first(self):
         options = {"rotation": 40, "fill_value": (1, 2, 3), "seed": 1}
         y = RandomAffine(data_format="channels_first", **options)(tf.transpose(X, [0, 3, 1, 2]))
@@ -82,6 +88,9 @@ class DrawTest(parameterized.TestCase):
         layer = RandomAffine(rotation=40, scale=1.3, shear=5, translation=0.1, flip="both")
         draw = lambda x: layer(x, seed=[1, 2])  # noqa: E731
         np.testing.assert_allclose(in_mode("compiled", draw)(X), draw(X), 0, 1e-2)
+        nine = tf.stack([X[0]] * 9)
+        padded = dp.bucketed(draw, [tf.TensorSpec([None, *X.shape[1:]], nine.dtype)])
+        np.testing.assert_allclose(padded(nine), draw(nine), 0, 1e-2)
 
 
 class ConfigTest(parameterized.TestCase):

@@ -280,9 +280,24 @@ class WithoutASignatureTest(parameterized.TestCase):
             except TypeError:
                 return x
 
+        def as_default(x, length=None):
+            if length is None:
+                length = x.shape[0]
+            return tf.range(16.0)[:length]
+
+        def through_keras(x):
+            return first(tf.keras.backend.int_shape(x)[0])
+
+        others = [
+            lambda x: first(x.shape.dims[0].value),
+            lambda x: tf.range(32.0)[: x.shape.num_elements()],
+            lambda x: x * len(f"{x.shape[0]}"),
+            lambda x: x * 2 if x.shape.is_compatible_with([9, 2]) else x,
+        ]
         without_source = eval("lambda x: tf.range(16.0)[: x.shape[0]]")
         functions = [sliced, unpacked, or_one, compared, returned, handed_on, whole_shapes]
-        for function in (*functions, handed_to_tensorflow, caught, without_source):
+        functions += [handed_to_tensorflow, caught, as_default, through_keras, without_source]
+        for function in (*functions, *others):
             bucketed, inputs = (
                 dp.bucketed(function),
                 [tf.constant(normal(n, 2)) for n in (8, 9, 10)],
@@ -299,6 +314,7 @@ class WithoutASignatureTest(parameterized.TestCase):
             length, width = x.shape
             if length is None:
                 length = tf.shape(x)[0]
+            assert x.shape.is_compatible_with([None, 2])
             other = x.shape[0] or tf.shape(x)[0]
             table = tf.ensure_shape(tf.ones([16, 16])[: sizes(x)[0]], [rows(x), 16])
             return table[:length, :width] + table[:other, : x.shape[-1]] + x

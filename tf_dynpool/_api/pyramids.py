@@ -11,7 +11,8 @@ import tensorflow as tf
 from tf_dynpool import _internals
 from tf_dynpool._api import calls, crops, read
 from tf_dynpool._api.read import IntegersLike
-from tf_dynpool._ops import scopes
+from tf_dynpool._loader import ops
+from tf_dynpool._ops import scopes, tensors
 from tf_dynpool._rewrite.repairs import triggers
 
 
@@ -97,10 +98,23 @@ def multilevel_roi_align(
             )
             for _, scale, number in levels
         ]
-        is_static = scopes.is_stock() or _internals.is_in_xla(tf.compat.v1.get_default_graph())
-        return (_crop_with_blanks if is_static else _crop_own_boxes)(
-            croppers, table, indices, places
-        )
+        graph = tf.compat.v1.get_default_graph()
+        if scopes.is_stock() or _internals.is_in_xla(graph) or _internals.is_in_vectorized_map():
+            return _crop_with_blanks(croppers, table, indices, places)
+        places = _checked(places, table, indices, tf.shape(maps[0])[0])
+        return _crop_own_boxes(croppers, table, indices, places)
+
+
+def _checked(places: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, images: Any) -> tf.Tensor:
+    """A level would number a bad box among its own, and never see a surplus index."""
+    count, given = tf.shape(boxes)[0], tf.size(indices)
+    message = "There are {} `boxes`, but {} `box_indices`. Give one for each."
+    indices = ops.bounded_check(indices, count == given, [count, given], message)
+    is_bad = (indices < 0) | (indices >= tf.cast(images, indices.dtype))
+    is_bad |= ~tf.reduce_all(tf.math.is_finite(boxes), 1)
+    first = tf.argmax(tf.concat([tf.cast(is_bad, tf.int32), [1]], 0), output_type=tf.int32)
+    message = "Box {} must be finite, and its entry of `box_indices` one of the {} images."
+    return ops.bounded_check(places, first == count, [first, images], message)
 
 
 def _crop_own_boxes(
@@ -113,8 +127,8 @@ def _crop_own_boxes(
         for crop, own in zip(croppers, numbers, strict=True)
     ]
     stitched = tf.dynamic_stitch([tf.cast(own, tf.int32) for own in numbers], parts)
-    stitched.set_shape([boxes.shape[0], *parts[0].shape[1:]])
-    return stitched
+    # This gives it a static shape, and in forward mode a dense derivative.
+    return tf.reshape(stitched, [tensors.extents(boxes)[0], *tensors.extents(parts[0])[1:]])
 
 
 def _numbers_where(is_chosen: tf.Tensor) -> tf.Tensor:
@@ -149,8 +163,8 @@ def read_scales(spatial_scales: Any) -> list[float]:
     levels = sorted(map(_level_of, scales))
     if not scales or any(a == b for a, b in itertools.pairwise(levels)):
         raise ValueError(
-            "`spatial_scales` must be a list with another power of two for each map, as "
-            f"[1 / 4, 1 / 8], but is {spatial_scales!r}."
+            "`spatial_scales` must be a list of Python numbers, each nearest to another power of "
+            f"two, as [1 / 4, 1 / 8], but is {spatial_scales!r}."
         )
     return scales
 

@@ -1,15 +1,16 @@
 """The geometry of rotations, shears and the like."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
 
 from tf_dynpool._api.warps import warp
 from tf_dynpool._ops import tensors
+from tf_dynpool._stock.carriers import convert
 from tf_dynpool.layers._geometry import Geometry, Sampling, per_example
-from tf_dynpool.layers._pixels import Pixels
+from tf_dynpool.layers._pixels import Pixels, within
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,14 +22,16 @@ class Affine(Geometry):
     fill_mode: str
     # Whether the images' channels are the last of the axes before their height.
     has_planes: bool = False
+    # Whether the matrix only scales and shifts, and the image's edge must not blend with a margin.
+    has_sharp_edges: bool = False
 
     def move_images(self, sampling: Sampling) -> tf.Tensor:
         images = self.images
         if not (self.has_planes and isinstance(sampling.fill_value, tuple)):
-            return self._warp(images, self.matrix, sampling)
+            return self._move(images, sampling)
         # Only a channel can have a fill value of its own.
         last = images._replace(values=_swap_channels(images.values))
-        return _swap_channels(self._warp(last, self.matrix, sampling))
+        return _swap_channels(self._move(last, sampling))
 
     def move_masks(self, masks: Pixels, sampling: Sampling) -> tf.Tensor:
         own, theirs = (
@@ -41,6 +44,18 @@ class Affine(Geometry):
         a, b, right, c, d, down = (per_example(entry, x) for entry in entries)
         x, y, determinant = x - right, y - down, a * d - b * c
         return [(a * y - c * x) / determinant, (d * x - b * y) / determinant]
+
+    def _move(self, images: Pixels, sampling: Sampling) -> tf.Tensor:
+        if not self.has_sharp_edges:
+            return self._warp(images, self.matrix, sampling)
+        moved = replace(self, fill_mode="nearest")._warp(images, self.matrix, sampling)
+        is_inside = []
+        for row, count, extent in zip((1, 0), self.size, images.size, strict=True):
+            centres = tf.cast(tf.range(count), tf.float32) + 0.5
+            sources = self.matrix[:, row, row, None] * centres + self.matrix[:, row, 2:]
+            is_inside.append((sources > 0) & (sources < tf.cast(extent, tf.float32)[..., None]))
+        fill = [convert(float(n), moved.dtype) for n in tf.nest.flatten(sampling.fill_value)]
+        return within(moved, is_inside, tf.stack(fill))
 
     def _warp(self, pixels: Pixels, matrix: tf.Tensor, sampling: Sampling) -> tf.Tensor:
         # A warp has the centres of pixels at whole numbers.

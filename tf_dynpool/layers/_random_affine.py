@@ -103,13 +103,20 @@ class RandomAffine(RandomLayer):
         if seed is None:
             linear, shift = tf.eye(2, batch_shape=[images.batch]), 0.0
         else:
-            linear, shift = self._random_inverse(uniform([8, images.batch], seed))
+            linear, shift = self._random_inverse(tf.transpose(uniform([images.batch, 8], seed)))
         linear *= tf.reduce_max(old / new, -1)[..., None, None]
         centre = (0.5 + shift) * new
         offset = old / 2 - tf.reduce_sum(linear * centre[..., None, :], -1)
         matrix = tf.concat([linear, offset[..., None]], -1)
-        has_planes = self.data_format == "channels_first"
-        return Affine(images, size, matrix=matrix, fill_mode=self.fill_mode, has_planes=has_planes)
+        is_fitted = seed is None and any(self._static_size)
+        return Affine(
+            images,
+            size,
+            matrix=matrix,
+            fill_mode=self.fill_mode,
+            has_planes=self.data_format == "channels_first",
+            has_sharp_edges=is_fitted and self.fill_mode == "constant",
+        )
 
     def _random_inverse(self, numbers: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """What undoes the flips, shears, zoom and rotation, and the shift along x and y."""

@@ -4,6 +4,7 @@ import ast
 import functools
 import linecache
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 # The text of a shape, as "x.shape", and an index into it. None stands for every index.
 _Origin = tuple[str, int | None]
@@ -26,7 +27,20 @@ def _read_and_tested(source: str, line: int) -> tuple[set[str], set[_Origin]]:
     nodes = list(ast.walk(around[-1])) if around else []
     on_line = [n for n in nodes if isinstance(n, ast.Name | ast.Attribute) and _spans(n, line)]
     read = {shape for node in on_line for shape, _ in _origins(node, nodes)}
-    return read, {origin for node in _tested(nodes) for origin in _origins(node, nodes)}
+    tested = (_origins(node, _without_other_values(nodes, node)) for node in _tested(nodes))
+    return read, {origin for origins in tested for origin in origins}
+
+
+def _without_other_values(nodes: Sequence[ast.AST], test: Any) -> list[ast.AST]:
+    """Of the assignments to each variable, this keeps only the last one before `test`."""
+    place = test.lineno, test.col_offset
+    earlier = [
+        node
+        for node in nodes
+        if isinstance(node, ast.Assign) and (node.end_lineno, node.end_col_offset) <= place
+    ]
+    last = {ast.unparse(n.targets[0]): n for n in sorted(earlier, key=lambda n: n.lineno)}
+    return [*last.values(), *(node for node in nodes if not isinstance(node, ast.Assign))]
 
 
 @functools.lru_cache(maxsize=16)

@@ -36,7 +36,13 @@ class UnknownSize:
     def __eq__(self, other: object) -> bool:
         return False if other is None else self.refuse()
 
+    @property
+    def value(self) -> "UnknownSize":
+        """As in `x.shape.dims[0].value`."""
+        return self
+
     __bool__ = __hash__ = __index__ = __lt__ = __le__ = __gt__ = __ge__ = refuse
+    __str__ = __format__ = refuse
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ __global__ void __launch_bounds__(kThreads) SamplePixels(const __grid_constant__
 }
 
 template <typename Real>
-__global__ void __launch_bounds__(kThreads) CopyPixels(const __grid_constant__ WarpJob job) {
+__global__ void __launch_bounds__(kThreads) CopyTaps(const __grid_constant__ WarpJob job) {
   ForEachPixel<Real, AnyStencil>(job, false, [&](const auto&, const auto& pixel) {
     pixel.ForEachChannel([&](int64_t channel) {
       const int64_t source = pixel.TapAt(0, channel), target = pixel.In(job.samples, channel);
@@ -91,7 +91,7 @@ WarpJob JobOf(const Call& call, const Operand& images, const Operand& samples,
 Status SampleWarp(const WarpJob& job, const Device& device) {
   const DType real = job.positions.dtype;
   if (job.rule.Copies(job.images.dtype, job.samples.dtype)) {
-    return Launch(real == DType::kFloat32 ? CopyPixels<float> : CopyPixels<double>,
+    return Launch(real == DType::kFloat32 ? CopyTaps<float> : CopyTaps<double>,
                   BlocksFor(job.items), device, job);
   }
   return VisitSource(job.images.dtype, real, [&](auto type, auto zero) {
