@@ -225,8 +225,10 @@ def run(make):
             if compiles_in_stock(step, batches):
                 raise
             return "stock cannot compile it"
-    for pair in zip(actual, expected, strict=True):
-        assert largest_error(*pair) < 1e-4
+    compiled = tf.function(step, jit_compile=True)
+    for own, eager, batch in zip(actual, expected, batches, strict=True):
+        # XLA's rounding may flip a ReLU or a maximum, with or without us. That shows in a gradient.
+        assert largest_error(own, eager) < 1e-4 or largest_error(own, compiled(batch)) < 1e-6
     reasons = [str(w.message) for w in caught if w.category is dp.BoundedShapeWarning]
     return " ".join(reasons) or "bucketed"
 
