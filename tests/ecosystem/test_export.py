@@ -15,7 +15,7 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
-LONG_CASES = "tensorflow_static|(litert|onnx)_dynamic"
+LONG_CASES = "without_the_package_(?!tensorflow_dynamic)"
 # Each leaves the result for `x` in `y`, from the SavedModel in `folder`.
 RUNTIMES = {
     "tensorflow": """

@@ -17,6 +17,8 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
+LONG_CASES = "(aligned_single|padded_clips)_bucketed"
+
 PAINT, MIDDLE, SLOPE = 200, 128, 4
 # No 16-bit float holds these.
 BACKGROUND, OBJECT, MARGIN, LABEL = 2049, 2051, 2053, 4099

@@ -194,7 +194,9 @@ class LibraryTest(parameterized.TestCase):
             return set(re.findall(pattern, text))
 
         # Without CUDA kernels, a GPU gets the portable lowering.
-        self.assertEqual(custom_calls("compiled"), {"", "Grad", "GradGrad"} if HAS_CUDA else set())
+        # A warp is its own second derivative.
+        suffixes = {"", "Grad", "" if re.match("warp|grid", op.name) else "GradGrad"}
+        self.assertEqual(custom_calls("compiled"), suffixes if HAS_CUDA else set())
         self.assertEmpty(custom_calls("portable"))
 
     @parameterized.parameters(

@@ -31,7 +31,12 @@ class StandInTest(parameterized.TestCase):
 
     @pytest.mark.emulated
     def test_on_two_gpus(self):
-        self.assert_passes(20, "tests/stand_in/on_two_gpus.py", gpus="0,1")
+        chosen = "not (EveryOpTest_GPU_0 or gives_the_cpus_results1)"
+        self.assert_passes(20, "tests/stand_in/on_two_gpus.py", "-k", chosen, gpus="0,1")
+
+    @pytest.mark.long
+    def test_all_on_two_gpus(self):
+        self.assert_passes(25, "tests/stand_in/on_two_gpus.py", gpus="0,1")
 
     @pytest.mark.emulated
     def test_a_sample_of_the_suite(self):

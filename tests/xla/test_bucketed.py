@@ -177,7 +177,7 @@ class WithoutASignatureTest(parameterized.TestCase):
 
         @dp.bucketed
         def function(x, scale=1, training=False):
-            shapes.append((*x.shape, training))
+            shapes.append((x.shape, training))
             return centred(x) * (scale + training)
 
         calls = [(2, 9), (2, 9), (2, 10), (2, 30), (3, 30), (2, 11), (5,), (6,)]
@@ -185,6 +185,7 @@ class WithoutASignatureTest(parameterized.TestCase):
             assert_close(function(normal(*shape)), centred(normal(*shape)))
         assert_close(function(normal(2, 12), 2, training=True), 3 * centred(normal(2, 12)))
         traced = [(2, 9), (2, None), (None, None), (5,), (None,)]
+        shapes = [(*shape, training) for shape, training in shapes]
         self.assertEqual(shapes, [*((*shape, False) for shape in traced), (2, None, True)])
 
     def test_compilations(self):

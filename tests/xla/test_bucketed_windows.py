@@ -17,6 +17,8 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
+LONG_CASES = "near_the_true_size[234]"
+
 SPEC = tf.TensorSpec([None, None, None, 2])
 SIDE = 7
 # How many images there are, as people work it out from the number of windows.

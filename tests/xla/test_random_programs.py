@@ -20,8 +20,8 @@ def run(first, count):
 
 class RandomProgramTest(parameterized.TestCase):
     def test_a_few(self):
-        *counts, printed = run(0, 20)
-        self.assertEqual(counts, [20, 0, 0], printed)
+        *counts, printed = run(0, 6)
+        self.assertEqual(counts, [6, 0, 0], printed)
 
     @parameterized.parameters(range(0, 2000, 200))
     def test_many(self, first):
