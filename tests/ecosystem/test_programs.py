@@ -39,13 +39,17 @@ class ProgramTest(parameterized.TestCase):
         self.assertLess(before, 65)
         self.assertGreater(after, 90)
 
-    def test_detector_learns_in_one_compilation_and_draws(self):
+    def run_compiled_once(self, name, picture_shape):
+        """What an example prints, which must also draw a picture."""
         with tempfile.TemporaryDirectory() as folder:
-            flags = f"--xla_dump_to={folder}"
-            picture = f"{folder}/crops.png"
-            printed = run_script("examples/two_stage_detector.py", picture, XLA_FLAGS=flags)
+            picture, flags = f"{folder}/picture.png", f"--xla_dump_to={folder}"
+            printed = run_script(f"examples/{name}.py", picture, XLA_FLAGS=flags)
             self.assertLen(tf.io.gfile.glob(f"{folder}/*before_optimizations.txt"), 1)
-            self.assertEqual(tf.io.decode_png(tf.io.read_file(picture)).shape, (256, 1024, 3))
+            self.assertEqual(tf.io.decode_png(tf.io.read_file(picture)).shape, picture_shape)
+        return printed
+
+    def test_detector_learns_in_one_compilation_and_draws(self):
+        printed = self.run_compiled_once("two_stage_detector", (256, 1024, 3))
         before, after = map(int, re.findall(r"training: (\d+)%", printed))
         self.assertLess(before, 50)
         self.assertGreater(after, 80)
@@ -53,12 +57,7 @@ class ProgramTest(parameterized.TestCase):
         self.assertLess(corrected, 0.8 * proposed)
 
     def test_registration_learns_in_one_compilation_and_draws(self):
-        with tempfile.TemporaryDirectory() as folder:
-            picture = f"{folder}/aligned.png"
-            flags = f"--xla_dump_to={folder}"
-            printed = run_script("examples/registration.py", picture, XLA_FLAGS=flags)
-            self.assertLen(tf.io.gfile.glob(f"{folder}/*before_optimizations.txt"), 1)
-            self.assertEqual(tf.io.decode_png(tf.io.read_file(picture)).shape, (384, 1024, 3))
+        printed = self.run_compiled_once("registration", (384, 1024, 3))
         before, after = map(float, re.findall(r"training: ([\d.]+)", printed))
         self.assertLess(after, before / 3)
 

@@ -44,8 +44,8 @@ def warp(data: Sequence[tf.Tensor], geometry: Arguments, attrs: Arguments) -> tf
     at = _by_matrices(given, *size) if fill else _in_grid(given, sides, attrs["align_corners"])
 
     # The pixels of all images, then the fill value, and then what a position gives that is NaN.
-    outside = [_known(fill[0]) if fill else 0.0, np.nan]
-    outside = [_as(n, dtype if copies else real) for n in outside]
+    fillers = _known(fill[0]) if fill else 0.0, np.nan
+    outside = [_as(n, dtype if copies else real) for n in fillers]
     outside = [tf.expand_dims(n, 0) if n.shape.rank else tf.fill([1, channels], n) for n in outside]
     count = batch * functools.reduce(operator.mul, inputs)
     pixels = tf.concat([tf.reshape(x, [count, channels]), *outside], 0)
