@@ -8,6 +8,7 @@ from typing import Any
 import family_engines
 import numpy as np
 import photo_engines
+import variant_engines
 import warp_engines
 from runtimes import channels_last, onnx_job, pytorch_job, tensorflow_job
 from workloads import Array, Family, Job, Photo, Pool, Variant, Warp, Workload
@@ -43,40 +44,6 @@ def _tensorflow(
         return resize(x, geometry)
 
     return tensorflow_job(forward, tf.constant(x), geometry, grad if train else None, compiled)
-
-
-def _tensorflow_variant(variant: Variant, train: bool, *, ours: bool, compiled: bool) -> Job | None:
-    import tensorflow as tf
-
-    import tf_dynpool as dp
-
-    rng = np.random.default_rng(0)
-    data = rng.standard_normal(variant.shape, np.float32)
-    if variant.function == "max_pool3d":
-        # Stock's gradient goes to near-ties too.
-        data = rng.permutation(data.size).reshape(data.shape).astype(np.float32)
-    x = tf.cast(data % 1 * 255 if variant.dtype == "uint8" else data, variant.dtype)
-    if train and not x.dtype.is_floating:
-        return None
-    name, geometry, options = variant.function, variant.geometry, variant.options
-    y, *_ = tf.nest.flatten(getattr(dp, name)(x, geometry, **options))
-    grad = tf.cast(rng.standard_normal(y.shape), y.dtype) if train else None
-    if ours:
-        function, geometry = getattr(dp, name), tf.constant(geometry)
-    elif name.startswith("adaptive"):
-        # Stock can do it only with equal bins, of a size that is known while tracing.
-        function, geometry = getattr(tf.nn, name.removeprefix("adaptive_")), x.shape[1] // geometry
-        options = {"strides": geometry, "padding": "VALID"}
-    else:
-        function = getattr(tf.image if name == "resize" else tf.nn, name)
-    job = tensorflow_job(functools.partial(function, **options), x, geometry, grad, compiled)
-    try:
-        job.run()
-    except (tf.errors.OpError, LookupError):
-        if ours:
-            raise
-        return None
-    return job
 
 
 def _floor(workload: Workload, train: bool, x: Array, grad: Array) -> Job:
@@ -146,7 +113,7 @@ def _tensorflow_engine(*, ours: bool, compiled: bool, onednn: str = "1") -> Engi
         ("tensorflow",),
         functools.partial(_tensorflow, **mode),
         functools.partial(photo_engines.tensorflow, **mode, fixed_point=False),
-        functools.partial(_tensorflow_variant, **mode),
+        functools.partial(variant_engines.tensorflow, **mode),
         functools.partial(family_engines.tensorflow, **mode),
         functools.partial(warp_engines.tensorflow, **mode),
         {"TF_ENABLE_ONEDNN_OPTS": onednn},
@@ -176,7 +143,13 @@ OTHERS = {
         prepare_family=family_engines.pytorch,
         prepare_warp=warp_engines.pytorch,
     ),
-    "opencv": Engine(("cv2",), _opencv, photo_engines.opencv, prepare_warp=warp_engines.opencv),
+    "opencv": Engine(
+        ("cv2",),
+        _opencv,
+        photo_engines.opencv,
+        variant_engines.opencv,
+        prepare_warp=warp_engines.opencv,
+    ),
     "onnxruntime": Engine(
         ("onnx", "onnxruntime"), _onnx_runtime, prepare_family=family_engines.onnx_runtime
     ),

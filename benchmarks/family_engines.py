@@ -1,5 +1,6 @@
 """How each engine takes boxes, volumes, minima and indices. One that cannot gives None."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,14 @@ from workloads import Family, Job, normal
 
 def _photographs(task: Family) -> Any:
     return np.random.default_rng(0).integers(256, size=task.shape, dtype=np.uint8)
+
+
+def _between_transposes(function: Callable[..., Any]) -> Callable[..., Any]:
+    import tensorflow as tf
+
+    return lambda x, *rest: tf.transpose(
+        function(tf.transpose(x, [0, 2, 3, 1]), *rest), [0, 3, 1, 2]
+    )
 
 
 def _call_of(task: Family, ours: bool) -> tuple[Callable[[Any, Any], Any], Any] | None:
@@ -28,6 +37,10 @@ def _call_of(task: Family, ours: bool) -> tuple[Callable[[Any, Any], Any], Any] 
     if task.function == "crop_and_resize":
         crop = dp.crop_and_resize if ours else tf.image.crop_and_resize
         fractions = boxes / (np.tile(task.shape[1:3], 2) - 1)
+        if task.channels_first:
+            crop = (
+                functools.partial(crop, data_format="NCHW") if ours else _between_transposes(crop)
+            )
         return lambda x, boxes: crop(x, boxes, indices, [size, size]), fractions
     if not ours:
         return None
@@ -52,7 +65,7 @@ def tensorflow(task: Family, train: bool, *, ours: bool, compiled: bool) -> Job 
         job = tensorflow_job(lambda x, _: layer(x, training=True), images, None, None, compiled)
         # Its boxes are its own, so there is nothing to compare.
         return Job(lambda: job.run()[:0])
-    x = tf.constant(normal(task.shape))
+    x = tf.constant(np.moveaxis(normal(task.shape), -1, 1 if task.channels_first else -1))
     if not (call := _call_of(task, ours)):
         return None
     forward, geometry = call

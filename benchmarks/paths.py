@@ -7,9 +7,21 @@ import sys
 from engines import ENGINES
 from race import KEEP_FREED_MEMORY
 from time_engine import best_time
-from workloads import VARIANTS, WARPS, Job, Photo, Pool, Resize, Variant, Warp, Workload, make_data
+from workloads import (
+    VARIANTS,
+    WARPS,
+    Job,
+    Photo,
+    Pool,
+    Resize,
+    Variant,
+    Warp,
+    Workload,
+    make_data,
+)
 
 TURN = 0.03
+_PLANES = {"strides": 1, "padding": "SAME", "data_format": "NCHW"}
 
 
 def _average(shape: tuple[int, int, int, int], ksize: int, stride: int) -> Variant:
@@ -38,6 +50,7 @@ JOBS: dict[str, tuple[Workload | Variant | Photo | Warp, bool]] = {
     "EnlargeByRows": (Resize((8, 300, 300, 4), (700, 700)), False),
     "NearestByShuffles": (Photo((8, 1024, 2048, 1), (769, 1537), "nearest"), False),
     "WarpByCells": (WARPS["rotate-rgb"], False),
+    "Transpose": (Variant((32, 512, 7, 7), "max_pool2d", 3, _PLANES), False),
     "Strips": (Pool((16, 512, 512, 1), 3, 2, "SAME"), False),
 }
 

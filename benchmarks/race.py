@@ -15,9 +15,11 @@ from workloads import (
     BILINEAR,
     FAMILY,
     ODD_PHOTOS,
+    ODD_VARIANTS,
     ODD_WARPS,
     PASSES,
     PHOTOS,
+    RANDOM_CALLS,
     SWEEP,
     VARIANTS,
     WARPS,
@@ -35,6 +37,8 @@ LEVEL = 1.1
 # Each flag, its rows, and its help.
 OTHER_RACES: dict[str, tuple[Iterable[str], str]] = {
     "variants": (VARIANTS, "race the other functions, types and layouts"),
+    "odd-variants": (ODD_VARIANTS, "race 16-bit and 64-bit types, and small planes"),
+    "random-calls": (RANDOM_CALLS, "race 500 calls of any type, layout and shape, forward only"),
     "family": (FAMILY, "race boxes, volumes, min pools and unpooling"),
     "sweep": (SWEEP, "race over channels, windows, strides and scales"),
     "bilinear": (BILINEAR, "race float32 resizes that suit OpenCV"),
@@ -106,15 +110,19 @@ def main() -> None:
     if missing := [engine for engine in args.engines if engine not in engines]:
         print(f"Not installed: {', '.join(missing)}", file=sys.stderr)
     environ = {} if args.default_malloc else KEEP_FREED_MEMORY
-    if args.race in ("variants", "sweep"):
+    if args.race in ("variants", "sweep", "random-calls"):
         engines = [engine for engine in engines if engine in (*OURS, *STOCK)]
     workloads = args.workloads or list(OTHER_RACES[args.race][0] if args.race else WORKLOADS)
     if {*workloads} & {*PHOTOS, *ODD_PHOTOS, *WARPS, *ODD_WARPS}:
         # An input pipeline gives each image one core. The engines inherit this.
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         environ = environ | {"OMP_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
-    rows = [f"{workload} {name}" for workload in workloads for name in PASSES]
-    times = take_turns(engines, rows, args.rounds, 0.01 if args.race == "sweep" else 0.08, environ)
+    rows = [
+        f"{workload} {name}"
+        for workload in workloads
+        for name in (PASSES[:1] if workload in RANDOM_CALLS else PASSES)
+    ]
+    times = take_turns(engines, rows, args.rounds, 0.01 if len(rows) > 50 else 0.08, environ)
     print_table(times, engines)
     print()
     for ours in OURS:

@@ -18,8 +18,10 @@ from workloads import (
     COSTS,
     FAMILY,
     ODD_PHOTOS,
+    ODD_VARIANTS,
     ODD_WARPS,
     PHOTOS,
+    RANDOM_CALLS,
     SWEEP,
     VARIANTS,
     WARPS,
@@ -30,7 +32,7 @@ from workloads import (
 )
 
 PLAIN = WORKLOADS | SWEEP | COSTS | BILINEAR
-SPECIAL = VARIANTS | AVERAGES
+SPECIAL = VARIANTS | ODD_VARIANTS | RANDOM_CALLS | AVERAGES
 EIGHT_BIT = PHOTOS | ODD_PHOTOS
 WARPED = WARPS | ODD_WARPS
 MOST_WARM_UPS = 20
@@ -73,6 +75,11 @@ def tolerances(engine: str, name: str) -> tuple[float, ...]:
         # Stock's threads lose some of each other's sums in the gradient of overlapping crops.
         return (1e-3,) if engine in STOCK and name.startswith("crop") else (1e-3, 1e-3)
     if name in SPECIAL:
+        if engine == "tf-xla" and name in RANDOM_CALLS and SPECIAL[name].function == "resize":
+            # XLA rounds positions otherwise, and may blend in the input's type.
+            return ()
+        if "int" in SPECIAL[name].dtype and SPECIAL[name].function == "resize":
+            return (1.0,)
         # Stock rounds bicubic weights to a table, and sums 16-bit floats in 16 bits.
         if SPECIAL[name].dtype == "float32":
             return 2e-2, 4e-2

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,7 +53,7 @@ class Resize:
 
 @dataclass(frozen=True)
 class Variant:
-    """Any other call, which only TensorFlow races: `function(x, geometry, **options)`."""
+    """Any other call: `function(x, geometry, **options)`."""
 
     shape: tuple[int, ...]
     function: str
@@ -86,6 +87,8 @@ class Family:
     boxes: int = 0
     # The shortest and the longest side of a box, in pixels.
     sides: tuple[int, int] = (1, 1)
+    # `shape` has its channels last either way.
+    channels_first: bool = False
 
     def make_boxes(self) -> tuple[Array, NDArray[np.int32]]:
         """In pixels, and the index of each one's image."""
@@ -283,6 +286,56 @@ VARIANTS = {
     "avg-nchw": Variant((16, 128, 56, 56), "avg_pool2d", 2, _window(2, "VALID", **_FIRST)),
 }
 
+_SCANS, _MAPS = (4, 960, 1280, 1), (8, 96, 96, 48)
+ODD_VARIANTS = {
+    "resize-uint16": Variant(_SCANS, "resize", (500, 700), {"dtype": "uint16"}, "uint16"),
+    "bicubic-int16": Variant(
+        (8, 512, 512, 1),
+        "resize",
+        (700, 700),
+        {"method": "pytorch_bicubic", "dtype": "int16"},
+        "int16",
+    ),
+    "max-uint16": Variant(_SCANS, "max_pool2d", 5, _window(1, "SAME"), "uint16"),
+    "max-float64": Variant(_MAPS, "max_pool2d", 3, _window(2, "SAME"), "float64"),
+    "max-int32": Variant(_MAPS, "max_pool2d", 2, _window(2, "VALID"), "int32"),
+    "whole-map-avg": Variant((32, 14, 14, 768), "adaptive_avg_pool", 1),
+    "small-avg-nchw": Variant((32, 512, 14, 14), "avg_pool2d", 2, _window(2, "VALID", **_FIRST)),
+    "up-and-down": Variant((4, 333, 517, 4), "resize", (419, 401)),
+}
+
+
+def _random_calls(count: int) -> Iterator[tuple[str, Variant]]:
+    """Of about a million elements each, from small maps with many channels to large planes."""
+    rng = random.Random(0)
+    floats = ["float16", "bfloat16", "float32", "float64"]
+    integers = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+    for number in range(count):
+        function = rng.choice(["max_pool", "avg_pool", "resize"])
+        dtype = rng.choice(floats if function == "avg_pool" else floats + integers)
+        rank = 2 if function == "resize" else rng.choice([1, 2, 2, 2, 3])
+        channels = rng.choice([1, 3, 4, 8, 17, 32, 64, 256, 768])
+        batch = rng.choice([1, 4, 16])
+        side = max(round((1_000_000 / batch / channels) ** (1 / rank)), 7)
+        axes, is_first = "DHW"[-rank:], rng.random() < 0.5
+        shape = (batch, channels, *[side] * rank) if is_first else (batch, *[side] * rank, channels)
+        layout = f"NC{axes}" if is_first else f"N{axes}C"
+        if function == "resize":
+            method, scale = (
+                rng.choice(["bilinear", "nearest", "bicubic"]),
+                rng.choice([0.4, 0.7, 2]),
+            )
+            geometry: Any = (round(side * scale),) * 2
+            options, details = {"method": method, "data_format": layout}, f"{method}-{scale}"
+        else:
+            function, geometry = f"{function}{rank}d", rng.choice([2, 3, 5])
+            stride, padding = rng.choice([1, 2]), rng.choice(["SAME", "VALID"])
+            options, details = _window(stride, padding, data_format=layout), f"{geometry}-{stride}"
+        name = f"{number}-{function}-{details}-{dtype}-{layout}-{'x'.join(map(str, shape))}"
+        yield name, Variant(shape, function, geometry, options, dtype)
+
+
+RANDOM_CALLS = dict(_random_calls(500))
 
 _LEVEL, _MASKS = (1, 200, 304, 256), (4, 512, 512, 1)
 FAMILY = {
@@ -290,6 +343,9 @@ FAMILY = {
     "crop-features": Family("crop_and_resize", _LEVEL, 7, boxes=1000, sides=(4, 56)),
     "crop-rgb": Family("crop_and_resize", (8, 480, 640, 3), 224, boxes=32, sides=(64, 448)),
     "crop-tiny": Family("crop_and_resize", (1, 480, 640, 3), 8, boxes=8000, sides=(4, 32)),
+    "crop-nchw": Family(
+        "crop_and_resize", (1, 60, 80, 128), 14, boxes=300, sides=(4, 40), channels_first=True
+    ),
     "random-crop": Family("RandomResizedCrop", (64, 375, 500, 3), 224),
     "volume-2x": Family("resize3d", (4, 32, 32, 32, 32), 64),
     "min-stem": Family("min_pool2d", _STEM, 3, stride=2),

@@ -1,10 +1,12 @@
 """Each kind of shape that has a CPU kernel of its own, in the cache and beyond it."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import assert_identical
+from support import assert_identical, in_layout, vjp
 
 import tf_dynpool as dp
 
@@ -54,6 +56,55 @@ class ShapeKindTest(parameterized.TestCase):
         for ksize, stride in (*SMALL_WINDOWS, *LONGER_WINDOWS):
             for padding in ("SAME", "VALID"):
                 self.check_max_pool((2, 37, 29, channels), ksize, stride, padding)
+
+    @parameterized.product(
+        shape=((1, 1, 20011), (2, 3, 9001), (5, 17, 301)), is_first=(False, True)
+    )
+    def test_long_lines(self, shape, is_first):
+        x = small_integers(shape, 0).numpy()
+        given, layout = (x, "NCW") if is_first else (x.transpose(0, 2, 1), "NWC")
+        for ksize, stride, dilation, pads in (
+            *((2, 2, 1, (0, 0)), (3, 1, 1, (1, 1)), (5, 3, 2, (8, 0))),
+            *((2, 7, 1, (0, 1)), (64, 1, 1, (63, 63))),
+        ):
+            padded = np.pad(x, [(0, 0), (0, 0), pads], constant_values=np.nan)
+            spans = np.lib.stride_tricks.sliding_window_view(padded, (ksize - 1) * dilation + 1, 2)
+            windows = spans[:, :, ::stride, ::dilation]
+            padding = [(0, 0), (0, 0), pads] if is_first else [(0, 0), pads, (0, 0)]
+            for pool, expected in (
+                (dp.max_pool1d, np.nanmax(windows, 3)),
+                (dp.min_pool1d, np.nanmin(windows, 3)),
+                (dp.avg_pool1d, np.nanmean(windows, 3)),
+                (partial(dp.avg_pool1d, count_include_pad=True), np.nansum(windows, 3) / ksize),
+            ):
+                y = pool(given, ksize, stride, padding, layout, dilations=dilation).numpy()
+                np.testing.assert_allclose(
+                    y if is_first else y.transpose(0, 2, 1), expected, 0, 1e-5
+                )
+
+    @parameterized.product(
+        shape=((1, 7, 7, 16), (3, 14, 9, 75), (2, 3, 2, 600)), dtype=("half", "float32", "float64")
+    )
+    def test_small_planes_give_what_channels_last_does(self, shape, dtype):
+        x, boxes = (
+            tf.cast(small_integers(shape, 0), dtype),
+            [[0, 0, 1, 1], [0.75, 0.25, -0.25, 0.5]],
+        )
+        for function in (
+            partial(dp.max_pool2d, ksize=3, strides=2, padding="SAME"),
+            partial(dp.avg_pool2d, ksize=2, strides=1, padding="SAME"),
+            partial(dp.resize, size=[5, 12], dtype=dtype),
+            partial(
+                dp.crop_and_resize,
+                boxes=boxes,
+                box_indices=[0, len(x) - 1],
+                crop_size=[5, 9],
+                dtype=dtype,
+            ),
+        ):
+            results = [vjp(in_layout(function, is_first), x, None) for is_first in (False, True)]
+            for first, last in zip(*results, strict=True):
+                np.testing.assert_allclose(first, last, 1e-3 if dtype == "half" else 1e-6, 1e-5)
 
     @parameterized.parameters(*CHANNELS)
     def test_max_pool_that_tiles_each_row(self, channels):

@@ -3,8 +3,10 @@
 #include <cwchar>
 
 #include "cc/core/cpu/copy/convert.h"
+#include "cc/core/cpu/lines.h"
 #include "cc/core/cpu/sum/average.h"
 #include "cc/core/cpu/sum/pairs.h"
+#include "cc/core/cpu/tiling/channels_last.h"
 
 namespace tf_dynpool {
 namespace {
@@ -119,6 +121,25 @@ Status PoolImages(const Call& call, const PoolAxis& rows, const PoolAxis& cols,
                   const Flow<Images>& images, Host& host) {
   const auto& [input, values, result] = images;
   const Role role = call.operation.role;
+  if (rows.IsIdentity() && rows.output == rows.input) {
+    if (const auto one = AsOneImage(images)) {
+      return PoolImages(call, {one->result.height, one->result.height}, cols, *one, host);
+    }
+    if (role == Role::kForward && HasLongLines(cols, result)) {
+      const auto pool = [&](const PoolAxis& axis, const Images& from, const Images& to,
+                            Host& share) {
+        return PoolImages(call, {to.height, to.height}, axis, {from, from, to}, share);
+      };
+      return PoolInPieces(cols, values, result, host, pool);
+    }
+  }
+  if (const int64_t group = GroupOfSmallPlanes(images)) {
+    const bool reads_input = call.operation.engine == Engine::kWindowMax && role != Role::kForward;
+    return WithChannelsLast(images, reads_input, result.count, group, host,
+                            [&](const Flow<Images>& wide, Host& share) {
+                              return PoolImages(call, rows, cols, wide, share);
+                            });
+  }
   if (call.operation.engine == Engine::kWeightedSum) {
     return Average(call.options, rows, cols, role == Role::kGrad, values, result, host);
   }

@@ -5,6 +5,7 @@
 
 #include "cc/core/cpu/copy/convert.h"
 #include "cc/core/cpu/resize.h"
+#include "cc/core/cpu/tiling/channels_last.h"
 
 namespace tf_dynpool {
 namespace {
@@ -145,10 +146,20 @@ Status RunResize(const Call& call, const Flow<Operand>& tensors, int64_t example
                         });
   }
   const auto view = options.spatial_rank == 1 ? Images::OfLines : Images::Of;
-  const Sides<Images> sides(call, view(tensors.values, first), view(tensors.result, first));
+  const Images values = view(tensors.values, first), result = view(tensors.result, first);
+  const Sides<Images> sides(call, values, result);
   if (call.operation.Pads()) return ResizeWithPad(call, sides, host);
-  if (!call.operation.HasBox()) return Move(WholeImages(options, sides), sides, host);
-  return ResizeBox(options, call[Input::kBox].BoxAt(example), sides, host);
+  if (call.operation.HasBox())
+    return ResizeBox(options, call[Input::kBox].BoxAt(example), sides, host);
+  const Flow<Images> images = {values, values, result};
+  // Nearest only copies, which is no slower than transposing.
+  if (const int64_t group = options.method == Method::kNearest ? 0 : GroupOfSmallPlanes(images)) {
+    return WithChannelsLast(images, false, result.count, group, host,
+                            [&](const Flow<Images>& wide, Host& share) {
+                              return ResizeWhole(call, wide.values, wide.result, share);
+                            });
+  }
+  return ResizeWhole(call, values, result, host);
 }
 
 }  // namespace tf_dynpool

@@ -1,20 +1,9 @@
-// The tensors of a call, and volumes as the stacks of images that the kernels see.
+// Volumes as the stacks of images that the kernels see.
 #pragma once
 
 #include "cc/core/cpu/tiling/tiling.h"
 
 namespace tf_dynpool {
-
-// The tensors of an op: `values` move to `result`, and `input` decides who wins a maximum.
-template <typename Tensor>
-struct Flow {
-  template <typename View>
-  auto Map(View view) const {
-    return Flow<decltype(view(input))>{view(input), view(values), view(result)};
-  }
-
-  Tensor input, values, result;
-};
 
 struct Volumes {
   static Volumes Of(const Operand& operand, int depth_axis) {

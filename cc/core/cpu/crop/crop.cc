@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cc/core/cpu/tiling/channels_last.h"
 #include "cc/core/geometry/box_axis.h"
 
 namespace tf_dynpool {
@@ -15,6 +16,46 @@ int64_t TrafficOf(const CropPlan& plan) {
   // A narrow pixel takes as long as a vector.
   const int64_t bytes = std::max<int64_t>(plan.images.channels * SizeOf(plan.images.dtype), 32);
   return static_cast<int64_t>(std::min(pixels * plan.planes * bytes, 1.0 * kMaxElements));
+}
+
+// Calls `run(job, host)`. With channels first, the kernels would take one element at a time. So
+// groups of planes become pixels, unless the boxes read too little of the images to pay for that.
+template <typename Job, typename Run>
+Status RunOnWidePixels(const Job& job, Host& host, Run run) {
+  constexpr bool kIsForward = std::is_same_v<Job, SumOfBoxes>;
+  if (!Allows(Path::kTranspose) || job.planes < 4 || !AreDensePlanes(job.images) ||
+      !AreDensePlanes(job.crops) || (kIsForward && 4 * TrafficOf(job) < job.images.Bytes())) {
+    return run(job, host);
+  }
+  const Images &from = kIsForward ? job.images : job.crops,
+               &to = kIsForward ? job.crops : job.images;
+  return WithChannelsLast({from, from, to}, false, job.planes, kChannelGroup, host,
+                          [&](const Flow<Images>& wide, Host& share) {
+                            Job own = job;
+                            own.images = kIsForward ? wide.values : wide.result;
+                            own.crops = kIsForward ? wide.result : wide.values;
+                            own.planes = 1;
+                            return run(own, share);
+                          });
+}
+
+Status RunSumOfBoxes(const SumOfBoxes& job, Host& host) {
+  Layout layout(job.images, job.crops);
+  layout.traffic = job.crops.Bytes() + TrafficOf(job);
+  return RunTiles(job, layout, host);
+}
+
+Status RunAddBoxes(AddBoxes job, Host& host) {
+  const Images images = job.images, crops = job.crops;
+  // Crops that do not exist may be of any size, and need no scratch.
+  if (job.tables.boxes == 0) job.crops.height = job.crops.width = 0;
+  Layout layout(crops, images, TrafficOf(job));
+  // Each tile reads the tables and the crops of its boxes again.
+  const int64_t row_bytes = (images.width + crops.width) * images.channels * SizeOf(crops.dtype);
+  layout.min_rows = std::clamp<int64_t>(ActiveTuning().cache / 2 / (row_bytes + 1), 1, 32);
+  layout.min_cols = images.width;
+  layout.needs_whole_pixels = true;
+  return RunTiles(job, layout, host);
 }
 
 }  // namespace
@@ -41,9 +82,7 @@ Status CropBoxes(const Call& call, const Images& images, const Images& crops, in
               [&](int64_t a, int64_t b) { return place(a) < place(b); });
     job.order = order;
   }
-  Layout layout(images, crops);
-  layout.traffic = crops.Bytes() + TrafficOf(job);
-  return RunTiles(job, layout, host);
+  return RunOnWidePixels(job, host, RunSumOfBoxes);
 }
 
 Status CropBoxesTransposed(const Call& call, const Images& crops, const Images& images,
@@ -52,8 +91,6 @@ Status CropBoxesTransposed(const Call& call, const Images& crops, const Images& 
   BoxStorage storage(host);
   DYNPOOL_RETURN_IF_ERROR(storage.Tabulate(call, images, crops, &job.tables));
   const BoxTables& tables = job.tables;
-  // Crops that do not exist may be of any size, and need no scratch.
-  if (tables.boxes == 0) job.crops.height = job.crops.width = 0;
 
   // A counting sort by image. Each entry of `first` moves on to the start of the next.
   const int64_t count = images.count / planes;
@@ -67,14 +104,7 @@ Status CropBoxesTransposed(const Call& call, const Images& crops, const Images& 
   for (int64_t box = 0; box < tables.boxes; ++box) order[first[tables.ImageOf(box) + 1]++] = box;
   job.order = order;
   job.first_boxes = first;
-
-  Layout layout(crops, images, TrafficOf(job));
-  // Each tile reads the tables and the crops of its boxes again.
-  const int64_t row_bytes = (images.width + crops.width) * images.channels * SizeOf(crops.dtype);
-  layout.min_rows = std::clamp<int64_t>(ActiveTuning().cache / 2 / (row_bytes + 1), 1, 32);
-  layout.min_cols = images.width;
-  layout.needs_whole_pixels = true;
-  return RunTiles(job, layout, host);
+  return RunOnWidePixels(job, host, RunAddBoxes);
 }
 
 }  // namespace tf_dynpool

@@ -89,7 +89,7 @@ template <>
 void ComputeTile(const MaxInOnePass& job, const Tile& tile, Workspace) {
   const Tile source = job.SourceOf(tile);
   const int64_t taps = std::max({job.rows.taps, job.cols.taps, int64_t{2}});
-  WithCommonType(job.input.dtype, [&](auto zero) {
+  VisitDType(job.input.dtype, [&](auto zero) {
     using Format = Ordered<decltype(zero)>;
     WithCount<2, kSmallWindow>(taps, [&](auto side) {
       using Mirrored = OnePassMax<side, Format, std::is_same_v<decltype(zero), float>>;

@@ -31,11 +31,11 @@ Status WindowMax(Extreme extreme, const PoolAxis& rows, const PoolAxis& cols, co
   plan.gives_extremes = true;
   Scratch scratch(host);
   DYNPOOL_RETURN_IF_ERROR(plan.Tabulate(rows, cols, scratch));
-  const bool is_common = IsCommon(input.dtype);
-  const bool is_flat = Allows(Path::kMaxOfFlatRows) && is_common && plan.SuitsFlatRows();
+  const bool is_flat = Allows(Path::kMaxOfFlatRows) && plan.SuitsFlatRows();
   plan.strips.are_used = !is_flat && PrefersStrips(result, plan.lane_bytes, kStripPixelBytes);
-  const Layout layout = plan.LayoutOf(MinimumRows(plan.rows), plan.cols.OutputsPerOverlap(4));
-  if (Allows(Path::kMaxInOnePass) && is_common && SuitsOnePass(plan, is_flat)) {
+  Layout layout = plan.LayoutOf(MinimumRows(plan.rows), plan.cols.OutputsPerOverlap(4));
+  layout.instruction_set = WidestFor(layout.traffic);
+  if (Allows(Path::kMaxInOnePass) && SuitsOnePass(plan, is_flat)) {
     return RunOverWindows(MaxInOnePass{plan, is_flat}, layout, host);
   }
   return is_flat ? RunOverWindows(MaxOfFlatRows{{plan}}, layout, host)

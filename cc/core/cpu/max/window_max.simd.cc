@@ -11,7 +11,7 @@ void ComputeTile(const MaxByAxis& job, const Tile& tile, Workspace workspace) {
   const Tile source = job.SourceOf(tile), between = source.WithRows(tile.rows);
   void* const suffixes = workspace.At(job.suffixes);
   const MaxLine down{job.rows, suffixes}, along{job.cols, suffixes};
-  WithType(job.input.dtype, [&](auto zero) {
+  VisitDType(job.input.dtype, [&](auto zero) {
     using Format = Ordered<decltype(zero)>;
     const auto input = Block<Format>::Of(job.input, source);
     const auto result = Block<Format>::Of(job.result, tile);
@@ -27,7 +27,7 @@ template <>
 void ComputeTile(const MaxOfFlatRows& job, const Tile& tile, Workspace workspace) {
   const Tile source = job.SourceOf(tile);
   const Range span = job.cols.SpanOf(tile.cols), inside = source.cols;
-  WithCommonType(job.input.dtype, [&](auto zero) {
+  VisitDType(job.input.dtype, [&](auto zero) {
     using Format = Ordered<decltype(zero)>;
     using Lane = typename Format::Lane;
     const auto result = Block<Format>::Of(job.result, tile);

@@ -46,14 +46,6 @@ DYNPOOL_INLINE void WithFloat(DType dtype, Visitor visit) {
   WithType</*kWithIntegers=*/false>(dtype, visit);
 }
 
-template <typename Visitor>
-DYNPOOL_INLINE void WithCommonType(DType dtype, Visitor visit) {
-  VisitDType(dtype, [&](auto zero) {
-    if constexpr (kIsCommon<decltype(zero)>) return visit(zero);
-    Unplanned("dtype");
-  });
-}
-
 // The same for the input of sums in Real. In float64 they take no other type.
 template <typename Real, typename Visitor>
 DYNPOOL_INLINE void WithSummand(DType dtype, Visitor visit) {

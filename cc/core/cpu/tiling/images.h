@@ -120,4 +120,15 @@ struct Images {
   bool outgrows_cache;
 };
 
+// The tensors of an op: `values` move to `result`, and `input` decides who wins a maximum.
+template <typename Tensor>
+struct Flow {
+  template <typename View>
+  auto Map(View view) const {
+    return Flow<decltype(view(input))>{view(input), view(values), view(result)};
+  }
+
+  Tensor input, values, result;
+};
+
 }  // namespace tf_dynpool

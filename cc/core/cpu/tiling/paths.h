@@ -14,6 +14,7 @@ namespace tf_dynpool {
   X(SumByAxis) X(SumInOnePass) X(SumSideBySide) X(SumByScans) X(SumOfPairs) X(SumInIntegers) \
   X(LerpByAxis) X(LerpCorners) X(LerpSideBySide) X(EnlargeInBands) X(EnlargeByRows) \
   X(SumOfBoxes) X(AddBoxes) X(Mirror) X(Gather) X(Convert) X(Nearest) X(NearestByShuffles) \
+  X(Transpose) \
   X(WarpByTaps) X(WarpByCells) X(WarpNearest) X(WarpTransposed) X(WarpReaches) X(WarpSlopes)
 // clang-format on
 

@@ -20,7 +20,10 @@ InstructionSet WidestOfThisCpu() {
 }
 
 InstructionSet InstructionSetFor(DType input, DType result, int64_t traffic) {
-  if (!IsCommon(input) || !IsCommon(result)) return InstructionSet::kBaseline;
+  return IsCommon(input) && IsCommon(result) ? WidestFor(traffic) : InstructionSet::kBaseline;
+}
+
+InstructionSet WidestFor(int64_t traffic) {
   const Tuning& tuning = ActiveTuning();
   return traffic < tuning.traffic_worth_avx512 ? std::min(tuning.widest, InstructionSet::kAvx2)
                                                : tuning.widest;

@@ -16,17 +16,18 @@ constexpr int VectorBytesOf(InstructionSet set) { return 16 << static_cast<int>(
 
 InstructionSet WidestOfThisCpu();
 
-// Other types have baseline kernels only, and few special paths. They would double the time of a
-// build.
+// But for maxima and copies, other types have baseline kernels only, and few special paths. They
+// would double the time of a build.
 template <typename T>
-inline constexpr bool kIsCommon = std::is_same_v<T, float> || std::is_same_v<T, Float16> ||
-                                  std::is_same_v<T, BFloat16> || std::is_same_v<T, uint8_t>;
+inline constexpr bool kIsCommon =
+    std::is_same_v<T, float> || sizeof(T) == 2 || std::is_same_v<T, uint8_t>;
 
 inline bool IsCommon(DType dtype) {
   return VisitDType(dtype, [](auto zero) { return kIsCommon<decltype(zero)>; });
 }
 
 // For a job that reads and writes `traffic` bytes.
+InstructionSet WidestFor(int64_t traffic);
 InstructionSet InstructionSetFor(DType input, DType result, int64_t traffic);
 
 struct Tuning {
