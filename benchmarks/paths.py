@@ -8,6 +8,7 @@ from engines import ENGINES
 from race import KEEP_FREED_MEMORY
 from time_engine import best_time
 from workloads import (
+    ODD_VARIANTS,
     VARIANTS,
     WARPS,
     Job,
@@ -46,8 +47,8 @@ JOBS: dict[str, tuple[Workload | Variant | Photo | Warp, bool]] = {
     "SumInIntegers": (Photo((8, 1080, 1920, 3), (224, 398), "lanczos3", True), False),
     "LerpSideBySide": (Photo((8, 1080, 1920, 3), (360, 640), "bilinear"), False),
     "LerpCorners": (Resize((8, 64, 64, 128), (128, 128)), False),
-    "EnlargeInBands": (Resize((1, 1024, 1024, 1), (2048, 2048)), False),
-    "EnlargeByRows": (Resize((8, 300, 300, 4), (700, 700)), False),
+    "LerpFlatRows": (ODD_VARIANTS["resize-uint16"], False),
+    "LerpInBands": (ODD_VARIANTS["up-and-down"], False),
     "NearestByShuffles": (Photo((8, 1024, 2048, 1), (769, 1537), "nearest"), False),
     "WarpByCells": (WARPS["rotate-rgb"], False),
     "Transpose": (Variant((32, 512, 7, 7), "max_pool2d", 3, _PLANES), False),

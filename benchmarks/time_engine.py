@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from engines import ENGINES, OTHERS, STOCK
+from random_calls import RANDOM_CALLS
 from workloads import (
     AVERAGES,
     BILINEAR,
@@ -21,7 +22,6 @@ from workloads import (
     ODD_VARIANTS,
     ODD_WARPS,
     PHOTOS,
-    RANDOM_CALLS,
     SWEEP,
     VARIANTS,
     WARPS,
@@ -78,6 +78,11 @@ def tolerances(engine: str, name: str) -> tuple[float, ...]:
         if engine == "tf-xla" and name in RANDOM_CALLS and SPECIAL[name].function == "resize":
             # XLA rounds positions otherwise, and may blend in the input's type.
             return ()
+        if name in RANDOM_CALLS and (engine != "ours" and SPECIAL[name].dtype != "float32"):
+            # Stock sums 16-bit floats in 16 bits, and gives some other gradients to near-ties.
+            return (1.0 if "int" in SPECIAL[name].dtype else 7e-2,)
+        if SPECIAL[name].function == "crop_and_resize":
+            return (1e-3,)
         if "int" in SPECIAL[name].dtype and SPECIAL[name].function == "resize":
             return (1.0,)
         # Stock rounds bicubic weights to a table, and sums 16-bit floats in 16 bits.

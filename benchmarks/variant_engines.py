@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from runtimes import tensorflow_job
-from workloads import Job, Variant
+from workloads import VARIANTS, Job, Variant
 
 
 def _data_of(variant: Variant) -> Any:
@@ -21,6 +21,16 @@ def _data_of(variant: Variant) -> Any:
     return rng.standard_normal(variant.shape, np.float32)
 
 
+def _of_boxes(crop: Callable[..., Any], variant: Variant) -> Callable[..., Any]:
+    """`crop` as a function of the images and the size, with boxes for a million elements."""
+    channels = variant.shape[1 if variant.options["data_format"] == "NCHW" else -1]
+    count = min(1_000_000 // (channels * variant.geometry[0] ** 2), 2000)
+    rng = np.random.default_rng(0)
+    boxes = (rng.uniform(0, 0.45, (count, 4)) + np.array([0, 0, 0.5, 0.5])).astype(np.float32)
+    indices = rng.integers(variant.shape[0], size=count, dtype=np.int32)
+    return lambda x, size, **options: crop(x, boxes, indices, size, **options)
+
+
 def _stock_call(variant: Variant) -> tuple[Callable[..., Any], Any]:
     """A function of the input and its geometry, and that geometry."""
     import tensorflow as tf
@@ -31,17 +41,25 @@ def _stock_call(variant: Variant) -> tuple[Callable[..., Any], Any]:
         side = variant.shape[1] // variant.geometry
         pool = getattr(tf.nn, name.removeprefix("adaptive_"))
         return functools.partial(pool, strides=side, padding="VALID"), side
-    if name != "resize":
+    if name not in ("resize", "crop_and_resize"):
         return functools.partial(getattr(tf.nn, name), **options), variant.geometry
     # It is spared the way back from float32.
     options.pop("dtype", None)
     is_first = options.pop("data_format", None) == "NCHW"
+    move = tf.image.resize if name == "resize" else _of_boxes(tf.image.crop_and_resize, variant)
 
     def resize(x: Any, size: Any) -> Any:
-        y = tf.image.resize(tf.transpose(x, [0, 2, 3, 1]) if is_first else x, size, **options)
+        y = move(tf.transpose(x, [0, 2, 3, 1]) if is_first else x, size, **options)
         return tf.transpose(y, [0, 3, 1, 2]) if is_first else y
 
     return resize, variant.geometry
+
+
+def _takes_minutes_to_compile(variant: Variant) -> bool:
+    """XLA counts the elements of each window while it compiles, for every channel."""
+    is_padded = variant.function.startswith("avg") and variant.options["padding"] == "SAME"
+    taps = variant.geometry ** (len(variant.shape) - 2) if is_padded else 0
+    return bool(taps >= 25) and variant not in VARIANTS.values()
 
 
 def tensorflow(variant: Variant, train: bool, *, ours: bool, compiled: bool) -> Job | None:
@@ -49,10 +67,14 @@ def tensorflow(variant: Variant, train: bool, *, ours: bool, compiled: bool) -> 
 
     import tf_dynpool as dp
 
+    if compiled and not ours and _takes_minutes_to_compile(variant):
+        return None
     x = tf.cast(_data_of(variant), variant.dtype)
     if train and not x.dtype.is_floating:
         return None
-    own = functools.partial(getattr(dp, variant.function), **variant.options)
+    own = getattr(dp, variant.function)
+    own = _of_boxes(own, variant) if own is dp.crop_and_resize else own
+    own = functools.partial(own, **variant.options)
     grad = None
     if train:
         y, *_ = tf.nest.flatten(own(x, variant.geometry))

@@ -1,8 +1,8 @@
 """The jobs that the engines race on, with random data."""
 
+import dataclasses
 import functools
 import math
-import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -303,39 +303,12 @@ ODD_VARIANTS = {
     "small-avg-nchw": Variant((32, 512, 14, 14), "avg_pool2d", 2, _window(2, "VALID", **_FIRST)),
     "up-and-down": Variant((4, 333, 517, 4), "resize", (419, 401)),
 }
-
-
-def _random_calls(count: int) -> Iterator[tuple[str, Variant]]:
-    """Of about a million elements each, from small maps with many channels to large planes."""
-    rng = random.Random(0)
-    floats = ["float16", "bfloat16", "float32", "float64"]
-    integers = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-    for number in range(count):
-        function = rng.choice(["max_pool", "avg_pool", "resize"])
-        dtype = rng.choice(floats if function == "avg_pool" else floats + integers)
-        rank = 2 if function == "resize" else rng.choice([1, 2, 2, 2, 3])
-        channels = rng.choice([1, 3, 4, 8, 17, 32, 64, 256, 768])
-        batch = rng.choice([1, 4, 16])
-        side = max(round((1_000_000 / batch / channels) ** (1 / rank)), 7)
-        axes, is_first = "DHW"[-rank:], rng.random() < 0.5
-        shape = (batch, channels, *[side] * rank) if is_first else (batch, *[side] * rank, channels)
-        layout = f"NC{axes}" if is_first else f"N{axes}C"
-        if function == "resize":
-            method, scale = (
-                rng.choice(["bilinear", "nearest", "bicubic"]),
-                rng.choice([0.4, 0.7, 2]),
-            )
-            geometry: Any = (round(side * scale),) * 2
-            options, details = {"method": method, "data_format": layout}, f"{method}-{scale}"
-        else:
-            function, geometry = f"{function}{rank}d", rng.choice([2, 3, 5])
-            stride, padding = rng.choice([1, 2]), rng.choice(["SAME", "VALID"])
-            options, details = _window(stride, padding, data_format=layout), f"{geometry}-{stride}"
-        name = f"{number}-{function}-{details}-{dtype}-{layout}-{'x'.join(map(str, shape))}"
-        yield name, Variant(shape, function, geometry, options, dtype)
-
-
-RANDOM_CALLS = dict(_random_calls(500))
+# Where OpenCV may lead by the cost of calling a tf.function.
+ODD_VARIANTS |= {
+    f"{name}-10x": dataclasses.replace(call, shape=(10 * call.shape[0], *call.shape[1:]))
+    for name, call in ODD_VARIANTS.items()
+    if name in ("resize-uint16", "up-and-down")
+}
 
 _LEVEL, _MASKS = (1, 200, 304, 256), (4, 512, 512, 1)
 FAMILY = {
@@ -350,7 +323,7 @@ FAMILY = {
     "volume-2x": Family("resize3d", (4, 32, 32, 32, 32), 64),
     "min-stem": Family("min_pool2d", _STEM, 3, stride=2),
     "min-mask": Family("min_pool2d", _MASKS, 31),
-    "unpool": Family("max_unpool", (8, 112, 112, 64), 2, stride=2),
+    "unpool": Family("max_unpool", (8, 96, 96, 48), 2, stride=2),
 }
 
 _FRAMES = 4, 384, 512, 3

@@ -32,8 +32,8 @@ RUNS = {
     "optimized": ("optimized", AVAILABLE, {"sweep 200000 1": 16_000, "random 2000 6000": 6000}),
     "optimized_exhaustively": ("optimized", AVAILABLE, {"random 8000 50000": 50_000}),
 }
-ENLARGING = {"EnlargeInBands", "EnlargeByRows"}
-ONLY_WIDE = set(ENLARGING)
+FLAT_LERPS = {"LerpFlatRows", "LerpInBands"}
+ONLY_WIDE = set(FLAT_LERPS)
 if platform.machine() == "x86_64":
     ONLY_WIDE.add("NearestByShuffles")
 OPTIONS = {"ASAN_OPTIONS": "handle_sigill=1", "TSAN_OPTIONS": "halt_on_error=1"}
@@ -74,4 +74,4 @@ class CoreTest(parameterized.TestCase):
         passed, digest, never_run = run("qemu-aarch64", foreign, "random", "0", "3000")
         self.assertEqual((passed, digest), run(native, "random", "0", "3000", AVAILABLE[-1])[:2])
         self.assertNotEqual(digest, run(native, "random", "1", "2999", AVAILABLE[-1])[1])
-        self.assertEqual(never_run, ENLARGING)
+        self.assertEqual(never_run, FLAT_LERPS)

@@ -58,14 +58,14 @@ class ShapeKindTest(parameterized.TestCase):
                 self.check_max_pool((2, 37, 29, channels), ksize, stride, padding)
 
     @parameterized.product(
-        shape=((1, 1, 20011), (2, 3, 9001), (5, 17, 301)), is_first=(False, True)
+        shape=((1, 1, 20011), (2, 3, 9001), (5, 17, 1301)), is_first=(False, True)
     )
     def test_long_lines(self, shape, is_first):
         x = small_integers(shape, 0).numpy()
         given, layout = (x, "NCW") if is_first else (x.transpose(0, 2, 1), "NWC")
         for ksize, stride, dilation, pads in (
             *((2, 2, 1, (0, 0)), (3, 1, 1, (1, 1)), (5, 3, 2, (8, 0))),
-            *((2, 7, 1, (0, 1)), (64, 1, 1, (63, 63))),
+            *((2, 7, 1, (0, 1)), (64, 1, 1, (63, 63)), (4, 1, 5, (15, 2))),
         ):
             padded = np.pad(x, [(0, 0), (0, 0), pads], constant_values=np.nan)
             spans = np.lib.stride_tricks.sliding_window_view(padded, (ksize - 1) * dilation + 1, 2)
@@ -81,6 +81,19 @@ class ShapeKindTest(parameterized.TestCase):
                 np.testing.assert_allclose(
                     y if is_first else y.transpose(0, 2, 1), expected, 0, 1e-5
                 )
+            grad, sums = small_integers(windows.shape[:3], 1).numpy(), np.zeros(padded.shape)
+            for start in range(0, ksize * dilation, dilation):
+                shares = grad / np.sum(~np.isnan(windows), 3)
+                sums[..., start::stride][..., : grad.shape[2]] += shares
+            pool = partial(dp.avg_pool1d, data_format=layout, dilations=dilation)
+            order = (0, 1, 2) if is_first else (0, 2, 1)
+            _, actual = vjp(
+                lambda x: pool(x, ksize, stride, padding),
+                tf.constant(given),
+                tf.constant(grad.transpose(order)),
+            )
+            expected = sums[..., pads[0] : pads[0] + x.shape[2]]
+            np.testing.assert_allclose(actual, expected.transpose(order), 0, 1e-5)
 
     @parameterized.product(
         shape=((1, 7, 7, 16), (3, 14, 9, 75), (2, 3, 2, 600)), dtype=("half", "float32", "float64")
@@ -102,6 +115,15 @@ class ShapeKindTest(parameterized.TestCase):
                 dtype=dtype,
             ),
         ):
+            results = [vjp(in_layout(function, is_first), x, None) for is_first in (False, True)]
+            for first, last in zip(*results, strict=True):
+                np.testing.assert_allclose(first, last, 1e-3 if dtype == "half" else 1e-6, 1e-5)
+
+    @parameterized.product(pool=(dp.max_pool3d, dp.avg_pool3d), dtype=("half", "float32"))
+    def test_small_volumes_give_what_channels_last_does(self, pool, dtype):
+        x = tf.cast(small_integers((3, 5, 7, 6, 25), 0), dtype)
+        for ksize, padding in ((2, "VALID"), (3, "SAME")):
+            function = partial(pool, ksize=ksize, strides=2, padding=padding)
             results = [vjp(in_layout(function, is_first), x, None) for is_first in (False, True)]
             for first, last in zip(*results, strict=True):
                 np.testing.assert_allclose(first, last, 1e-3 if dtype == "half" else 1e-6, 1e-5)

@@ -37,7 +37,7 @@ class Message {
 #endif
 
   template <typename T>
-  Message& Append(const char* format, T value) {
+  [[gnu::noinline]] Message& Append(const char* format, T value) {
     length_ += std::snprintf(text_ + length_, kCapacity - length_, format, value);
     if (length_ >= kCapacity) length_ = kCapacity - 1;
     return *this;

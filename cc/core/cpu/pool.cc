@@ -27,6 +27,13 @@ Status FindWinners(Extreme extreme, const PoolAxis& rows, const PoolAxis& cols, 
   return GatherFromWinners(extreme, rows, cols, input, input, winners, host);
 }
 
+bool ReadsInput(const Call& call) {
+  return call.operation.engine == Engine::kWindowMax && call.operation.role != Role::kForward;
+}
+
+// The kernels that find winners take longest to start a row.
+int64_t WidestSmallPlane(const Call& call) { return ReadsInput(call) ? 63 : kWidestSmallPlane; }
+
 // Room for `input` with its planes pooled.
 Status BorrowPooled(Scratch& scratch, const Volumes& input, const PoolAxis& rows,
                     const PoolAxis& cols, DType dtype, Volumes* pooled) {
@@ -126,16 +133,18 @@ Status PoolImages(const Call& call, const PoolAxis& rows, const PoolAxis& cols,
       return PoolImages(call, {one->result.height, one->result.height}, cols, *one, host);
     }
     if (role == Role::kForward && HasLongLines(cols, result)) {
-      const auto pool = [&](const PoolAxis& axis, const Images& from, const Images& to,
-                            Host& share) {
-        return PoolImages(call, {to.height, to.height}, axis, {from, from, to}, share);
+      const auto pool = [&](const PoolAxis& down, const PoolAxis& along, const Images& from,
+                            const Images& to, Host& share) {
+        return PoolImages(call, down, along, {from, from, to}, share);
       };
       return PoolInPieces(cols, values, result, host, pool);
     }
+    if (role == Role::kGrad && !ReadsInput(call) && HasLongLines(cols, result)) {
+      return SpreadInPieces(call.options, cols, values, result, host);
+    }
   }
-  if (const int64_t group = GroupOfSmallPlanes(images)) {
-    const bool reads_input = call.operation.engine == Engine::kWindowMax && role != Role::kForward;
-    return WithChannelsLast(images, reads_input, result.count, group, host,
+  if (const int64_t group = GroupOfSmallPlanes(images, WidestSmallPlane(call))) {
+    return WithChannelsLast(images, ReadsInput(call), result.count, group, host,
                             [&](const Flow<Images>& wide, Host& share) {
                               return PoolImages(call, rows, cols, wide, share);
                             });
@@ -153,11 +162,23 @@ Status PoolImages(const Call& call, const PoolAxis& rows, const PoolAxis& cols,
 Status PoolVolumes(const Call& call, const PoolAxis& depth, const PoolAxis& rows,
                    const PoolAxis& cols, const Flow<Volumes>& volumes, Host& host) {
   const bool has_padding = HasPadding(volumes);
+  // Small volumes of one channel are transposed once, as tall planes, for both passes.
+  const Flow<Images> tall = volumes.Map([](const Volumes& x) { return x.AsTallPlanes(); });
+  if (const int64_t group =
+          !AreDense(volumes) ? 0 : GroupOfSmallPlanes(tall, WidestSmallPlane(call))) {
+    const auto pool = [&](const Flow<Images>& wide, Host& share) {
+      const Flow<Volumes> own = {volumes.input.HeldIn(wide.input),
+                                 volumes.values.HeldIn(wide.values),
+                                 volumes.result.HeldIn(wide.result)};
+      return PoolVolumes(call, depth, rows, cols, own, share);
+    };
+    return WithChannelsLast(tall, ReadsInput(call), tall.result.count, group, host, pool);
+  }
   const bool averages =
       call.operation.engine == Engine::kWeightedSum && call.operation.role != Role::kGrad;
-  if (averages && !has_padding && depth.Tiles() && TakesPairs(depth)) {
+  if (averages && !has_padding && TakesPairs(depth)) {
     const auto status =
-        TryToAveragePairs(rows, cols, 2, volumes.values.planes, volumes.result.planes, host);
+        TryToAveragePairs(rows, cols, depth, volumes.values.planes, volumes.result.planes, host);
     if (status) return *status;
   }
   // Windows that tile the depth are each a volume of their own, which makes for small chunks.

@@ -1,6 +1,8 @@
 // Volumes as the stacks of images that the kernels see.
 #pragma once
 
+#include <utility>
+
 #include "cc/core/cpu/tiling/tiling.h"
 
 namespace tf_dynpool {
@@ -40,6 +42,24 @@ struct Volumes {
     return images;
   }
 
+  // Each volume as one image, with its planes one below the other, if they AreDense().
+  Images AsTallPlanes() const {
+    Images tall = planes;
+    tall.count = count;
+    tall.height *= depth;
+    tall.image_stride *= depth;
+    return tall;
+  }
+
+  // The way back, for images of that size with any channels.
+  Volumes HeldIn(Images tall) const {
+    const int64_t volumes = std::exchange(tall.count, tall.count * depth);
+    tall.height = planes.height;
+    tall.row_stride = tall.width * tall.channels;
+    tall.image_stride = tall.height * tall.row_stride;
+    return {tall, volumes, depth, depth};
+  }
+
   // Becomes as many volumes of type `dtype`, in scratch and without padding.
   Status MoveTo(Scratch& scratch, DType dtype) {
     depth_capacity = depth;
@@ -53,6 +73,14 @@ struct Volumes {
 
 inline bool HasPadding(const Flow<Volumes>& volumes) {
   return volumes.input.HasPadding() || volumes.values.HasPadding() || volumes.result.HasPadding();
+}
+
+// Whether there is not even a gap between planes.
+inline bool AreDense(const Flow<Volumes>& volumes) {
+  const auto has_gaps = volumes.Map([](const Volumes& x) {
+    return x.planes.image_stride != x.planes.height * x.planes.row_stride;
+  });
+  return !HasPadding(volumes) && !has_gaps.input && !has_gaps.values && !has_gaps.result;
 }
 
 // Calls `body(chunk, first_volume, host)` for slices that suit Sideways(), and are small enough for

@@ -36,6 +36,11 @@ struct PoolAxisOf {
       return {bin.begin, bin.size()};
     }
     const Int start = StartOf(position);
+    if constexpr (std::is_integral_v<Int>) {
+      // This spares a long table two divisions for each entry.
+      const Int first = Max(start, 0), count = Min(ksize - (first - start), input - first);
+      if (dilation == 1 && count > 0) return {first, count};
+    }
     const Int skipped = CeilDiv(Max(0 - start, 0), dilation);
     const Int first = start + skipped * dilation;
     const Int count = Min(ksize - skipped, CeilDiv(Max(input - first, 0), dilation));

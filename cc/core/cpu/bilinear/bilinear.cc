@@ -1,7 +1,5 @@
 #include "cc/core/cpu/bilinear/bilinear.h"
 
-#include "cc/core/cpu/bilinear/enlarge.h"
-
 namespace tf_dynpool {
 namespace {
 
@@ -12,6 +10,14 @@ bool HalvesRows(const Lerp<float>* cols, const Images& result) {
       return false;
   }
   return true;
+}
+
+// It reads every row, and writes several at a time, which past the cache is slow.
+bool SuitsBands(const Images& input, const Images& result) {
+  return Allows(Path::kLerpInBands) && input.dtype == DType::kFloat32 &&
+         result.dtype == DType::kFloat32 && !result.outgrows_cache &&
+         input.height <= 2 * result.height &&
+         (input.width <= result.width || 4 * result.height > 3 * input.height);
 }
 
 bool SuitsCorners(const LerpCorners& job) {
@@ -61,22 +67,33 @@ Status Interpolate(const Sampling& sampling, const Images& input, const Images& 
   Lerp<Real>* const cols = rows + result.height;
   Tabulate(sampling.options, sampling.rows, rows);
   Tabulate(sampling.options, sampling.cols, cols);
+  Layout layout(input, result);
+  Scratch flat_scratch(host);
+  FlatRows flat;
   if constexpr (std::is_same_v<Real, float>) {
-    if (const auto status = TryToEnlarge(rows, cols, input, result, host)) return *status;
+    DYNPOOL_RETURN_IF_ERROR(TabulateFlatRows(cols, input, layout, flat_scratch, &flat));
+    if (flat.lines && SuitsBands(input, result)) {
+      // Each tile interpolates one row that its neighbour does too.
+      layout.min_rows = CeilDiv(24 * result.height, input.height);
+      layout.min_cols = result.width;
+      layout.needs_whole_pixels = true;
+      return RunTiles(LerpInBands{input, result, rows, flat}, layout, host);
+    }
   }
   SkipUnsampledRows(rows, result.height, sampled_rows);
 
   LerpByAxis<Real> job = {{input, result, rows, cols, sampled_rows}};
+  job.flat = flat;
   // A pixel of two or three channels still takes one small vector, and a strip
   // would transpose even the columns that a strong reduction skips.
-  job.strips.are_used =
-      PrefersStrips(input, sizeof(Real), 2 * sizeof(Real)) && input.width <= 3 * result.width;
+  job.strips.are_used = !flat.lines && PrefersStrips(input, sizeof(Real), 2 * sizeof(Real)) &&
+                        input.width <= 3 * result.width;
   job.side_by_side =
       Allows(Path::kLerpSideBySide) && input.channels > 1 && input.channels <= kMostSharingChannels;
-  Layout layout(input, result);
-  layout.needs_whole_pixels = job.strips.are_used || job.side_by_side;
+  layout.needs_whole_pixels = flat.lines || job.strips.are_used || job.side_by_side;
   layout.min_rows = RowsServedBy(RowsPerTile(job.strips.are_used, sizeof(Real)), result.height,
                                  [&](Range range) { return InputsOf(rows, range); });
+  if (flat.lines) layout.min_cols = result.width;
   if constexpr (std::is_same_v<Real, float>) {
     const LerpCorners corners = {job, HalvesRows(cols, result)};
     if (Allows(Path::kLerpCorners) && SuitsCorners(corners)) {

@@ -1,6 +1,7 @@
 // Plans a bilinear resize, which rounds as stock TensorFlow does.
 #pragma once
 
+#include "cc/core/cpu/bilinear/flat_rows.h"
 #include "cc/core/cpu/tiling/sampled_axis.h"
 #include "cc/core/cpu/tiling/tiling.h"
 
@@ -37,6 +38,7 @@ struct LerpByAxis : BilinearPlan<Real> {
 
   // Whether several rows share each look at the table.
   bool side_by_side = false;
+  FlatRows flat = {};
   Strips strips = {};
   Buffer plane = {};
 };
@@ -49,6 +51,22 @@ struct LerpCorners : BilinearPlan<float> {
 
   // Whether each column lies midway between the next two, and pixels have one or two channels.
   bool halves_rows;
+};
+
+// Flat rows of float32 take both passes at once, so that the arithmetic hides behind the writing.
+// Its tiles have whole rows.
+struct LerpInBands {
+  static constexpr Path kPath = Path::kLerpInBands;
+
+  void Carve(const TileSize&, Carver& carver) {
+    above = carver.Take(RoundUp(result.width * result.channels * sizeof(float), kMaxVectorBytes));
+  }
+
+  Images input, result;
+  const Lerp<float>* rows;
+  FlatRows flat;
+  // The interpolated row before a band, and then its last.
+  Buffer above = {};
 };
 
 Status ResizeBilinear(const Sampling& sampling, const Images& input, const Images& result,

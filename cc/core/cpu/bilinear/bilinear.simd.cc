@@ -1,7 +1,7 @@
 // Bilinear resizing: along the rows first, since that is how stock rounds.
 #include "cc/core/cpu/bilinear/bilinear.h"
 
-#include "cc/core/cpu/simd/row_groups.h"
+#include "cc/core/cpu/bilinear/lerp_flat.h"
 #include "cc/core/cpu/simd/weighted_line.h"
 
 namespace tf_dynpool::DYNPOOL_ISA {
@@ -107,6 +107,13 @@ template <int N, typename Width, typename In>
 template <typename Real, typename In>
 void LerpRows(const LerpByAxis<Real>& job, const LerpLine<Real>& along, Workspace workspace,
               const Block<Plain<Real>>& out, const Block<In>& in) {
+  if constexpr (std::is_same_v<Real, float> && kVectorBytes > 16) {
+    if (job.flat.lines) {
+      NoteRun(Path::kLerpFlatRows);
+      return (job.flat.picks_from_both ? LerpFlatRows<true, In>
+                                       : LerpFlatRows<false, In>)(job.flat.lines, out, in);
+    }
+  }
   Range rest = out.tile.cols;
   if constexpr (kIsCommon<typename In::Stored>) {
     if (job.side_by_side) {
@@ -125,7 +132,8 @@ void Interpolate(const LerpByAxis<Real>& job, const Tile& tile, Workspace worksp
   LerpLine<Real> down{job.rows};
   const LerpLine<Real> along{job.cols};
   const Tile between = tile.WithRows(down.InputsOf(tile.rows));
-  const Tile source = between.WithCols(along.InputsOf(tile.cols));
+  const Tile source =
+      between.WithCols(job.flat.lines ? Range{0, job.input.width} : along.InputsOf(tile.cols));
   const auto plane = Block<Plain<Real>>::InPlane(workspace.At(job.plane), between);
   WithSummand<Real>(job.input.dtype, [&](auto zero) {
     using Source = Block<AsReal<decltype(zero), Real>>;

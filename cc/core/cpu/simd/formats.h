@@ -26,7 +26,7 @@ using IntegerFor = std::conditional_t<sizeof(Real) == 8, int64_t, int32_t>;
 
 template <typename T>
 inline constexpr bool kIsCompiled =
-    kVectorBytes == VectorBytesOf(InstructionSet::kBaseline) || kIsCommon<T>;
+    kVectorBytes < VectorBytesOf(InstructionSet::kAvx512) || kIsCommon<T>;
 
 // Calls `visit` with a zero of the type for `dtype`, if this instruction set has kernels for it.
 template <bool kWithIntegers = true, typename Visitor>
@@ -92,6 +92,20 @@ template <typename To, int N, typename From>
 DYNPOOL_INLINE Vec<To, N> LoadAs(const From* source) {
   if constexpr (sizeof(From) < 4 && std::is_floating_point_v<To>) {
     return __builtin_convertvector(LoadAs<IntegerFor<To>, N>(source), Vec<To, N>);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  } else if constexpr (sizeof(From) == 8 && std::is_integral_v<From> && std::is_same_v<To, float> &&
+                       N == 8) {
+    // AVX2 converts only 32-bit integers, which most 64-bit ones fit.
+    const auto first = LoadUnaligned<__m256>(source), second = LoadUnaligned<__m256>(source + 4);
+    const auto low = BitCast<Vec<int32_t, 8>>(_mm256_shuffle_ps(first, second, 0x88)),
+               high = BitCast<Vec<int32_t, 8>>(_mm256_shuffle_ps(first, second, 0xdd));
+    const auto rest =
+        BitCast<__m256i>(std::is_signed_v<From> ? high ^ low >> 31 : high | low >> 31);
+    Vec<float, 8> lanes = _mm256_cvtepi32_ps(_mm256_permute4x64_epi64(BitCast<__m256i>(low), 0xd8));
+    if (_mm256_testz_si256(rest, rest)) return lanes;
+    for (int i = 0; i < N; ++i) lanes[i] = static_cast<float>(source[i]);
+    return lanes;
+#endif
   } else if constexpr (N == 1) {
     return Vec<To, N>{static_cast<To>(*source)};
   } else {
@@ -189,8 +203,8 @@ DYNPOOL_INLINE void StoreRounded(Integer* target, Vec<Real, N> lanes) {
   using V = Vec<Real, N>;
   // From here up, a Real has no fraction, so adding this one rounds.
   constexpr Real kWhole = 1 / std::numeric_limits<Real>::epsilon();
-  const V low = Splat<Real, N>(Limits::min());
-  const V high = Splat<Real, N>(static_cast<Real>(Limits::max()));
+  const V low = Opaque(Splat<Real, N>(Limits::min()));
+  const V high = Opaque(Splat<Real, N>(static_cast<Real>(Limits::max())));
   lanes = lanes == lanes ? lanes : V{};
   lanes = lanes > low ? lanes : low;
   lanes = lanes < high ? lanes : high;

@@ -16,33 +16,40 @@ Status TabulateWindows(const PoolAxis& axis, TapStorage& storage, TapTable* tabl
   return {};
 }
 
-Status TabulateTranspose(const PoolAxis& axis, TapStorage& storage, TapTable* table) {
-  DYNPOOL_RETURN_IF_ERROR(storage.BorrowTaps(axis.input));
-  for (int64_t input = 0; input < axis.input; ++input) {
-    const auto [first, count] = axis.WindowsHolding(input);
-    storage[input] = {static_cast<int32_t>(first), static_cast<int32_t>(count), first};
+Status TabulateTranspose(const PoolAxis& axis, Range inputs, Range windows, TapStorage& storage,
+                         TapTable* table) {
+  DYNPOOL_RETURN_IF_ERROR(storage.BorrowTaps(inputs.size()));
+  for (int64_t i = 0; i < inputs.size(); ++i) {
+    const auto [window, count] = axis.WindowsHolding(inputs.begin + i);
+    const int64_t first = std::max<int64_t>(window - windows.begin, 0);
+    storage[i] = {static_cast<int32_t>(first), static_cast<int32_t>(count), first};
   }
-  *table = storage.Finish(axis.output, axis.Period(), axis.Period());
+  *table = storage.Finish(windows.size(), axis.Period(), axis.Period());
   return {};
 }
 
+// A transpose may be for a `part` of the inputs, and then sees only the windows over that.
 Status TabulateAverage(const Options& options, const PoolAxis& axis, bool transpose,
-                       TapStorage& storage, TapTable* table) {
+                       std::optional<Range> part, TapStorage& storage, TapTable* table) {
+  const Range inputs = part.value_or(Range{0, axis.input}),
+              windows = part ? axis.OutputsOver(*part) : Range{0, axis.output};
   // One weight per window, which keeps a table small whatever the window.
-  DYNPOOL_RETURN_IF_ERROR(storage.BorrowWeights(axis.output));
-  DYNPOOL_RETURN_IF_ERROR((transpose ? TabulateTranspose : TabulateWindows)(axis, storage, table));
-  const int64_t sums = transpose ? axis.input : axis.output;
+  DYNPOOL_RETURN_IF_ERROR(storage.BorrowWeights(windows.size()));
+  DYNPOOL_RETURN_IF_ERROR(transpose ? TabulateTranspose(axis, inputs, windows, storage, table)
+                                    : TabulateWindows(axis, storage, table));
+  const int64_t sums = (transpose ? inputs : windows).size();
   // Scans cost about as much as six taps for each input and output.
   table->slides = Allows(Path::kSumByScans) && table->step == 1 && table->fewest_taps > 0 &&
-                  table->most_taps * sums > 6 * (axis.input + axis.output);
+                  table->most_taps * sums > 6 * (inputs.size() + windows.size());
+  table->is_identity = axis.IsIdentity() && axis.input == axis.output;
   for (int64_t sum = 0, pivot = 0; table->slides && sum < sums; ++sum) {
     Taps& taps = storage[sum];
     if (taps.first >= pivot) pivot = taps.first + taps.count;
     taps.pivot = static_cast<int32_t>(pivot);
   }
-  for (int64_t output = 0; output < axis.output; ++output) {
-    const auto divisor = static_cast<double>(axis.DivisorOf(output, options));
-    storage.SetWeight(output, table->slides ? divisor : 1 / divisor);
+  for (int64_t i = 0; i < windows.size(); ++i) {
+    const auto divisor = static_cast<double>(axis.DivisorOf(windows.begin + i, options));
+    storage.SetWeight(i, table->slides ? divisor : 1 / divisor);
   }
   return {};
 }
@@ -50,15 +57,18 @@ Status TabulateAverage(const Options& options, const PoolAxis& axis, bool transp
 }  // namespace
 
 Status Average(const Options& options, const PoolAxis& rows, const PoolAxis& cols, bool transpose,
-               const Images& input, const Images& result, Host& host) {
+               const Images& input, const Images& result, Host& host,
+               std::optional<Range> part_of_cols) {
   if (!transpose) {
-    if (const auto status = TryToAveragePairs(rows, cols, 1, input, result, host)) return *status;
+    if (const auto status = TryToAveragePairs(rows, cols, {1, 1}, input, result, host))
+      return *status;
   }
   const DType real = RealOf(result.dtype);
   TapStorage row_storage(host, real), col_storage(host, real);
   TapTable row_table, col_table;
-  DYNPOOL_RETURN_IF_ERROR(TabulateAverage(options, rows, transpose, row_storage, &row_table));
-  DYNPOOL_RETURN_IF_ERROR(TabulateAverage(options, cols, transpose, col_storage, &col_table));
+  DYNPOOL_RETURN_IF_ERROR(TabulateAverage(options, rows, transpose, {}, row_storage, &row_table));
+  DYNPOOL_RETURN_IF_ERROR(
+      TabulateAverage(options, cols, transpose, part_of_cols, col_storage, &col_table));
   return WeightedSum(row_table, col_table, real, input, result, host);
 }
 

@@ -16,8 +16,8 @@ struct SumOfPairs {
   void Carve(const TileSize&, Carver&) {}
 
   Images input, result;
-  // The images of the input for each of the result: 1 or 2.
-  int64_t planes;
+  // Images are the planes of volumes. This takes pairs of them, or is the identity.
+  PoolAxis depth;
 };
 
 inline bool TakesPairs(const PoolAxis& axis) {
@@ -27,13 +27,13 @@ inline bool TakesPairs(const PoolAxis& axis) {
 
 // Does nothing for other windows, or for images that do not suit this path.
 inline std::optional<Status> TryToAveragePairs(const PoolAxis& rows, const PoolAxis& cols,
-                                               int64_t planes, const Images& input,
+                                               const PoolAxis& depth, const Images& input,
                                                const Images& result, Host& host) {
   if (!Allows(Path::kSumOfPairs) || !TakesPairs(rows) || !TakesPairs(cols) ||
       input.dtype != result.dtype || input.channels < SumOfPairs::kFewestChannels) {
     return {};
   }
-  return RunTiles(SumOfPairs{input, result, planes}, Layout(input, result), host);
+  return RunTiles(SumOfPairs{input, result, depth}, Layout(input, result), host);
 }
 
 }  // namespace tf_dynpool

@@ -38,12 +38,15 @@ void AverageEachRow(const SumOfPairs& job, const Tile& tile) {
       {0, job.input.count}, {0, job.input.height}, {0, job.input.width}, tile.channels};
   const auto input = Block<Format>::Of(job.input, source),
              result = Block<Format>::Of(job.result, tile);
-  const auto average = job.planes == 1 ? AveragePairs<N, 1, Format> : AveragePairs<N, 2, Format>;
+  const auto average =
+      job.depth.IsIdentity() ? AveragePairs<N, 1, Format> : AveragePairs<N, 2, Format>;
   for (int64_t image = 0; image < tile.images.size(); ++image) {
+    const int64_t plane = tile.images.begin + image;
+    const int64_t first =
+        plane / job.depth.output * job.depth.input + job.depth.StartOf(plane % job.depth.output);
     for (int64_t row = 0; row < tile.rows.size(); ++row) {
       average(tile.channels.size(), result.Along(image, row),
-              input.Row((tile.images.begin + image) * job.planes, (tile.rows.begin + row) * 2),
-              input.row_stride, input.image_stride);
+              input.Row(first, (tile.rows.begin + row) * 2), input.row_stride, input.image_stride);
     }
   }
 }

@@ -1,4 +1,4 @@
-// Short sums along float32 rows, several lines at a time. They round as SumLine does.
+// Short sums along rows, several lines at a time. They round as SumLine does.
 #pragma once
 
 #include "cc/core/cpu/simd/row_groups.h"
@@ -7,13 +7,13 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 
 // `out` and `in` give the positions and pitches of every line.
-template <int N, size_t kLines, typename Width>
+template <int N, size_t kLines, typename Width, typename Real>
 [[gnu::noinline, gnu::flatten]] void SumSideBySide(TapTable table, Width width,
-                                                   Line<Plain<float>> out, Line<Plain<float>> in,
-                                                   std::array<float*, kLines> targets,
-                                                   std::array<const float*, kLines> sources,
+                                                   Line<Plain<Real>> out, Line<Plain<Real>> in,
+                                                   std::array<Real*, kLines> targets,
+                                                   std::array<const Real*, kLines> sources,
                                                    Lookahead& lookahead) {
-  using Sums = Pack<Vec<float, N>, kLines>;
+  using Sums = Pack<Vec<Real, N>, kLines>;
   const int64_t pitch = table.step * in.pitch;
   Lookahead ahead = lookahead;
   for (int64_t output = out.positions.begin; output < out.positions.end; ++output) {
@@ -21,12 +21,12 @@ template <int N, size_t kLines, typename Width>
     const int64_t first = (taps.first - in.positions.begin) * in.pitch;
     const int64_t target = (output - out.positions.begin) * out.pitch;
     ForEachVector<N>(width, [&](int64_t offset) DYNPOOL_INLINE_LAMBDA {
-      const float* weight = static_cast<const float*>(table.weights) + taps.offset;
+      const Real* weight = static_cast<const Real*>(table.weights) + taps.offset;
       int64_t at = first + offset;
       const auto term = [&](int i) {
-        return LoadUnaligned<Vec<float, N>>(sources[i] + at) * *weight;
+        return LoadUnaligned<Vec<Real, N>>(sources[i] + at) * *weight;
       };
-      Sums sums = taps.count == 0 ? Sums::Of([](int) { return Vec<float, N>{}; }) : Sums::Of(term);
+      Sums sums = taps.count == 0 ? Sums::Of([](int) { return Vec<Real, N>{}; }) : Sums::Of(term);
       for (int32_t tap = 1; tap < taps.count; ++tap) {
         at += pitch;
         weight += table.weight_step;
@@ -40,12 +40,13 @@ template <int N, size_t kLines, typename Width>
 }
 
 // For the strips of up to four channels. Each channel is a line.
-inline void SumStrip(const TapTable& table, int64_t channels, Line<Plain<float>> out,
-                     Line<Plain<float>> in, Lookahead& ahead) {
-  constexpr std::integral_constant<int, kLanes<float>> kWidth;
+template <typename Real>
+void SumStrip(const TapTable& table, int64_t channels, Line<Plain<Real>> out, Line<Plain<Real>> in,
+              Lookahead& ahead) {
+  constexpr std::integral_constant<int, kLanes<Real>> kWidth;
   WithCount<1, 2, 3, 4>(channels, [&](auto lines) {
-    std::array<float*, lines> targets;
-    std::array<const float*, lines> sources;
+    std::array<Real*, lines> targets;
+    std::array<const Real*, lines> sources;
     for (int i = 0; i < lines; ++i) {
       targets[i] = out.data + i * kWidth;
       sources[i] = in.data + i * kWidth;

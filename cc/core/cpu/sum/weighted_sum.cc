@@ -52,7 +52,7 @@ void SumByAxis::Carve(const TileSize& size, Carver& carver) {
   } else {
     between.cols = input_cols;
   }
-  plane = carver.TakePlane(between, SizeOf(real));
+  if (!HasOnePass()) plane = carver.TakePlane(between, SizeOf(real));
   carver.TakeStrips(strips, size.channels, size.cols, input_cols);
   heads =
       carver.Take(std::max(rows.slides * (rows.most_taps + 1), cols.slides * (cols.most_taps + 1)) *
@@ -87,7 +87,8 @@ Status WeightedSum(const TapTable& rows, const TapTable& cols, DType real, const
   // channels share it as they lie.
   const Images& along_rows = job.along_rows_first ? input : result;
   const int64_t too_many_channels = cols.slides ? 8 : along_rows.dtype == real ? 4 : 5;
-  job.strips.are_used = PrefersStrips(along_rows, SizeOf(real), too_many_channels * SizeOf(real));
+  job.strips.are_used = !cols.is_identity &&
+                        PrefersStrips(along_rows, SizeOf(real), too_many_channels * SizeOf(real));
 
   const Layout layout = job.LayoutOf(has_few_channels);
   const bool takes_one_pass = Allows(Path::kSumInOnePass) && SuitsOnePass(plan);

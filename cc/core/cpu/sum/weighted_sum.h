@@ -35,6 +35,8 @@ struct TapTable {
   int64_t changes;
   // Whether it is an average's, and suits sliding_sum.h. It then has divisors in place of weights.
   bool slides = false;
+  // Whether each output is its own input.
+  bool is_identity = false;
 };
 
 // A table in the making, and the memory that holds it.
@@ -93,6 +95,10 @@ struct SumByAxis : WeightedSumPlan {
   Tile Between(const Tile& tile) const {
     return along_rows_first ? SourceOf(tile).WithCols(tile.cols)
                             : SourceOf(tile).WithRows(tile.rows);
+  }
+  // Whether one axis stays as it is, and the other's pass can go straight from input to result.
+  bool HasOnePass() const {
+    return (rows.is_identity || cols.is_identity) && (input.dtype == real || result.dtype == real);
   }
   Layout LayoutOf(bool needs_whole_pixels) const;
   void Carve(const TileSize& size, Carver& carver);

@@ -71,7 +71,8 @@ struct SumLine {
       }
       return Unplanned("dtype");
     }
-    if constexpr (kIsCommon<typename Out::Stored> && kIsCommon<typename In::Stored>) {
+    if constexpr (kUnrolls<Out, In> ||
+                  (kIsCommon<typename Out::Stored> && kIsCommon<typename In::Stored>)) {
       // One vector alone would wait for each of its additions. A cubic has a fifth tap at times.
       const bool is_unrolled = kUnrolls<Out, In> && table.most_taps <= kShortRun + 1;
       // But memory serves many rows faster if they take short turns.
@@ -124,7 +125,7 @@ struct SumLine {
   static constexpr bool kIsAveraged = !std::is_integral_v<T> && std::is_same_v<RealFor<T>, Real>;
   // Only the commonest types, since each case is compiled for every pair of them.
   template <typename Out, typename In>
-  static constexpr bool kUnrolls = std::is_same_v<Out, Plain<float>> && std::is_same_v<In, Out>;
+  static constexpr bool kUnrolls = std::is_same_v<Out, Plain<Real>> && std::is_same_v<In, Out>;
 
   TapTable table;
   void* heads;
@@ -162,14 +163,10 @@ void SumRows(const SumByAxis& job, Workspace workspace, const Block<Out>& out,
     NoteRun(Path::kSumSideBySide);
     return InputOfTileBelow(job, tile, CeilDiv(tile.rows.size(), rows) * tile.cols.size());
   };
-  if constexpr (std::is_same_v<Real, float>) {
-    if (job.side_by_side && job.strips.are_used) {
-      Lookahead ahead = over_groups_of(kLanes<float>);
-      const auto sum = [&](int64_t, auto... lines) {
-        SumStrip(job.cols, channels, lines..., ahead);
-      };
-      return AlongStrips(sum, job.strips, workspace, std::index_sequence<0>{}, out, in);
-    }
+  if (job.side_by_side && job.strips.are_used) {
+    Lookahead ahead = over_groups_of(kLanes<Real>);
+    const auto sum = [&](int64_t, auto... lines) { SumStrip(job.cols, channels, lines..., ahead); };
+    return AlongStrips(sum, job.strips, workspace, std::index_sequence<0>{}, out, in);
   }
   Range rest = tile.cols;
   if constexpr (std::is_same_v<Out, Plain<float>> && std::is_same_v<In, Out>) {
@@ -190,16 +187,24 @@ void ComputeTile(const SumByAxis& job, const Tile& tile, Workspace workspace) {
     using Real = decltype(real);
     const SumLine<Real> down{job.rows, workspace.At(job.heads), !job.along_rows_first,
                              job.input.height / 6 >= job.result.height};
-    const auto plane = Block<Plain<Real>>::InPlane(workspace.At(job.plane), job.Between(tile));
+    // With one pass, the input or the result is in the place of the plane.
+    using Plane = Block<Plain<Real>>;
+    const bool skips_first = job.HasOnePass() && job.input.dtype == job.real,
+               skips_second = job.HasOnePass() && !skips_first;
+    const Plane plane = skips_first    ? Plane::Of(job.input, job.SourceOf(tile))
+                        : skips_second ? Plane::Of(job.result, tile)
+                                       : Plane::InPlane(workspace.At(job.plane), job.Between(tile));
     const auto pass = [&](bool along_rows, const auto& out, const auto& in) {
+      if (job.HasOnePass()) along_rows = !job.cols.is_identity;
       along_rows ? SumRows<Real>(job, workspace, out, in) : DownColumns(down, out, in);
     };
     WithSummand<Real>(job.input.dtype, [&](auto zero) {
       using Input = Block<AsReal<decltype(zero), Real>>;
-      pass(job.along_rows_first, plane, Input::Of(job.input, job.SourceOf(tile)));
+      if (!skips_first) pass(job.along_rows_first, plane, Input::Of(job.input, job.SourceOf(tile)));
     });
     WithType</*kWithIntegers=*/std::is_same_v<Real, float>>(job.result.dtype, [&](auto zero) {
-      pass(!job.along_rows_first, Block<AsReal<decltype(zero), Real>>::Of(job.result, tile), plane);
+      using Result = Block<AsReal<decltype(zero), Real>>;
+      if (!skips_second) pass(!job.along_rows_first, Result::Of(job.result, tile), plane);
     });
   });
 }

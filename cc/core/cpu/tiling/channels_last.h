@@ -64,16 +64,20 @@ Status WithChannelsLast(const Flow<Images>& planar, bool reads_input, int64_t pl
   });
 }
 
+inline constexpr int64_t kWidestSmallPlane = 20;
+
 // For an op that treats all planes alike: how many make a group, or 0 if they should stay. Long
-// rows fill vectors as they are. The channels decide the order of some sums, so only the geometry
-// may decide this.
-inline int64_t GroupOfSmallPlanes(const Flow<Images>& planar) {
+// rows, of more than `widest` pixels, fill vectors as they are. The channels decide the order of
+// some sums, so only the geometry may decide this.
+inline int64_t GroupOfSmallPlanes(const Flow<Images>& planar, int64_t widest) {
   const auto& [input, values, result] = planar;
   const int64_t pixels = std::max(values.height * values.width, result.height * result.width);
-  const bool suits = Allows(Path::kTranspose) && result.count >= kChannelGroup && pixels <= 1024 &&
-                     std::max(values.width, result.width) <= 20 && AreDensePlanes(input) &&
+  const bool suits = Allows(Path::kTranspose) && result.count >= kChannelGroup && pixels <= 4096 &&
+                     std::max(values.width, result.width) <= widest && AreDensePlanes(input) &&
                      AreDensePlanes(values) && AreDensePlanes(result);
-  return suits ? Min<int64_t>(RoundUp(32768 / pixels, 64), 512) : 0;
+  // A group fills whole vectors, and stays in the cache.
+  const int64_t lanes = std::max(kMaxVectorBytes / SizeOf(values.dtype), kChannelGroup);
+  return suits ? Min<int64_t>(RoundUp(32768 / pixels, lanes), 512) : 0;
 }
 
 }  // namespace tf_dynpool

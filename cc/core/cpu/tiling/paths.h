@@ -12,7 +12,7 @@ namespace tf_dynpool {
   X(ScatterByScans) X(ScatterInFlatRows) X(ScatterByRows) X(ScatterByTaps) X(ScatterStaged) \
   X(ScatterByWindows) \
   X(SumByAxis) X(SumInOnePass) X(SumSideBySide) X(SumByScans) X(SumOfPairs) X(SumInIntegers) \
-  X(LerpByAxis) X(LerpCorners) X(LerpSideBySide) X(EnlargeInBands) X(EnlargeByRows) \
+  X(LerpByAxis) X(LerpCorners) X(LerpSideBySide) X(LerpFlatRows) X(LerpInBands) \
   X(SumOfBoxes) X(AddBoxes) X(Mirror) X(Gather) X(Convert) X(Nearest) X(NearestByShuffles) \
   X(Transpose) \
   X(WarpByTaps) X(WarpByCells) X(WarpNearest) X(WarpTransposed) X(WarpReaches) X(WarpSlopes)

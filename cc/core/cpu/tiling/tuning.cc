@@ -20,7 +20,8 @@ InstructionSet WidestOfThisCpu() {
 }
 
 InstructionSet InstructionSetFor(DType input, DType result, int64_t traffic) {
-  return IsCommon(input) && IsCommon(result) ? WidestFor(traffic) : InstructionSet::kBaseline;
+  const InstructionSet widest = WidestFor(traffic);
+  return IsCommon(input) && IsCommon(result) ? widest : std::min(widest, InstructionSet::kAvx2);
 }
 
 InstructionSet WidestFor(int64_t traffic) {

@@ -16,8 +16,8 @@ constexpr int VectorBytesOf(InstructionSet set) { return 16 << static_cast<int>(
 
 InstructionSet WidestOfThisCpu();
 
-// But for maxima and copies, other types have baseline kernels only, and few special paths. They
-// would double the time of a build.
+// But for maxima and copies, other types have no AVX-512 kernels, and few special paths. That
+// keeps the build short.
 template <typename T>
 inline constexpr bool kIsCommon =
     std::is_same_v<T, float> || sizeof(T) == 2 || std::is_same_v<T, uint8_t>;
