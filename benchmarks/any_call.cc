@@ -103,7 +103,8 @@ Status Serve(const Request& request) {
   std::vector<Operand> operands;
   for (int i = 0; i < request.operand_count; ++i) {
     const Buffer& buffer = request.operands[i];
-    const bool is_hidden = is_compiled && i == operation.data.size();
+    const bool is_hidden = (is_compiled && i == operation.data.size()) ||
+                           (request.threads == 0 && operation.StaysOnDevice(i));
     operands.push_back(buffer.on_host && !is_hidden ? buffer.At(buffer.on_host, true)
                                                     : buffer.At(buffer.on_device, false));
     buffers.operands[i] = buffer.on_device;

@@ -29,6 +29,7 @@ _FUNCTIONS: dict[str, Function] = {
     "resize_with_pad": lambda x, n: dp.resize_with_pad(x, 9, 9, valid_size=[[4 * n, 7]] * 2),
     "crop_and_resize": lambda x, n: dp.crop_and_resize(x, [[0.9, 0.1, 0, n / 2]], [1], [5, 6]),
     "roi_align": lambda x, n: dp.roi_align(x, [[n, 0.5, 16, 12]], [1], 4),
+    "max_unpool": lambda x, n: dp.max_unpool(*dp.max_pool_with_argmax(x, n, 2, "SAME"), x),
     # Their positions come from the images, so that those get a gradient too.
     "grid_sample": lambda x, n: dp.grid_sample(x, tf.cast(x[:, :5, :, :2], tf.float32) / 4) / 64,
     "warp": lambda x, n: dp.warp(x, _tilt(x), [2 * n, 9], fill_mode="reflect", size_bound=9) / 64,

@@ -65,7 +65,7 @@ def core_check(name, core, **attrs):
       core: What core() gave.
       **attrs: For cc_test.
     """
-    cases = ["tests/core/random_case.cc", "tests/core/reference_warps.cc"]
+    cases = ["tests/core/random_case.cc", "tests/core/reference_unpool.cc", "tests/core/reference_warps.cc"]
     native.cc_library(
         name = "cases",
         srcs = cases,
@@ -102,7 +102,7 @@ def emulated_check(name, core, **attrs):
         name = name,
         srcs = [source + ".cc" for source in kernels] + native.glob(
             ["cc/core/cuda/*.cc", "tests/cuda/**/*.cc"],
-            exclude = ["tests/cuda/gpu_backend.cc", "tests/cuda/probe.cc"],
+            exclude = ["tests/cuda/gpu_backend.cc", "tests/cuda/probe.cc", "tests/cuda/steps.cc"],
         ),
         copts = COMMON_FLAGS + ["-Wno-unknown-pragmas", "-includetests/cuda/emulated_launch.h"],
         deps = [":emulator", ":cases"] + core,

@@ -25,8 +25,8 @@ void CallKernel::Compute(tensorflow::OpKernelContext* context) {
   for (int i = 0; i < node_.OperandCount(); ++i) {
     const tensorflow::Tensor& input = context->input(i);
     const DType dtype = node_.input_types[i];
-    operands.push_back(i < node_.operation.data.size() ? ToUnreadOperand(input, dtype)
-                                                       : ToOperand(input, dtype));
+    operands.push_back(IsOnHost(node_.operation, i) ? ToOperand(input, dtype)
+                                                    : ToUnreadOperand(input, dtype));
   }
   const Call call = node_.CallOn(operands.data());
 

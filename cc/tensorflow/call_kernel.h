@@ -14,6 +14,10 @@ class CallKernel : public tensorflow::OpKernel {
   void Compute(tensorflow::OpKernelContext* context) final;
 
  private:
+  // Whether the checks may read an input.
+  virtual bool IsOnHost(const Operation& operation, int input) const {
+    return input >= operation.data.size();
+  }
   // The most bytes that a result could get. It may be slow.
   virtual int64_t MemoryLimit(tensorflow::OpKernelContext* context) const = 0;
   virtual Status Fill(tensorflow::OpKernelContext* context, const Call& call,

@@ -269,6 +269,24 @@ DEFINE_WARP_GRADIENT("WarpDynamicPositionGrad", "images: Tpositions")
     .TRANSFORMS()
     .Input("fill_value: double");
 
+#define UNPOOLING()                                 \
+  Attr("Targmax: {int32, int64} = DT_INT64")        \
+      .Attr("include_batch_in_index: bool = false") \
+      .Attr("accumulate: bool = true")
+
+DEFINE_OP("MaxUnpoolDynamic")
+    .Input("values: T")
+    .Input("argmax: Targmax")
+    .Input("like: Tlike")
+    .OUTPUT_OF(NUMBER_TYPES)
+    .Attr("Tlike: {" NUMBER_TYPES "}")
+    .UNPOOLING();
+DEFINE_OP("MaxUnpoolDynamicGrad")
+    .Input("argmax: Targmax")
+    .Input("grad: T")
+    .OUTPUT_OF(FLOAT_TYPES)
+    .UNPOOLING();
+
 DEFINE_OP("MaxPoolArgmaxDynamic")
     .Input("input: T")
     .WINDOWS()

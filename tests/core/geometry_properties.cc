@@ -23,7 +23,7 @@ class Distorted {
       : is_data || choices.Chance(8) ? ChangeExtent(operand)
                                      : ChangeValue(operand);
     }
-    if (operation_->IsGradient() && operation_->family != Family::kWarp && !choices.Chance(4))
+    if (operation_->IsGradient() && operation_->family < Family::kWarp && !choices.Chance(4))
       MatchGradients();
     for (Operand& operand : operands_) operand.capacity = operand.shape;
   }

@@ -141,6 +141,13 @@ std::string CheckKernels(const Case& drawn, Choices& choices) {
   if (!status.ok()) return {};
   if (!Fits(shape, tested.known_result.capacity))
     return tested.Complain("The capacity is less than ", shape);
+  if (call.operation.family == Family::kUnpool && !UnpoolResultOf(call, *geometry, values)) {
+    HostTensor result(tested.result_type, shape, tested.known_result.capacity);
+    TestHost host(2);
+    const bool is_refused =
+        Run(call, result.AsOperand(), host).code() == Status::Code::kInvalidArgument;
+    return is_refused ? "" : tested.Complain("It took an index that is out of range");
+  }
   const std::vector<Expected> expected =
       shape.IsEmpty() ? std::vector<Expected>() : ResultOf(call, *geometry, values);
 

@@ -22,7 +22,7 @@ VECTOR_BYTES = {"avx2": 32, "avx512": 64}
 PROPERTIES = [
     *("random_case", "kernel_properties", "geometry_properties"),
     *("reference_geometry", "reference_taps", "reference_boxes", "reference_values"),
-    "reference_warps",
+    *("reference_warps", "reference_unpool"),
 ]
 CHECKS = "address,undefined,float-cast-overflow"
 # The optimizer would make these builds five times as slow, and inline checks twice.

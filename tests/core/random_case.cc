@@ -25,6 +25,10 @@ class Generator {
     // Float32 photographs that grow have paths of their own, which chance alone seldom finds.
     enlarges_ = std::string_view(operation.name) == "ResizeBilinearDynamic" &&
                 recipe_.extent == 0 && Chance(3);
+    // So has the gradient of maxima whose windows tile wide float32 pixels.
+    tiles_ = operation.family == Family::kPool && operation.engine == Engine::kWindowMax &&
+             operation.role == Role::kGrad && recipe_.extent == 0 && Chance(4);
+    if (operation.family == Family::kUnpool) return DrawUnpooling(drawn) && Finish(drawn);
     const Shape input = DrawInputShape();
     if (!IsSmall(input)) return false;
     const bool is_warp = operation.family == Family::kWarp;
@@ -98,6 +102,43 @@ class Generator {
     return true;
   }
 
+  bool DrawUnpooling(Case& drawn) {
+    const bool is_grad = operation_->role == Role::kGrad;
+    const int rank = static_cast<int>(Between(1, 5));
+    Shape pooled = Shape::OfRank(rank), unpooled = pooled;
+    for (int axis = 0; axis < rank; ++axis) {
+      pooled[axis] = Chance(50) ? 0 : Between(1, Chance(rank) ? 90 : 4);
+      unpooled[axis] = axis == 0 ? pooled[0] : Chance(50) ? 0 : Between(1, 2 * pooled[axis] + 1);
+    }
+    if (!IsSmall(pooled) || !IsSmall(unpooled)) return false;
+    const auto tensor = [&](DType type, const Shape& shape) {
+      Shape capacity = shape;
+      for (int axis = 0; is_compiled_ && axis < rank; ++axis) {
+        capacity[axis] += Chance(6) ? Between(1, 3) : 0;
+      }
+      return Filled({type, shape, capacity});
+    };
+    HostTensor argmax = tensor(Chance(2) ? DType::kInt32 : DType::kInt64, pooled);
+    const int64_t limit = unpooled.Product(!options_->include_batch_in_index, rank);
+    // With a stride, no two indices are equal. Few positions make long sums.
+    const int64_t stride = Chance(2) ? limit / std::max<int64_t>(argmax.Count(), 1) : 0;
+    const int64_t positions = Chance(4) ? std::min<int64_t>(limit, 3) : limit;
+    std::minstd_rand random(Between(1, 65535));
+    for (int64_t i = 0; i < argmax.Count(); ++i) {
+      argmax.Set(argmax.OffsetOf(i),
+                 stride > 0 ? i * stride : static_cast<int64_t>(random() % (positions + 1)) - 1);
+    }
+    if (is_compiled_ && argmax.Count() > 0 && Chance(10)) {
+      const int64_t wrong = Chance(2) ? limit : Chance(2) ? -2 : kMaxExtent;
+      argmax.Set(argmax.OffsetOf(Between(0, argmax.Count() - 1)), wrong);
+    }
+    drawn.result_type = recipe_.extent > 0 ? recipe_.dtype : DrawType(!is_grad);
+    drawn.operands = {argmax};
+    if (!is_grad) drawn.operands.insert(drawn.operands.begin(), tensor(drawn.result_type, pooled));
+    drawn.operands.push_back(tensor(is_grad ? drawn.result_type : DrawType(true), unpooled));
+    return true;
+  }
+
   bool Finish(Case& drawn) {
     const Operation& operation = *operation_;
     if (is_compiled_ && Chance(8)) Spoil(drawn);
@@ -134,6 +175,11 @@ class Generator {
     options.channels_first = Chance(4);
     if (operation.family == Family::kWarp) {
       DrawWarpOptions(operation, choices_, &options);
+      return options;
+    }
+    if (operation.family == Family::kUnpool) {
+      options.include_batch_in_index = Chance(2);
+      options.accumulate = Chance(2);
       return options;
     }
     if (operation.family == Family::kResize) {
@@ -191,7 +237,7 @@ class Generator {
       for (int i = 0; i < spatial_rank; ++i)
         shape[options_->FirstSpatialAxis(rank) + i] = Between(8, 40);
     }
-    if (Chance(8)) shape[options_->ChannelAxis(rank)] = 16 * Between(1, 3);
+    if (Chance(8) || tiles_) shape[options_->ChannelAxis(rank)] = 16 * Between(1, 3);
     if (Chance(12)) {
       // Tiles cut wide pixels at multiples of 16 channels, and must not leave less than a vector.
       for (int axis = 0; axis < rank; ++axis) shape[axis] = 1;
@@ -231,8 +277,7 @@ class Generator {
     const int64_t longest = Chance(2) ? 3 : Chance(2) ? 12 : Chance(2) ? 100 : 3000;
     // Such windows are common, and have loops of their own.
     const bool is_square = Chance(3);
-    const int64_t tiling_side =
-        Chance(input[options_->ChannelAxis(rank)] % 16 == 0 ? 2 : 8) ? Between(2, 3) : 0;
+    const int64_t tiling_side = tiles_ || Chance(8) ? Between(2, 3) : 0;
     const bool is_dilated = Chance(4), pools_channels = Chance(8), has_extremes = Chance(6);
     const auto draw = [&](int64_t high) {
       return Chance(has_extremes ? 2 : 100) ? choices_.Extreme() : Between(1, high);
@@ -391,11 +436,11 @@ class Generator {
     const bool may_be_integer = (is_resize || is_max) && !operation_->IsGradient();
     // These two types have paths of their own.
     const bool is_photo = is_resize && may_be_integer && !Chance(3);
-    const DType dtype = recipe_.extent > 0 ? recipe_.dtype
-                        : enlarges_        ? DType::kFloat32
-                        : !is_photo        ? DrawType(may_be_integer)
-                        : Chance(2)        ? DType::kUInt8
-                                           : DType::kFloat32;
+    const DType dtype = recipe_.extent > 0    ? recipe_.dtype
+                        : enlarges_ || tiles_ ? DType::kFloat32
+                        : !is_photo           ? DrawType(may_be_integer)
+                        : Chance(2)           ? DType::kUInt8
+                                              : DType::kFloat32;
     const DType resized =
         is_resize && Chance(is_photo || enlarges_ ? 8 : 2) ? DrawType(may_be_integer) : dtype;
     options_->fixed_point = operation_->family == Family::kResize && dtype == DType::kUInt8 &&
@@ -487,7 +532,7 @@ class Generator {
   bool is_compiled_;
   const Operation* operation_;
   Options* options_ = nullptr;
-  bool enlarges_ = false;
+  bool enlarges_ = false, tiles_ = false;
   bool needs_finite_data_ = false;
 };
 

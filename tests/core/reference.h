@@ -46,4 +46,10 @@ std::optional<ReferenceGeometry> WarpGeometryOf(const Call& call);
 std::vector<Expected> WarpResultOf(const Call& call, const ReferenceGeometry& geometry,
                                    const std::vector<std::vector<Number>>& values);
 
+// And for a Family::kUnpool. An index that is out of range gives no result.
+std::optional<ReferenceGeometry> UnpoolGeometryOf(const Call& call);
+std::optional<std::vector<Expected>> UnpoolResultOf(const Call& call,
+                                                    const ReferenceGeometry& geometry,
+                                                    const std::vector<std::vector<Number>>& values);
+
 }  // namespace tf_dynpool::testing

@@ -255,6 +255,7 @@ class Resolution : public ReferenceGeometry {
 
 std::optional<ReferenceGeometry> GeometryOf(const Call& call) {
   if (call.operation.family == Family::kWarp) return WarpGeometryOf(call);
+  if (call.operation.family == Family::kUnpool) return UnpoolGeometryOf(call);
   try {
     return Resolution(call);
   } catch (Refusal) {

@@ -283,6 +283,7 @@ bool Expected::Admits(Number actual, DType dtype) const {
 std::vector<Expected> ResultOf(const Call& call, const ReferenceGeometry& geometry,
                                const std::vector<std::vector<Number>>& values) {
   if (call.operation.family == Family::kWarp) return WarpResultOf(call, geometry, values);
+  if (call.operation.family == Family::kUnpool) return *UnpoolResultOf(call, geometry, values);
   Reference reference(call, geometry, values);
   std::vector<Expected> result;
   const bool adds_boxes =

@@ -53,7 +53,8 @@ Status RunCase(const Case& tested, bool is_second_run, bool is_misaligned, Outco
   for (int i = 0; i < static_cast<int>(operands.size()); ++i) {
     char* const data = upload(tested.operands[i].bytes, operands[i].dtype);
     buffers.operands[i] = data;
-    if (i < tested.operation->data.size()) operands[i].data = data;
+    if (!tested.operation->StaysOnDevice(i)) continue;
+    operands[i] = Operand::At(operands[i].dtype, operands[i].shape, operands[i].capacity, data);
   }
   result.data = buffers.result;
   DYNPOOL_RETURN_IF_ERROR(tested.is_compiled ? RunCompiled(tested, buffers, device)

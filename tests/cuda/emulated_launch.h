@@ -2,6 +2,8 @@
 #ifndef DYNPOOL_CUDA_LAUNCH_H_
 #define DYNPOOL_CUDA_LAUNCH_H_
 
+#include <utility>
+
 #include "cc/core/cuda/run.h"
 #include "tests/cuda/emulator.h"
 
@@ -28,12 +30,17 @@ template <typename T>
 void atomicOr(T* target, T value) {
   *target |= value;
 }
-inline void atomicMax(int* target, int value) { *target = Max(*target, value); }
+inline int atomicMax(int* target, int value) { return std::exchange(*target, Max(*target, value)); }
 
 template <typename Job>
 Status LaunchBlocks(void (*kernel)(Job), unsigned blocks, unsigned threads, void* stream, Job job) {
   static_assert(sizeof job <= 4096, "CUDA's limit for the arguments of a kernel");
   emulator::Launch(stream, blocks, threads, [&] { kernel(job); });
+  return {};
+}
+
+inline Status ReadBack(void* host, const void* device, int64_t bytes, void* stream) {
+  emulator::ReadBack(host, device, bytes, stream);
   return {};
 }
 

@@ -11,6 +11,10 @@ void emulator::Launch(void*, unsigned blocks, unsigned threads,
   RunGrid(blocks, threads, kernel);
 }
 
+void emulator::ReadBack(void* host, const void* device, int64_t bytes, void*) {
+  backend::Copy(host, device, bytes);
+}
+
 namespace backend {
 
 void* Allocate(int64_t bytes) {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from absl.testing import parameterized
 from core.programs import building
-from cuda.programs import emulated_check
+from cuda.programs import emulated_check, step_counter
 
 pytestmark = pytest.mark.cpu_only
 
@@ -55,6 +55,18 @@ class EmulatedTest(parameterized.TestCase):
         with building():
             program = emulated_check(Path("build/cuda/emulated")).resolve()
         self.assertEqual(run(program, seeds), (0, f"{2 * seeds} calls passed, 0 failed.\n"))
+
+    def test_the_gradient_of_crops_costs_their_area(self):
+        with building():
+            program = step_counter(Path("build/cuda/steps")).resolve()
+
+        def steps_per_thread(boxes, side):
+            return float(subprocess.check_output([program, str(boxes), str(side)]))
+
+        one, tiny, large = (steps_per_thread(*case) for case in ((1, 2), (512, 2), (512, 28)))
+        # A walk over the boxes would take at least a step for each.
+        self.assertLess(tiny - one, 512 / 8)
+        self.assertLess(large - tiny, 100 * 512 * 28**2 / (200 * 304))
 
     @parameterized.named_parameters((name, name, *fault) for name, fault in FAULTS.items())
     def test_planted_fault_is_found(self, name, right, wrong, report):

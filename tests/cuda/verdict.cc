@@ -39,14 +39,17 @@ bool RunOnCpu(Case dense, bool on_magnitudes, HostTensor* result) {
   }
   *result = {dense.result_type, shape, shape};
   TestHost host;
-  if (!Run(call, result->AsOperand(), host).ok()) std::abort();
-  return true;
+  const Status status = Run(call, result->AsOperand(), host);
+  // Only the kernels of an unpooling check anything.
+  if (!status.ok() && call.operation.family != Family::kUnpool) std::abort();
+  return status.ok();
 }
 
 // Whether no sum is taken in another order than on the CPU.
 bool IsExact(const Case& tested) {
   const Operation& operation = *tested.operation;
   if (operation.family == Family::kWarp) return operation.role == Role::kForward;
+  if (operation.family == Family::kUnpool) return operation.role == Role::kGrad;
   if (operation.role == Role::kGrad) return false;
   if (operation.family != Family::kResize) return operation.engine == Engine::kWindowMax;
   return (tested.options.IsPlainBilinear() && tested.options.spatial_rank < 3) ||
@@ -57,12 +60,14 @@ bool IsExact(const Case& tested) {
 std::vector<Number> SumErrors(const Case& tested, const HostTensor& expected) {
   std::vector<Number> errors(expected.Count());
   if (IsExact(tested)) return errors;
-  if (tested.operation->family == Family::kWarp) {
+  if (tested.operation->family >= Family::kWarp) {
     std::vector<std::vector<Number>> values;
     for (const HostTensor& tensor : tested.operands) values.push_back(tensor.Numbers());
     const std::vector<Operand> operands = tested.InMemory();
     const Call call = tested.CallOn(operands);
-    const std::vector<Expected> sums = WarpResultOf(call, WarpGeometryOf(call).value(), values);
+    const std::vector<Expected> sums = tested.operation->family == Family::kWarp
+                                           ? WarpResultOf(call, *WarpGeometryOf(call), values)
+                                           : *UnpoolResultOf(call, *UnpoolGeometryOf(call), values);
     for (size_t i = 0; i < errors.size(); ++i)
       errors[i] = std::isinf(sums[i].error) ? 0 : sums[i].error;
     return errors;

@@ -56,6 +56,11 @@ def everyday_calls():
         Call("overlaps", unpool, (x,), (3,)),
         Call("whole batch", functools.partial(unpool, include_batch_in_index=True), (x[0],), (2,)),
         Call("skipped", dp.max_unpool, (values(rng, (2, 4, 1)), indices, np.zeros((2, 5, 1), "f"))),
+        Call(
+            "last",
+            functools.partial(dp.max_unpool, accumulate=False),
+            (values(rng, (2, 4, 1)), indices, np.zeros((2, 5, 1), "f")),
+        ),
         Call("bins", lambda x, n, v: dp.adaptive_avg_pool(x, n, valid_size=v), (x,), (4, sizes)),
         Call(
             "own boxes",

@@ -158,11 +158,12 @@ class LibraryTest(parameterized.TestCase):
         )
 
     @parameterized.parameters((op,) for op in (*OPS.values(), OUTPUT_SHAPE))
-    def test_gpu_kernel_keeps_all_but_data_on_the_host(self, op):
+    def test_gpu_kernel_keeps_all_but_data_and_boxes_on_the_host(self, op):
         registered = kernels.get_registered_kernels_for_op(op.name).kernel
         on_host = [set(k.host_memory_arg) for k in registered if k.device_type == "GPU"]
         definition = op_def_registry.get(op.name)
         expected = {argument.name for argument in definition.input_arg} - set(op.data)
+        expected -= {"boxes", "box_indices"}
         expected |= set() if op.data else {"output_shape"}
         self.assertEqual(on_host, [expected] * HAS_CUDA)
 

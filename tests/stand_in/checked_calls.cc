@@ -27,7 +27,7 @@ Status Run(const Call& call, const Operand& result, Device& device) {
   NoteCall(call, "", gpu);
   for (int i = 0; i < call.operands.count; ++i) {
     Expect(call.operands[i].data, call.operands[i].capacity,
-           i < call.operation.data.size() ? gpu : stand_in::kHost, "input " + std::to_string(i));
+           call.operation.StaysOnDevice(i) ? gpu : stand_in::kHost, "input " + std::to_string(i));
   }
   Expect(result.data, result.capacity, gpu, "the result");
   return UncheckedRun(call, result, device);
@@ -47,6 +47,14 @@ Status RunCompiled(const Call& call, const Operand& result, const Buffers& buffe
 }
 
 }  // namespace tf_dynpool::cuda
+
+extern "C" int cudaMemcpyAsync(void* to, const void* from, size_t bytes, int direction,
+                               void* stream);
+
+void emulator::ReadBack(void* host, const void* device, int64_t bytes, void* stream) {
+  constexpr int kDeviceToHost = 2;
+  cudaMemcpyAsync(host, device, bytes, kDeviceToHost, stream);
+}
 
 void emulator::Launch(void* stream, unsigned blocks, unsigned threads,
                       const std::function<void()>& kernel) {

@@ -58,7 +58,8 @@ CUresult Give(T* result, Value value) {
 
 template <typename Target, typename Source>
 CUresult Copy(Target target, Source source, size_t bytes) {
-  if (DeviceOf((void*)target) == kHost) Note("copy to the host");
+  if (DeviceOf((void*)target) == kHost)
+    Note(bytes == 1 ? "copy of a flag to the host" : "copy to the host");
   WithAccess(kHost, [&] { std::memmove((void*)target, (const void*)source, bytes); });
   return CUDA_SUCCESS;
 }

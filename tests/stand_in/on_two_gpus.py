@@ -43,7 +43,9 @@ def every_op(images, n, **options):
         lambda p: dp.grid_sample(images[1], p[..., :2]),
     ):
         results += support.vjp(sample, images[1] / 4, None)
-    return [*results, dp.max_pool_with_argmax(images[1], n, 1, "SAME").argmax]
+    pooled, argmax = dp.max_pool_with_argmax(images[1], 2, 1, "SAME")
+    unpooled = support.vjp(lambda y: dp.max_unpool(y, argmax, images[1]), pooled, images[1])
+    return [*results, argmax, *unpooled]
 
 
 @pytest.mark.gpu_only
@@ -137,6 +139,35 @@ class PlacementTest(parameterized.TestCase):
             ksize = tf.constant(2, tf.int64)
         pool = lambda x, ksize: dp.max_pool2d(x, ksize, 1, "SAME")  # noqa: E731
         self.assertGreater(self.copies_to_the_host(pool, ksize), 0)
+
+    def test_boxes_and_indices_stay_on_the_gpu(self):
+        """A forward op reads one flag back, so that it can raise, and a gradient op nothing."""
+
+        def copies(function, table):
+            x = on("GPU:0", [2, 9, 9, 3])
+            with tf.device("GPU:0"):
+                table = tf.constant(table)
+                stand_in.take_notes()
+                with tf.GradientTape() as tape:
+                    tape.watch(x)
+                    y = function(x, table)
+                tape.gradient(y, x, y)
+            return [note for note in stand_in.take_notes() if " on " not in note]
+
+        def crop(x, boxes):
+            return dp.crop_and_resize(x, boxes, np.zeros(len(boxes), np.int64), [2, 2])
+
+        def unpool(x, argmax):
+            return dp.max_unpool(x, argmax, x)
+
+        boxes, argmax = np.float32([[0, 0, 1, 1]] * 50), np.zeros([2, 9, 9, 3], np.int64)
+        self.assertEqual(copies(crop, boxes), ["copy of a flag to the host"])
+        self.assertEqual(copies(unpool, argmax), ["copy of a flag to the host"])
+        boxes[7, 1], argmax[1, 2] = np.inf, 243
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "finite, but box 7 is"):
+            copies(crop, boxes)
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "to 242, but holds 243"):
+            copies(unpool, argmax)
 
     def test_the_traced_graph_is_the_same_without_a_gpu(self):
         program = """

@@ -17,7 +17,7 @@ import tensorflow as tf
 
 import tf_dynpool as dp
 from support import drawn, lowering, reference
-from support.raw_reference import Invalid, RawCall, RawWarp, require
+from support.raw_reference import Invalid, RawCall, RawUnpool, RawWarp, require
 from tf_dynpool._ops.nodes import shape_inputs
 from tf_dynpool._ops.table import OPS, OUTPUT_SHAPE
 
@@ -47,6 +47,8 @@ class Draw(random.Random):
             arguments |= {
                 n: self.choice(op.choices(n)) for n in ("method", "fill_mode") if n in arguments
             }
+        if op.family == "unpool":
+            return self.unpooling(op), arguments
         if op.family == "warp":
             return self.warp(op, arguments)
         self.rank = arguments.get("spatial_rank", 2)
@@ -87,6 +89,11 @@ class Draw(random.Random):
             arguments["size_bound"] = self.vector(self.some(4, 9) * self.randint(0, 1))
         images = self.in_layout([2], self.some(1, 7), channels)
         return [self.shape(by_name.get(name, images)) for name in op.data], arguments
+
+    def unpooling(self, op):
+        self.rank = self.randint(0, 3)
+        pooled, unpooled = ([2, *self.some(1, 4)] for _ in range(2))
+        return [self.shape(pooled) for _ in op.data[1:]] + [self.shape(unpooled)]
 
     def is_faulty(self, weight=1):
         return self.random() < self.fault_rate * weight
@@ -239,8 +246,8 @@ def run(op, data, arguments, mode, draw):
 def expected_shape(op, shapes, arguments):
     """With the call, or two Nones if that is invalid."""
     try:
-        if op.family == "warp":
-            call = RawWarp(op, shapes, arguments)
+        if op.family in ("warp", "unpool"):
+            call = (RawWarp if op.family == "warp" else RawUnpool)(op, shapes, arguments)
             return call, call.result_shape
         if op.data:
             call = RawCall(op.name, shapes[0], arguments)
@@ -274,6 +281,10 @@ def check(seed, mode):
         positions[...] = rng.uniform(-1.2, 1.2, positions.shape)
         if positions.shape[1:] == (3, 3):
             positions[:, 2] = [0.01, 0.02, 1]
+    if op.family == "unpool":
+        place, limit = op.data.index("argmax"), call.limit if call else 5
+        data[place] = rng.integers(-1, limit + draw.is_faulty(4), shapes[place])
+        call = None if np.any(data[place] >= limit) else call
     try:
         actual = run(op, data, arguments, mode, draw)
     except tf.errors.ResourceExhaustedError:

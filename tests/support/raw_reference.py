@@ -335,3 +335,32 @@ class RawWarp:
         else:
             result = (matrix(positions) @ (flat - fill) + fill).reshape(len(x), *self.size, -1)
         return np.moveaxis(result, -1, 1) if self.is_first else result
+
+
+class RawUnpool:
+    """The same for unpooling, whose indices are below `limit`."""
+
+    def __init__(self, op, shapes, arguments):
+        pooled, unpooled = shapes[0], shapes[-1]
+        require(pooled == shapes[-2] and 0 < len(pooled) == len(unpooled))
+        require(pooled[0] == unpooled[0])
+        for shape in shapes:
+            require_indexable(shape)
+        self.op, self.accumulates = op, arguments["accumulate"]
+        self.first = int(not arguments["include_batch_in_index"])
+        self.limit = math.prod(unpooled[self.first :])
+        self.result_shape = pooled if op.is_gradient else unpooled
+
+    def result(self, data):
+        argmax, result = data[-2], np.zeros(math.prod(self.result_shape))
+        per_example, places = math.prod(argmax.shape[self.first :]), {}
+        for place, index in enumerate(argmax.flat):
+            if index >= 0:
+                position = place // per_example * self.limit + index
+                places[position] = [*places.get(position, []) * self.accumulates, place]
+        for position, sources in places.items():
+            if self.op.is_gradient:
+                result[sources] = data[1].flat[position]
+            else:
+                result[position] = data[0].flat[sources].sum()
+        return result.reshape(self.result_shape)

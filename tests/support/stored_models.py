@@ -89,11 +89,20 @@ def roi_align():
     return dp.layers.RoiAlign((9, 8), 0.5, 2, False, name="regions")
 
 
+def unpooling():
+    return (
+        dp.layers.MaxPoolingWithArgmax2D(3, 2, "same", name="argmax"),
+        dp.layers.MaxUnpooling2D(accumulate=False, name="unpool"),
+    )
+
+
 def keras_model():
     images = keras.Input([None, None, 3])
     stack = keras.Sequential([keras.Input([None, None, 3]), *layers(), keras.layers.Dense(2)])
     corner = keras.ops.reshape(images[:, 0, :4, 0], [-1, 1, 4]) * np.float32([1, 1, 16, 16])
     crops = keras.ops.squeeze(roi_align()(images, corner), 1)
+    pool, unpool = unpooling()
+    crops += unpool(*pool(crops), crops)
     return keras.Model(images, stack(resize_like()(keras.layers.Cropping2D(1)(crops), images)))
 
 
@@ -104,7 +113,7 @@ def layer_configs():
         keras.saving.get_registered_name(type(layer)): {
             key: value for key, value in layer.get_config().items() if key not in base
         }
-        for layer in (*layers(), resize_like(), roi_align())
+        for layer in (*layers(), resize_like(), roi_align(), *unpooling())
         if type(layer).__name__ in dp.layers.__all__
     }
     return json.loads(json.dumps(configs))
@@ -134,6 +143,7 @@ class EveryOp(tf.Module):
             lambda x: dp.roi_align(x, [[1, 0.3, 8.2, 7]], [0], n, sampling_ratio=2, aligned=False),
             lambda x: dp.grid_sample(x, x[:, :n, :, :2] / 3, "bicubic", "reflection", True) / 99,
             lambda x: dp.warp(x, tf.eye(3) + x[:, 0, :3] / 50, [n, 4], fill_value=[1, 2, 3]) / 99,
+            lambda x: dp.max_unpool(*dp.max_pool_with_argmax(x, n, 1, "SAME"), x, accumulate=False),
             lambda x: dp.multilevel_roi_align(
                 [x, -x], [[0, 0, 9, 9], [0, 0, 300, 300]], [0, 1], 2, spatial_scales=[0.5, 0.06]
             ),

@@ -1,7 +1,5 @@
 """Where each maximum came from, and the way back there."""
 
-import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -10,10 +8,7 @@ from tf_dynpool._api import calls, read
 from tf_dynpool._api.max_pooling import pool_extremes
 from tf_dynpool._api.read import IntegersLike
 from tf_dynpool._api.windows import Windows
-from tf_dynpool._loader import ops
-from tf_dynpool._ops import scopes
 from tf_dynpool._ops.table import ARGMAX, OPS
-from tf_dynpool._stock.segments import segment_sum
 
 
 class MaxPoolWithArgmax(NamedTuple):
@@ -82,6 +77,7 @@ def max_unpool(
     name: str | None = None,
     *,
     include_batch_in_index: bool = False,
+    accumulate: bool = True,
 ) -> tf.Tensor:
     """Zeros in the shape of a pool's input, with each value added where its maximum came from.
 
@@ -96,64 +92,16 @@ def max_unpool(
       like: That pool's input. Only its shape counts.
       name: A name for the op.
       include_batch_in_index: As it was for that pool.
+      accumulate: Whether values that share an index, as overlapping windows do, are added up. If
+        not, the last one stays, as in PyTorch, and only that one gets a gradient.
     """
-    counts_batch = read.flag("include_batch_in_index", include_batch_in_index)
-    with calls.name_scope(name, "MaxUnpool", values):
+    attrs = {
+        "include_batch_in_index": read.flag("include_batch_in_index", include_batch_in_index),
+        "accumulate": read.flag("accumulate", accumulate),
+    }
+    with calls.name_scope(name, "MaxUnpool", values) as scope:
         values = read.number_tensor("values", values)
         argmax = tf.convert_to_tensor(read.indices("argmax", argmax))
         like = read.number_tensor("like", like, or_bool=True)
-        _check_static_shapes(values.shape, argmax.shape, like.shape)
-        shape = tf.shape(like, tf.int64)
-        extents = [shape[i] if n is None else n for i, n in enumerate(like.shape)]
-        example, total = math.prod(extents[1:]), math.prod(extents)
-        indices, limit = tf.cast(argmax, tf.int64), total if counts_batch else example
-        checks = [] if scopes.is_stock() else [*_checks(values, indices, like, limit)]
-        for check in checks:
-            values = ops.bounded_check(values, *check)
-        if not counts_batch:
-            starts = tf.range(tf.shape(indices, tf.int64)[0]) * example
-            starts = tf.reshape(starts, [-1, *[1] * (like.shape.rank - 1)])
-            indices = tf.where(indices < 0, indices, indices + starts)
-        if scopes.is_stock():
-            return tf.reshape(segment_sum(values, indices, total), extents)
-        # A negative segment is dropped.
-        real = tf.float32 if values.dtype in (tf.float16, tf.bfloat16) else values.dtype
-        sums = tf.math.unsorted_segment_sum(tf.cast(values, real), indices, total)
-        result = tf.cast(tf.reshape(sums, extents), values.dtype)
-        # Where XLA cannot raise, NaN in `values` alone would be dropped with a wrong index.
-        for check in checks:
-            result = ops.bounded_check(result, *check)
-        return result
-
-
-def _check_static_shapes(
-    values: tf.TensorShape, argmax: tf.TensorShape, like: tf.TensorShape
-) -> None:
-    if not like.rank:
-        raise ValueError(f"`like` must be the pool's input, of known rank, but has shape {like}.")
-    expected = tf.TensorShape([like[0], *[None] * (like.rank - 1)])
-    if not all(a.is_compatible_with(b) for a, b in ((values, argmax), (argmax, expected))):
-        raise ValueError(
-            "`values` and `argmax` must have one shape, with the rank and batch of `like`, but the "
-            f"three have {values}, {argmax} and {like}."
-        )
-
-
-def _checks(
-    values: tf.Tensor, indices: tf.Tensor, like: tf.Tensor, limit: Any
-) -> Iterator[tuple[tf.Tensor, Any, str]]:
-    """The arguments of each `BoundedCheck`. XLA and a GPU would drop a wrong index silently."""
-    if not (values.shape.is_fully_defined() and indices.shape.is_fully_defined() and like.shape[0]):
-        own, batch = tf.shape(values), tf.shape(like)[0]
-        agree = tf.reduce_all(tf.equal(own, tf.shape(indices))) & tf.equal(own[0], batch)
-        message = "`values` and `argmax` must have one shape, and the batch size of `like`, {}."
-        yield agree, [batch], message
-    limit = tf.cast(limit, tf.int64)
-    lowest, highest = tf.reduce_min(indices), tf.reduce_max(indices)
-    shown = tf.stack([limit - 1, tf.where(lowest < -1, lowest, highest)])
-    yield (
-        (lowest >= -1) & (highest < limit),
-        tf.saturate_cast(shown, tf.int32),
-        "`argmax` must be from -1 to {}, but holds {}. Give the pool's input as `like`, and its "
-        "`include_batch_in_index`.",
-    )
+        like = tf.cast(like, tf.uint8) if like.dtype == tf.bool else like
+        return calls.call(OPS["MaxUnpoolDynamic"], [values, argmax, like], {}, attrs, scope)

@@ -24,6 +24,7 @@ FAMILIES = {
     "resize": Family(gradients.to_data, vectorization.resize),
     "crop": Family(gradients.to_data_and_boxes, vectorization.crop),
     "warp": Family(warp_gradients.to_data, vectorization.warp),
+    "unpool": Family(gradients.through_indices, vectorization.unpool),
 }
 
 

@@ -1,4 +1,4 @@
-"""Gradients of every order, for the pools, resizes and crops.
+"""Gradients of every order, for the pools, resizes, crops and unpooling.
 
 Each gradient op is linear in its `grad`, and its own gradient is its transpose.
 """
@@ -41,3 +41,10 @@ def to_data_and_boxes(op: Op, node: tf.Operation, grad: tf.Tensor) -> Gradients:
     images, crops = (grad, node.inputs[1]) if op.role == "grad" else (node.inputs[0], grad)
     arguments = op.arguments_of(node.inputs, node.get_attr, op.sibling("Grad").attrs)
     return [*leading, *[None] * (len(op.data) - len(leading)), to_boxes(images, crops, arguments)]
+
+
+def through_indices(op: Op, node: tf.Operation, grad: tf.Tensor) -> Gradients:
+    attrs = op.arguments_of(node.inputs, node.get_attr, op.attrs)
+    if op.role == "forward":
+        return [op.sibling("Grad")(node.inputs[1], grad, **attrs)]
+    return [None, op.sibling()(grad, *node.inputs, **attrs)]

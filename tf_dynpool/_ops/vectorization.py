@@ -112,6 +112,20 @@ def warp(inputs: Iterations) -> tf.Tensor:
     return _split_batch(nodes.emit(op, data, inputs.arguments), like)
 
 
+def unpool(inputs: Iterations) -> tf.Tensor:
+    """Each iteration's indices count through one example of the larger batch."""
+    op, data = inputs.op, list(map(inputs.stacked, inputs.op.data))
+    arguments = inputs.arguments | {"include_batch_in_index": False}
+    if inputs.arguments["include_batch_in_index"]:
+        return op(*data, **arguments)
+    shapes = [tf.shape(x, tf.int64) for x in data]
+    merged = [
+        tf.reshape(x, tf.concat([[shape[0] * shape[1]], shape[2:]], 0))
+        for x, shape in zip(data, shapes, strict=True)
+    ]
+    return tf.reshape(op(*merged, **arguments), shapes[0 if op.is_gradient else 2])
+
+
 def register(op: Op, rule: Callable[[Iterations], tf.Tensor]) -> None:
     def vectorize(node: Any) -> Any:
         return _internals.wrap_vectorized(rule(Iterations(op, node)), True)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_dynpool._ops import nodes, scopes, tensors
 from tf_dynpool._ops.table import OUTPUT_SHAPE, Op
-from tf_dynpool._stock import crops, pooling, resizing, warps, windows
+from tf_dynpool._stock import crops, pooling, resizing, unpooling, warps, windows
 from tf_dynpool._stock.integers import are_known, count_to, extents, wide
 
 Arguments = Mapping[str, Any]
@@ -26,6 +26,7 @@ def translate(op: Op, data: Any, geometry: Arguments, attrs: Arguments) -> tf.Te
         "resize": lambda: _resize(data, shape, geometry, attrs),
         "crop": lambda: crops.crop(_with_rank(data, attrs), geometry, attrs),
         "warp": lambda: warps.warp([_with_rank(data[0], attrs), *data[1:]], geometry, attrs),
+        "unpool": lambda: unpooling.unpool(data, attrs),
     }
     result = by_family[op.family]()
     result.set_shape(shape)

@@ -23,6 +23,7 @@ from tf_dynpool.layers._random_resize import RandomResize
 from tf_dynpool.layers._resize_like import ResizeLike
 from tf_dynpool.layers._resizing import Resizing
 from tf_dynpool.layers._roi_align import RoiAlign
+from tf_dynpool.layers._unpooling import MaxPoolingWithArgmax2D, MaxUnpooling2D
 from tf_dynpool.layers._upsampling import UpSampling1D, UpSampling2D, UpSampling3D
 
 # Keras's short names.
@@ -48,6 +49,8 @@ __all__ = [
     "MaxPooling1D",
     "MaxPooling2D",
     "MaxPooling3D",
+    "MaxPoolingWithArgmax2D",
+    "MaxUnpooling2D",
     "RandomAffine",
     "RandomResize",
     "RandomResizedCrop",

@@ -11,6 +11,7 @@ Operand Operand::At(DType dtype, const Shape& shape, const Shape& capacity, cons
 Operand Operand::InMemory(DType dtype, const Shape& shape, const Shape& capacity,
                           const void* data) {
   Operand operand = At(dtype, shape, capacity, data);
+  operand.is_on_host = true;
   const int64_t length = std::min<int64_t>(operand.Length(), kMaxValues);
   for (int i = 0; i < length; ++i) {
     if (dtype == DType::kFloat64) {

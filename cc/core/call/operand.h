@@ -44,6 +44,8 @@ struct Operand {
   // An empty vector stands for an argument that was left out. One of unknown shape may yet be that.
   DYNPOOL_HD bool IsGiven() const { return shape.rank() > 1 || Length() > 0; }
 
+  bool IsReadable() const { return is_on_host && data != nullptr; }
+
   // An element of an int32 or int64 buffer.
   DYNPOOL_HD int64_t IntegerAt(int64_t offset) const {
     return dtype == DType::kInt32 ? static_cast<const int32_t*>(data)[offset]
@@ -76,6 +78,8 @@ struct Operand {
   // The known values of a scalar or a short vector: float64 in `floats`.
   std::array<std::optional<int64_t>, kMaxValues> integers;
   std::array<std::optional<double>, kMaxValues> floats;
+  // Whether InMemory() has made it.
+  bool is_on_host = false;
 };
 
 // Views of two operands line up only if they are padded alike on every axis but the

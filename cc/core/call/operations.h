@@ -8,9 +8,10 @@
 namespace tf_dynpool {
 
 // Each has a record in geometry/families.h.
-enum class Family { kPool, kAdaptivePool, kResize, kCrop, kWarp };
-inline constexpr const char* kFamilyNames[] = {"pool", "adaptive_pool", "resize", "crop", "warp"};
-enum class Engine { kWindowMax, kWeightedSum, kSampler };
+enum class Family { kPool, kAdaptivePool, kResize, kCrop, kWarp, kUnpool };
+inline constexpr const char* kFamilyNames[] = {"pool", "adaptive_pool", "resize",
+                                               "crop", "warp",          "unpool"};
+enum class Engine { kWindowMax, kWeightedSum, kSampler, kIndexed };
 // What wins a window.
 enum class Extreme { kMaximum, kMinimum };
 enum class Role { kForward, kGrad, kGradGrad, kArgmax, kOutputShape, kPositionGrad };
@@ -22,14 +23,20 @@ inline constexpr const char* kRoleNames[] = {"forward", "grad",         "grad_gr
 enum class Input : uint8_t {
   kNone, kInput, kImages, kGrad, kLike, kInputShape, kKsize, kStrides, kDilations, kPaddings,
   kOutputSize, kSize, kCropSize, kValidSize, kBox, kBoxes, kBoxIndices, kSamplingRatio, kFillValue,
-  kGrid, kTransforms, kScale};
+  kGrid, kTransforms, kValues, kArgmax, kScale};
 inline constexpr const char* kInputNames[] = {
   "", "input", "images", "grad", "like", "input_shape", "ksize", "strides", "dilations",
   "explicit_paddings", "output_size", "size", "crop_size", "valid_size", "box", "boxes",
-  "box_indices", "sampling_ratio", "fill_value", "grid", "transforms", "scale"};
+  "box_indices", "sampling_ratio", "fill_value", "grid", "transforms", "values", "argmax",
+  "scale"};
 // clang-format on
 
 inline const char* NameOf(Input input) { return kInputNames[static_cast<int>(input)]; }
+
+// These tables are long, and a model computes them. So they stay in a GPU's memory, as data does.
+inline bool IsDeviceTable(Input input) {
+  return input == Input::kBoxes || input == Input::kBoxIndices || input == Input::kArgmax;
+}
 
 struct Inputs {
   DYNPOOL_HD constexpr int IndexOf(Input input) const {
@@ -69,6 +76,10 @@ struct Operation {
   DYNPOOL_HD Input InputAt(int index) const {
     return index < data.size() ? data.names[index]
                                : geometry.names[Min(index - data.size(), geometry.size() - 1)];
+  }
+  // Whether an input is in the memory of the GPU that runs an uncompiled call.
+  bool StaysOnDevice(int index) const {
+    return index < data.size() || IsDeviceTable(InputAt(index));
   }
   // For any but a Family::kPool, the input that gives the output's spatial size.
   DYNPOOL_HD Input Size() const {
@@ -140,6 +151,18 @@ inline constexpr Operation kOperations[] = {
     DYNPOOL_WARP("WarpDynamicGrad", kGrad, {}, Input::kImages, Input::kGrad, Input::kTransforms),
     DYNPOOL_WARP("WarpDynamicPositionGrad", kPositionGrad, {}, Input::kImages, Input::kGrad,
                  Input::kTransforms, Input::kFillValue),
+    {"MaxUnpoolDynamic",
+     Family::kUnpool,
+     Engine::kIndexed,
+     Role::kForward,
+     {Input::kValues, Input::kArgmax, Input::kLike},
+     {}},
+    {"MaxUnpoolDynamicGrad",
+     Family::kUnpool,
+     Engine::kIndexed,
+     Role::kGrad,
+     {Input::kArgmax, Input::kGrad},
+     {}},
     {"MaxPoolArgmaxDynamic",
      Family::kPool,
      Engine::kWindowMax,

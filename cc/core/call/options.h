@@ -43,6 +43,7 @@ struct Options {
   bool fixed_channels = false;
   bool count_include_pad = false;
   bool include_batch_in_index = false;
+  bool accumulate = false;
   Method method = Method::kBilinear;
   FillMode fill_mode = FillMode::kConstant;
   // A warp's weights are differentiated this often by the position's x, y and z.
@@ -76,6 +77,7 @@ struct Options {
     visit("fixed_channels", fixed_channels);
     visit("count_include_pad", count_include_pad);
     visit("include_batch_in_index", include_batch_in_index);
+    visit("accumulate", accumulate);
     visit("antialias", antialias);
     visit("align_corners", align_corners);
     visit("half_pixel_centers", half_pixel_centers);

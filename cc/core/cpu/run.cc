@@ -7,6 +7,7 @@
 #include "cc/core/cpu/crop/crop.h"
 #include "cc/core/cpu/pool.h"
 #include "cc/core/cpu/resize_views.h"
+#include "cc/core/cpu/unpool.h"
 #include "cc/core/cpu/warp_views.h"
 #include "cc/core/geometry/call_geometry.h"
 
@@ -191,13 +192,14 @@ Status RunToSize(const Call& call, const Tensors& tensors, Host& host) {
 }  // namespace
 
 Status Run(const Call& call, const Operand& result, Host& host) {
-  if (result.shape.IsEmpty()) return {};
+  if (result.shape.IsEmpty() && call.operation.family != Family::kUnpool) return {};
   const Tensors tensors = {call.Source(), call.Values(), result};
   switch (call.operation.family) {
     case Family::kPool: return RunWindows(call, tensors, host);
     case Family::kAdaptivePool:
     case Family::kResize: return RunToSize(call, tensors, host);
     case Family::kCrop: return RunCrops(call, tensors, host);
+    case Family::kUnpool: return RunUnpool(call, result, host);
     case Family::kWarp: break;
   }
   return RunWarp(call, result, host);

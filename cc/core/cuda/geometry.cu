@@ -2,7 +2,7 @@
 
 #include "cc/core/cuda/elements.h"
 #include "cc/core/cuda/geometry.h"
-#include "cc/core/cuda/grid.h"
+#include "cc/core/cuda/read_boxes.h"
 
 namespace tf_dynpool::cuda {
 namespace {
@@ -110,20 +110,6 @@ __device__ bool ReadSizes(const Call& call, int32_t* sizes) {
   return is_valid;
 }
 
-__device__ bool ReadBoxes(const Call& call, const GeometrySource& geometry) {
-  const Operand &boxes = call[Input::kBoxes], &indices = call[Input::kBoxIndices];
-  bool is_valid = true;
-  for (int64_t box = threadIdx.x; box < geometry.box_count; box += kThreads) {
-    geometry.box_indices[box] = -1;
-    if (box >= boxes.Rows()) continue;
-    const int64_t image = indices.IntegerAt(box);
-    geometry.boxes[box] = boxes.BoxAt(box);
-    geometry.box_indices[box] = static_cast<int32_t>(image);
-    is_valid = is_valid && IsFinite(boxes.BoxAt(box)) && IsInBatch(image, call.Source().shape[0]);
-  }
-  return is_valid;
-}
-
 // After ReadSizes().
 __device__ bool ReadBoxOfEachImage(const Call& call, const GeometrySource& geometry) {
   const Operand& input = call.Source();
@@ -170,6 +156,7 @@ __device__ void Publish(const ResolveJob& job, const Call& call,
       is_valid && call.HasFill() ? DeviceResolver::Float(call[Input::kFillValue], 0) : 0;
   const bool has_ratio = is_valid && job.operation.geometry.Has(Input::kSamplingRatio);
   resolved.sampling_ratio = has_ratio ? call[Input::kSamplingRatio].IntegerAt(0) : 0;
+  if (job.operation.family == Family::kUnpool) return;
   const int merged = rank - job.options.PoolRank();
   for (int axis = merged != 0; axis < job.options.PoolRank(); ++axis) {
     resolved.axes[axis] =
@@ -201,7 +188,8 @@ __global__ void Resolve(const __grid_constant__ ResolveJob job) {
   if (is_valid && job.geometry.sizes != nullptr)
     is_valid = __syncthreads_and(ReadSizes(call, job.geometry.sizes));
   if (is_valid && job.operation.family == Family::kCrop)
-    is_valid = __syncthreads_and(ReadBoxes(call, job.geometry));
+    is_valid = __syncthreads_and(ReadBoxes(call[Input::kBoxes], call[Input::kBoxIndices],
+                                           call.Source().shape[0], job.geometry));
   if (is_valid && job.operation.HasBox())
     is_valid = __syncthreads_and(ReadBoxOfEachImage(call, job.geometry));
   if (thread == 0) Publish(job, call, resolution.geometry, is_valid);
@@ -244,12 +232,9 @@ Status UploadTables(const Call& call, const GeometrySource& geometry, const Devi
   if (call.HasValidSize()) {
     DYNPOOL_RETURN_IF_ERROR(UploadIntegers(geometry.sizes, call[Input::kValidSize], device));
   }
-  const bool is_crop = call.operation.family == Family::kCrop;
-  if (is_crop) {
-    DYNPOOL_RETURN_IF_ERROR(UploadIntegers(geometry.box_indices, call[Input::kBoxIndices], device));
-  }
+  if (!call.operation.HasBox()) return {};
   return UploadWords(geometry.boxes, 4 * geometry.box_count, device, [&](int64_t i) {
-    const Box box = call[is_crop ? Input::kBoxes : Input::kBox].BoxAt(i / 4);
+    const Box box = call[Input::kBox].BoxAt(i / 4);
     int32_t words[4];
     memcpy(words, &box, sizeof box);
     return words[i % 4];

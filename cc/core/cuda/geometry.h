@@ -45,6 +45,13 @@ struct GeometrySource {
 // Fills the tables of `geometry` from operands in host memory.
 Status UploadTables(const Call& call, const GeometrySource& geometry, const Device& device);
 
+// For an uncompiled call with inputs that are IsDeviceTable(). It fills `geometry.resolved` from
+// what is known, and reads and checks the boxes of a crop.
+Status ReadDeviceTables(const Call& call, const GeometrySource& geometry, const Device& device);
+
+// Waits for the GPU, and reads one flag. Only if that is false does it read those inputs too.
+Status RaiseIfInvalid(const Call& call, const Geometry* geometry, const Device& device);
+
 // Validates a compiled call on the GPU, and fills all of `geometry` and the result's extents.
 Status ResolveOnDevice(const Call& call, const Operand& result, const Buffers& buffers,
                        const GeometrySource& geometry, const Device& device);

@@ -41,6 +41,16 @@ Status LaunchBlocks(void (*kernel)(Job), unsigned blocks, unsigned threads, void
   return error == cudaSuccess ? Status() : LaunchFailure(error);
 }
 
+// Waits for all that was launched on `stream`.
+inline Status ReadBack(void* host, const void* device, int64_t bytes, void* stream) {
+  const auto queue = static_cast<cudaStream_t>(stream);
+  cudaError_t error = cudaMemcpyAsync(host, device, bytes, cudaMemcpyDeviceToHost, queue);
+  if (error == cudaSuccess) error = cudaStreamSynchronize(queue);
+  if (error == cudaSuccess) return {};
+  return Status(Status::Code::kInternal,
+                "Could not read a check back from the GPU: ", cudaGetErrorString(error), ".");
+}
+
 // The same pointer, but one that the compiler cannot take apart to add an offset in 64 bits.
 template <typename T>
 __device__ T* Pinned(T* pointer) {

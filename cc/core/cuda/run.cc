@@ -1,6 +1,7 @@
 #include "cc/core/cuda/run.h"
 
 #include "cc/core/cuda/passes.h"
+#include "cc/core/cuda/unpool.h"
 #include "cc/core/cuda/warp/warp.h"
 #include "cc/core/geometry/filters.h"
 
@@ -117,6 +118,7 @@ Status PlanPasses(const KnownGeometry& known, const Operand& result, Device& dev
 Status MakePlan(const Operand& result, Device& device, Plan& plan) {
   KnownGeometry known;
   DYNPOOL_RETURN_IF_ERROR(Resolve(plan.call, &known));
+  if (plan.call.operation.family == Family::kUnpool) return {};
   if (plan.call.operation.family != Family::kWarp) return PlanPasses(known, result, device, plan);
   for (int axis = 0; axis < known.input.rank; ++axis) {
     plan.geometry.known.axes[axis] = {known.input[axis].Or(0), known.output[axis].Or(0)};
@@ -124,11 +126,22 @@ Status MakePlan(const Operand& result, Device& device, Plan& plan) {
   return CheckWarpBuffers(plan.call, result);
 }
 
-Status Launch(const Plan& plan, const Operand& result, Device& device) {
+bool HasDeviceTables(const Operation& operation) {
+  return operation.family == Family::kCrop || operation.family == Family::kUnpool;
+}
+
+// An unpooling checks its indices even if they have nowhere to go.
+bool HasWork(const Operation& operation, const Operand& result) {
+  return !result.capacity.IsEmpty() || operation.family == Family::kUnpool;
+}
+
+Status Launch(const Plan& plan, const Operand& result, const Buffers* compiled, Device& device) {
   const Operation& operation = plan.call.operation;
   switch (operation.family) {
     case Family::kCrop: return RunCrops(plan, device);
     case Family::kWarp: return RunWarp(plan.call, result, plan.geometry, device);
+    case Family::kUnpool:
+      return RunUnpool(plan.call, result, plan.geometry.resolved, compiled, device);
     case Family::kPool:
     case Family::kAdaptivePool:
     case Family::kResize: break;
@@ -149,7 +162,7 @@ bool IsKnownBeforeTheRun(const Call& call) {
       if (!operand.integers[entry] && !operand.floats[entry]) return false;
     }
   }
-  return !call.HasValidSize() && !call.operation.HasBox() && call.operation.family != Family::kCrop;
+  return !call.HasValidSize() && !call.operation.HasBox() && !HasDeviceTables(call.operation);
 }
 
 Status Arena::Allocate(int64_t bytes, void** memory) {
@@ -162,11 +175,17 @@ Status Arena::Allocate(int64_t bytes, void** memory) {
 }
 
 Status Run(const Call& call, const Operand& result, Device& device) {
-  if (result.shape.IsEmpty()) return {};
+  if (!HasWork(call.operation, result)) return {};
   Plan plan = {call};
   DYNPOOL_RETURN_IF_ERROR(MakePlan(result, device, plan));
   DYNPOOL_RETURN_IF_ERROR(UploadTables(call, plan.geometry, device));
-  return Launch(plan, result, device);
+  if (!HasDeviceTables(call.operation)) return Launch(plan, result, nullptr, device);
+  DYNPOOL_RETURN_IF_ERROR(device.Borrow(1, &plan.geometry.resolved));
+  DYNPOOL_RETURN_IF_ERROR(ReadDeviceTables(call, plan.geometry, device));
+  DYNPOOL_RETURN_IF_ERROR(Launch(plan, result, nullptr, device));
+  // The forward op has raised for the same tables, so a gradient need not wait for the GPU.
+  return call.operation.IsGradient() ? FillIfInvalid(plan.geometry.resolved, result, device)
+                                     : RaiseIfInvalid(call, plan.geometry.resolved, device);
 }
 
 Status RunCompiled(const Call& call, const Operand& known_result, const Buffers& buffers,
@@ -193,8 +212,8 @@ Status RunCompiled(const Call& call, const Operand& known_result, const Buffers&
     DYNPOOL_RETURN_IF_ERROR(device.Borrow(1, &plan.geometry.resolved));
     DYNPOOL_RETURN_IF_ERROR(ResolveOnDevice(call, result, buffers, plan.geometry, device));
   }
-  if (result.capacity.IsEmpty()) return {};
-  DYNPOOL_RETURN_IF_ERROR(Launch(plan, result, device));
+  if (!HasWork(call.operation, result)) return {};
+  DYNPOOL_RETURN_IF_ERROR(Launch(plan, result, &buffers, device));
   return is_known ? Status() : FillIfInvalid(plan.geometry.resolved, result, device);
 }
 

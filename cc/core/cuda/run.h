@@ -46,8 +46,8 @@ class Arena final : public Device {
   int64_t capacity_ = 0, used_ = 0;
 };
 
-// Enqueues the kernels that fill `result`, which has the shape from ResultShape(). The data
-// is in device memory, and the geometry in host memory.
+// Enqueues the kernels that fill `result`, which has the shape from ResultShape(). The
+// operands that StaysOnDevice() names are in device memory, and the others in host memory.
 Status Run(const Call& call, const Operand& result, Device& device);
 
 // The tensors of a compiled call, all in device memory.

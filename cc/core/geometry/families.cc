@@ -67,15 +67,33 @@ Status WarpFamily::LargestResult(const Call& call, Shape* largest) {
   return {};
 }
 
+Status UnpoolFamily::LargestResult(const Call& call, Shape* largest) {
+  *largest = Unpooled(call).capacity;
+  return {};
+}
+
+Status UnpoolFamily::CheckIndices(const Call& call) {
+  const Operand& argmax = call[Input::kArgmax];
+  const int rank = argmax.shape.rank();
+  const int64_t limit = Unpooled(call).shape.Product(FirstIndexedAxis(call.options), rank);
+  for (int64_t i = 0; i < argmax.shape.Product(0, rank); ++i) {
+    const int64_t index = argmax.IntegerAt(PaddedIndex(i, argmax.shape, argmax.capacity, rank));
+    if (IsIndexOrNone(index, limit)) continue;
+    return InvalidArgument("argmax must be from -1 to ", limit - 1, ", but holds ", index,
+                           ". Give the pool's input as like, and its include_batch_in_index.");
+  }
+  return {};
+}
+
 Status CropFamily::CheckValues(const Call& call, const Shape& input) {
   const Operand &boxes = call[Input::kBoxes], &indices = call[Input::kBoxIndices];
-  for (int64_t i = 0; boxes.data != nullptr && i < boxes.Rows(); ++i) {
+  for (int64_t i = 0; boxes.IsReadable() && i < boxes.Rows(); ++i) {
     if (IsFinite(boxes.BoxAt(i))) continue;
     return InvalidArgument("boxes must be finite, but box ", i, " is ", boxes.BoxAt(i),
                            ". Replace it, as with tf.where.");
   }
   const int64_t batch = input[0] == kUnknown ? kMaxExtent : input[0];
-  for (int64_t i = 0; indices.data != nullptr && i < indices.Length(); ++i) {
+  for (int64_t i = 0; indices.IsReadable() && i < indices.Length(); ++i) {
     if (IsInBatch(indices.IntegerAt(i), batch)) continue;
     return InvalidArgument("box_indices must be at least 0 and less than the batch size, ",
                            ToExtents(input)[0], ", but entry ", i, " is ", indices.IntegerAt(i),

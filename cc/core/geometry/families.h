@@ -13,6 +13,7 @@
 #include "cc/core/geometry/box_geometry.h"
 #include "cc/core/geometry/pool_geometry.h"
 #include "cc/core/geometry/size_geometry.h"
+#include "cc/core/geometry/unpool_geometry.h"
 #include "cc/core/geometry/warp_geometry.h"
 
 namespace tf_dynpool {
@@ -140,6 +141,18 @@ struct WarpFamily : WithoutTables {
   static Status LargestResult(const Call& call, Shape* largest);
 };
 
+// The indices are as many as the values, so the kernels check them as they read them.
+struct UnpoolFamily : WithoutTables {
+  template <typename Resolver>
+  DYNPOOL_HD static Status Resolve(Resolver& resolver, const Call& call,
+                                   GeometryFor<Resolver>& geometry) {
+    return ResolveUnpooling(resolver, call, geometry.input, &geometry.output);
+  }
+  static Status LargestResult(const Call& call, Shape* largest);
+  // Names the first index that is out of range. They are in host memory.
+  static Status CheckIndices(const Call& call);
+};
+
 // Calls `visit` with the record.
 DYNPOOL_HD_TEMPLATE
 template <typename Visitor>
@@ -149,6 +162,7 @@ DYNPOOL_HD Status VisitFamily(Family family, Visitor visit) {
     case Family::kAdaptivePool: return visit(AdaptivePoolFamily{});
     case Family::kResize: return visit(ResizeFamily{});
     case Family::kCrop: return visit(CropFamily{});
+    case Family::kUnpool: return visit(UnpoolFamily{});
     case Family::kWarp: break;
   }
   return visit(WarpFamily{});

@@ -17,7 +17,8 @@ Status Resolve(const Call& call, KnownGeometry* geometry) {
   const bool averages =
       operation.engine == Engine::kWeightedSum && !operation.data.Has(Input::kImages);
   for (Input input : operation.data) {
-    if ((averages || operation.IsGradient()) && IsInteger(call[input].dtype)) {
+    const bool needs_float = (averages || operation.IsGradient()) && input != Input::kArgmax;
+    if (needs_float && IsInteger(call[input].dtype)) {
       return InvalidArgument(operation.name, " has an integer ", NameOf(input),
                              ". Cast it to a float.");
     }

@@ -1,4 +1,4 @@
-// The GPU kernel of every op. Its geometry stays in host memory, so it can raise as on the CPU.
+// The GPU kernel of every op. Its short geometry is in host memory, so it can raise as on the CPU.
 #include <vector>
 
 #include "cc/core/cuda/run.h"
@@ -36,6 +36,10 @@ class GpuKernel final : public CallKernel {
   using CallKernel::CallKernel;
 
  private:
+  bool IsOnHost(const Operation& operation, int input) const override {
+    return !operation.StaysOnDevice(input);
+  }
+
   int64_t MemoryLimit(tensorflow::OpKernelContext* context) const override {
     const auto stats = context->device()->GetAllocator({})->GetStats();
     const int64_t limit = stats ? stats->bytes_limit.value_or(0) : 0;
@@ -53,7 +57,9 @@ class GpuKernel final : public CallKernel {
   for (const Operation& operation : kOperations) {
     tensorflow::KernelDefBuilder definition(operation.name);
     definition.Device(tensorflow::DEVICE_GPU);
-    for (Input input : operation.geometry) definition.HostMemory(NameOf(input));
+    for (Input input : operation.geometry) {
+      if (!IsDeviceTable(input)) definition.HostMemory(NameOf(input));
+    }
     if (operation.HasXlaConstants()) definition.HostMemory("xla_constants");
     if (operation.role == Role::kOutputShape) {
       RegisterKernel<CpuKernel>(definition.HostMemory(operation.result));

@@ -66,6 +66,8 @@ def needs_checks(op: tf.Operation) -> bool:
         # A bucketed function is built in place, since its buckets mean nothing inside XLA.
         return op.type == "BoundedCheck" or is_bucketed(op)
     ours = OPS.get(op.type, OUTPUT_SHAPE)
+    if ours.family == "unpool":
+        return not _internals.is_from_backprop(op)
     # XLA never folds the geometry of a gradient op, which is right if a tape has made the op.
     is_open = not all(x.shape.is_fully_defined() for x in op.inputs)
     if (

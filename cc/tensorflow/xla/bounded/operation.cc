@@ -22,7 +22,7 @@ struct StoredNode {
 
 // The core reads each kind of geometry in the types that the op's own definition allows.
 bool SuitsItsPlace(const Operation& operation, int input, DType type) {
-  if (input < operation.data.size()) return true;
+  if (input < operation.data.size() && operation.InputAt(input) != Input::kArgmax) return true;
   switch (operation.InputAt(input)) {
     case Input::kBox:
     case Input::kBoxes: return type == DType::kFloat32;

@@ -3,6 +3,7 @@
 #include "cc/tensorflow/xla/emitters.h"
 #include "cc/tensorflow/xla/portable/engines.h"
 #include "cc/tensorflow/xla/portable/resolver.h"
+#include "cc/tensorflow/xla/portable/unpool.h"
 #include "cc/tensorflow/xla/portable/warp.h"
 
 namespace tf_dynpool {
@@ -35,6 +36,12 @@ class Emitter {
     if (status.ok() && call_.operation.family == Family::kWarp) {
       status = CheckWarpCapacity(call_.Source().capacity);
     }
+    for (int i = 0; call_.operation.family == Family::kUnpool && i < call_.operands.count; ++i) {
+      const Shape& capacity = call_.operands[i].capacity;
+      if (!status.ok() || capacity.Product(0, capacity.rank()) <= kMaxExtent) continue;
+      status = InvalidArgument("This back end cannot unpool a tensor of shape ", capacity,
+                               ", which has 2^31 elements or more. Unpool it in parts.");
+    }
     if (!status.ok()) return absl::InvalidArgumentError(status.message());
     const Data result(xla::Reshape(Compute().op(), lowered_.buffer.dimensions()));
     const Data invalid(IsInteger(call_.result_type) ? xla::Zero(Scope::Builder(), type_)
@@ -59,6 +66,8 @@ class Emitter {
       return Data(xla::ConvertElementType(xla::ConcatInDim(Scope::Builder(), shape, 0), type_));
     }
     if (call_.operation.family == Family::kWarp) return EmitWarp(lowered_, geometry_);
+    if (call_.operation.family == Family::kUnpool)
+      return EmitUnpool(lowered_, geometry_, resolver_);
     // These shapes do not come from the builder, which has none once it has met an error.
     const Operand &source = call_.Source(), &moved = call_.Values();
     const bool is_crop = call_.operation.family == Family::kCrop;

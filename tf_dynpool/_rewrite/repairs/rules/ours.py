@@ -299,7 +299,21 @@ def _warp(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     return result(context, _run(context, op, inputs, sizes)[0], sizes)
 
 
-@rule(*(op.name for op in _UNSIZED if op.family != "warp"), always=True)
+@rule(*(op.name for op in _UNSIZED if op.family == "unpool"), always=True)
+def _unpool(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
+    if not any(x.is_bounded for x in inputs):
+        return _only_checked(context, op, inputs)
+    rank = next(x.rank for x in inputs if x.has_rank)
+    data = [_with_rank(x, rank) for x in inputs]
+    if any(x.rank != rank for x in data):
+        raise Unproven("with inputs of different ranks", "Give the pool's input as `like`")
+    # The last input has the shape of the pool's input, and the others that of its result.
+    data = join(context, data, [*[range(rank)] * (len(data) - 1), [0, *[None] * (rank - 1)]])
+    sizes = data[0 if OPS[op.type].is_gradient else -1].sizes
+    return result(context, _run(context, op, data, sizes)[0], sizes)
+
+
+@rule(*(op.name for op in _UNSIZED if op.family not in ("warp", "unpool")), always=True)
 def _gradient(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     if not any(x.is_bounded for x in inputs):
         return _only_checked(context, op, inputs)
