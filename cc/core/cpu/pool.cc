@@ -32,7 +32,9 @@ bool ReadsInput(const Call& call) {
 }
 
 // The kernels that find winners take longest to start a row.
-int64_t WidestSmallPlane(const Call& call) { return ReadsInput(call) ? 63 : kWidestSmallPlane; }
+int64_t WidestSmallPlane(const Call& call) {
+  return ReadsInput(call) ? 63 : WidestSmallPlane(call.Values().dtype);
+}
 
 // Room for `input` with its planes pooled.
 Status BorrowPooled(Scratch& scratch, const Volumes& input, const PoolAxis& rows,
@@ -56,7 +58,8 @@ class VolumePool {
     const bool is_max = call_.operation.engine == Engine::kWindowMax;
     const bool is_grad = call_.operation.role == Role::kGrad;
     const DType dtype = chunk.input.planes.dtype;
-    if (is_max && is_grad && dtype != RealOf(dtype)) return RunInFloat32(chunk);
+    const bool adds_along_depth = depth_.is_adaptive || depth_.Span() > depth_.stride;
+    if (is_max && is_grad && adds_along_depth && dtype != RealOf(dtype)) return RunInFloat32(chunk);
 
     Scratch value_scratch(host_), maxima_scratch(host_);
     Volumes between, maxima = chunk.input;

@@ -153,8 +153,9 @@ Status RunResize(const Call& call, const Flow<Operand>& tensors, int64_t example
     return ResizeBox(options, call[Input::kBox].BoxAt(example), sides, host);
   const Flow<Images> images = {values, values, result};
   // Nearest only copies, which is no slower than transposing.
-  if (const int64_t group =
-          options.method == Method::kNearest ? 0 : GroupOfSmallPlanes(images, kWidestSmallPlane)) {
+  if (const int64_t group = options.method == Method::kNearest
+                                ? 0
+                                : GroupOfSmallPlanes(images, WidestSmallPlane(values.dtype))) {
     return WithChannelsLast(images, false, result.count, group, host,
                             [&](const Flow<Images>& wide, Host& share) {
                               return ResizeWhole(call, wide.values, wide.result, share);

@@ -157,8 +157,7 @@ void ComputeTile(const LerpByAxis<float>& job, const Tile& tile, Workspace works
 
 template <>
 void ComputeTile(const LerpByAxis<double>& job, const Tile& tile, Workspace workspace) {
-  if constexpr (kIsCompiled<double>) return Interpolate(job, tile, workspace);
-  Unplanned("dtype");
+  Interpolate(job, tile, workspace);
 }
 
 }  // namespace tf_dynpool::DYNPOOL_ISA

@@ -26,7 +26,7 @@ using IntegerFor = std::conditional_t<sizeof(Real) == 8, int64_t, int32_t>;
 
 template <typename T>
 inline constexpr bool kIsCompiled =
-    kVectorBytes < VectorBytesOf(InstructionSet::kAvx512) || kIsCommon<T>;
+    kVectorBytes < VectorBytesOf(InstructionSet::kAvx512) || kHasAvx512<T>;
 
 // Calls `visit` with a zero of the type for `dtype`, if this instruction set has kernels for it.
 template <bool kWithIntegers = true, typename Visitor>
@@ -50,7 +50,7 @@ DYNPOOL_INLINE void WithFloat(DType dtype, Visitor visit) {
 template <typename Real, typename Visitor>
 DYNPOOL_INLINE void WithSummand(DType dtype, Visitor visit) {
   if constexpr (std::is_same_v<Real, float>) return WithType(dtype, visit);
-  if constexpr (std::is_same_v<Real, double> && kIsCompiled<double>) {
+  if constexpr (std::is_same_v<Real, double>) {
     if (dtype == DType::kFloat64) return visit(double{});
   }
   Unplanned("dtype");
@@ -140,6 +140,12 @@ DYNPOOL_INLINE Vec<float, N> LoadHalf(const Float16* source) {
 #endif
 #if defined(__F16C__)
   if constexpr (N == 8) return _mm256_cvtph_ps(LoadUnaligned<__m128i>(source));
+  if constexpr (N <= 4) {
+    uint64_t halves = 0;
+    std::memcpy(&halves, source, N * sizeof *source);
+    const __m128 lanes = _mm_cvtph_ps(_mm_cvtsi64_si128(halves));
+    return LoadUnaligned<Vec<float, N>>(&lanes);
+  }
 #endif
   using Bits = Vec<uint32_t, N>;
   using Signed = Vec<int32_t, N>;
@@ -164,6 +170,12 @@ DYNPOOL_INLINE void StoreHalf(Float16* target, Vec<float, N> lanes) {
 #if defined(__F16C__)
   if constexpr (N == 8) {
     return StoreUnaligned(target, _mm256_cvtps_ph(lanes, _MM_FROUND_TO_NEAREST_INT));
+  }
+  if constexpr (N <= 4) {
+    __m128 four = {};
+    for (int i = 0; i < N; ++i) four[i] = lanes[i];
+    const int64_t halves = _mm_cvtsi128_si64(_mm_cvtps_ph(four, _MM_FROUND_TO_NEAREST_INT));
+    return static_cast<void>(std::memcpy(target, &halves, N * sizeof *target));
   }
 #endif
   using Bits = Vec<uint32_t, N>;

@@ -64,11 +64,11 @@ Status WithChannelsLast(const Flow<Images>& planar, bool reads_input, int64_t pl
   });
 }
 
-inline constexpr int64_t kWidestSmallPlane = 20;
+// Rows of more pixels than this fill vectors well enough as they are.
+inline int64_t WidestSmallPlane(DType dtype) { return SizeOf(dtype) == 8 ? 12 : 20; }
 
-// For an op that treats all planes alike: how many make a group, or 0 if they should stay. Long
-// rows, of more than `widest` pixels, fill vectors as they are. The channels decide the order of
-// some sums, so only the geometry may decide this.
+// For an op that treats all planes alike: how many make a group, or 0 if they should stay. The
+// channels decide the order of some sums, so only the geometry may decide this.
 inline int64_t GroupOfSmallPlanes(const Flow<Images>& planar, int64_t widest) {
   const auto& [input, values, result] = planar;
   const int64_t pixels = std::max(values.height * values.width, result.height * result.width);

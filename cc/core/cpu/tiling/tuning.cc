@@ -21,7 +21,10 @@ InstructionSet WidestOfThisCpu() {
 
 InstructionSet InstructionSetFor(DType input, DType result, int64_t traffic) {
   const InstructionSet widest = WidestFor(traffic);
-  return IsCommon(input) && IsCommon(result) ? widest : std::min(widest, InstructionSet::kAvx2);
+  const auto has_avx512 = [](auto zero) { return kHasAvx512<decltype(zero)>; };
+  return VisitDType(input, has_avx512) && VisitDType(result, has_avx512)
+             ? widest
+             : std::min(widest, InstructionSet::kAvx2);
 }
 
 InstructionSet WidestFor(int64_t traffic) {

@@ -16,15 +16,14 @@ constexpr int VectorBytesOf(InstructionSet set) { return 16 << static_cast<int>(
 
 InstructionSet WidestOfThisCpu();
 
-// But for maxima and copies, other types have no AVX-512 kernels, and few special paths. That
-// keeps the build short.
+// Only these types have all special paths. That keeps the build short.
 template <typename T>
 inline constexpr bool kIsCommon =
     std::is_same_v<T, float> || sizeof(T) == 2 || std::is_same_v<T, uint8_t>;
 
-inline bool IsCommon(DType dtype) {
-  return VisitDType(dtype, [](auto zero) { return kIsCommon<decltype(zero)>; });
-}
+// For the same reason, the other integers have AVX-512 kernels only for maxima and copies.
+template <typename T>
+inline constexpr bool kHasAvx512 = kIsCommon<T> || std::is_same_v<T, double>;
 
 // For a job that reads and writes `traffic` bytes.
 InstructionSet WidestFor(int64_t traffic);
