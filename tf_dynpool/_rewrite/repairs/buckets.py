@@ -1,4 +1,7 @@
-"""Builds a bucketed call: it pads the arguments, runs compiled code, and cuts the results."""
+"""Builds a bucketed call, which pads the arguments, runs compiled code and crops the results.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import itertools
 import math
@@ -61,7 +64,7 @@ def _as_bounded(
 def _padded(
     arguments: Sequence[tf.Tensor], free: Sequence[Sequence[int]], growth: float
 ) -> list[tf.Tensor]:
-    """The arguments in their buckets, and then a vector of the true sizes."""
+    """Returns the arguments padded to their buckets, followed by a vector of the true sizes."""
     pairs = list(zip(arguments, free, strict=True))
     shapes = [(tf.shape(x, tf.int64), axes) for x, axes in pairs if axes]
     with tf.device("CPU:0"):

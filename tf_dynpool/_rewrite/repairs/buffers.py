@@ -1,4 +1,7 @@
-"""What rules are written in: ways to mask, move and join the contents of buffers."""
+"""The building blocks of rules: helpers that mask, move and join the contents of buffers.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import functools
 from collections import defaultdict
@@ -30,7 +33,7 @@ def replaced(sizes: Sizes, axis: int, size: Number) -> list[Number]:
 
 
 def require_room(context: Context, sizes: Sizes) -> None:
-    """Rounding may take a size that was computed in floats beyond its range."""
+    """Checks sizes computed in floats against their capacity, which rounding may exceed."""
     for size, room in zip(sizes, capacities(sizes), strict=True):
         if is_bounded(size) and not size.is_exact:
             message = "A size is {}, beyond the limit of {} that was worked out for it."
@@ -40,7 +43,11 @@ def require_room(context: Context, sizes: Sizes) -> None:
 def result(
     context: Context, buffer: tf.Tensor, sizes: Sizes, extents: Sizes | None = None
 ) -> Value:
-    """`extents` are those of `buffer`, if they may not be the capacities of `sizes`."""
+    """Wraps `buffer` in a `Value` with the true sizes `sizes`.
+
+    Pass the buffer's `extents` if they may differ from the capacities of `sizes`. The buffer is
+    then cropped or padded to fit.
+    """
     require_room(context, sizes)
     wanted = capacities(sizes)
     return Value(context.fit(buffer, wanted if extents is None else extents, wanted), sizes)
@@ -49,13 +56,17 @@ def result(
 def at_bound(
     context: Context, op: tf.Operation, inputs: Sequence[Any], *sizes: Sizes
 ) -> list[Value]:
-    """Runs `op` on buffers, for which it gives buffers for `sizes`. A value stands for its own."""
+    """Runs `op` on whole buffers, and returns its results with the true sizes `sizes`.
+
+    A `Value` in `inputs` is replaced by its buffer. The extents of each result must equal the
+    capacities of its sizes.
+    """
     buffers = [x.buffer if isinstance(x, Value) else x for x in inputs]
     return [result(context, *pair) for pair in zip(context.clone(op, buffers), sizes, strict=True)]
 
 
 def as_size(context: Context, number: Number) -> Number:
-    """For a size that the user has computed."""
+    """Checks that a size computed by the user is not negative, and returns it clamped at 0."""
     context.require(at_most(0, number), "A size must not be negative, but is {}.", number)
     return maximum(number, 0)
 
@@ -65,18 +76,18 @@ def shape_in(context: Context, shape: Value) -> list[Number]:
 
 
 def positions(context: Context, size: Number) -> tf.Tensor:
-    """The numbers of the slices of a buffer for `size`."""
+    """Returns the indices along a buffer axis that holds `size`: `range(capacity(size))`."""
     extent = capacity(size)
     return context.once(("positions", extent), lambda: tf.range(context.scalar(extent, tf.int32)))
 
 
 def along(vector: tf.Tensor, axis: int, rank: int) -> tf.Tensor:
-    """Shapes a vector to broadcast along `axis`."""
+    """Reshapes a vector so that it broadcasts along `axis`."""
     return tf.reshape(vector, [-1] + [1] * (rank - 1 - axis)) if axis < rank - 1 else vector
 
 
 def mask(context: Context, sizes: Sizes, axes: Iterable[int]) -> tf.Tensor:
-    """Broadcasts to true where all of `axes` are within their size."""
+    """Returns a broadcastable mask that is true within the true size on all of `axes`."""
 
     def one(size: Number, after: int) -> tf.Tensor:
         is_inside = positions(context, size) < context.scalar(size, tf.int32)
@@ -90,7 +101,7 @@ def mask(context: Context, sizes: Sizes, axes: Iterable[int]) -> tf.Tensor:
 def filled(
     context: Context, x: Value, fill: Any = 0, axes: Iterable[int] | None = None
 ) -> tf.Tensor:
-    """The buffer of `x`, with `fill` in the padding of `axes`, or of all axes."""
+    """Returns the buffer of `x` with `fill` in the padding of `axes`, by default of all axes."""
     chosen = range(x.rank) if axes is None else sorted(axes)
     bounded = tuple(axis for axis in chosen if is_bounded(x.sizes[axis]))
     if not bounded or (not tf.is_tensor(fill) and x.padding == fill):
@@ -109,10 +120,10 @@ def _is_fixed(start: Number) -> bool:
 
 
 def window(context: Context, x: Value, starts: Sizes, sizes: Sizes) -> Value:
-    """`sizes` of `x` from `starts` on. That part must lie within `x`, unless it is empty."""
+    """Slices `sizes` out of `x` at `starts`. The slice must lie within `x`, unless it is empty."""
     wanted, room = capacities(sizes), []
     for start, size, old, new in zip(starts, sizes, x.extents, wanted, strict=True):
-        # XLA moves a slice that would end beyond its operand.
+        # XLA shifts a slice that would end beyond its operand, so make the operand large enough.
         if _is_fixed(start):
             room.append(minimum(maximum(start, 0), old) + new)
         else:
@@ -127,7 +138,7 @@ def window(context: Context, x: Value, starts: Sizes, sizes: Sizes) -> Value:
 
 
 def update_slice(whole: tf.Tensor, part: tf.Tensor, corner: tf.Tensor) -> tf.Tensor:
-    """XLA may abort on a part that is empty."""
+    """Writes `part` into `whole` at `corner`. Skips an empty part, on which XLA may abort."""
     is_empty = part.shape.rank is not None and 0 in part.shape.as_list()
     return whole if is_empty else _internals.xla_dynamic_update_slice(whole, part, corner)
 
@@ -135,8 +146,8 @@ def update_slice(whole: tf.Tensor, part: tf.Tensor, corner: tf.Tensor) -> tf.Ten
 def overwrite(
     context: Context, background: tf.Tensor, extents: Sizes, x: Value, starts: Sizes
 ) -> tf.Tensor:
-    """`background`, whose `extents` these are, with the whole buffer of `x` from `starts` on."""
-    # XLA moves an update that would end beyond its operand.
+    """Writes the whole buffer of `x` at `starts` into `background`, whose shape is `extents`."""
+    # XLA shifts an update that would end beyond its operand, so make the operand large enough.
     pairs = zip(starts, extents, x.extents, strict=True)
     room = [maximum(old, minimum(limits(start)[1], old) + own) for start, old, own in pairs]
     roomy = context.fit(background, extents, room)
@@ -152,7 +163,7 @@ def place(
     fill: Any = 0,
     axes: Iterable[int] | None = None,
 ) -> tf.Tensor:
-    """A buffer of `extents` that has `x` from `starts` on, and `fill` around it along `axes`."""
+    """Returns a buffer of `extents` with `x` at `starts`, and `fill` around it along `axes`."""
     filler = fill if tf.is_tensor(fill) else context.filler(fill, x.dtype)
     inner = Value(filled(context, x, fill, axes), x.sizes)
     if not any(map(is_bounded, starts)):
@@ -161,7 +172,7 @@ def place(
 
 
 def take(context: Context, x: Value, axis: int, size: Number, sources: Sources) -> Value:
-    """`size` slices along `axis`, from where `sources` says for a vector of their positions."""
+    """Gathers `size` slices along `axis`. `sources` maps output positions to positions in `x`."""
     whole = context.fit(x.buffer, x.extents, replaced(x.extents, axis, maximum(x.extents[axis], 1)))
     taken = tf.gather(whole, sources(positions(context, size)), axis=axis)
     return result(context, taken, replaced(x.sizes, axis, size))
@@ -170,7 +181,7 @@ def take(context: Context, x: Value, axis: int, size: Number, sources: Sources) 
 def take_gradient(
     context: Context, grad: Value, axis: int, size: Number, sources: Sources
 ) -> Value:
-    """Its transpose, to an axis of `size`."""
+    """The transpose of `take`: sums the slices of `grad` back into an axis of `size`."""
     order = replaced(replaced(range(grad.rank), 0, axis), axis, 0)
     rows = tf.transpose(filled(context, grad, 0, [axis]), order)
     targets, count = sources(positions(context, grad.sizes[axis])), context.scalar(capacity(size))
@@ -179,9 +190,10 @@ def take_gradient(
 
 
 def stretch(context: Context, x: Value, sizes: Sizes) -> Value:
-    """Broadcasts the axes of `x` that may turn out to be 1, to the last of `sizes`.
+    """Broadcasts the axes of `x` whose size may be 1 at runtime to the trailing `sizes`.
 
-    An axis that is known to be 1 stays so, as does any other that XLA can broadcast by itself.
+    An axis that is known to have size 1 is left alone, as is any other axis that XLA can broadcast
+    by itself.
     """
     for axis, (own, size) in enumerate(zip(x.sizes, sizes[len(sizes) - x.rank :], strict=True)):
         if own in (1, size) or not (is_bounded(own) or is_bounded(size)):
@@ -200,7 +212,10 @@ def stretch(context: Context, x: Value, sizes: Sizes) -> Value:
 
 
 def broadcast_together(context: Context, values: Sequence[Value]) -> tuple[list[Value], Sizes]:
-    """Values that XLA broadcasts as eager mode would the given ones, and the result's sizes."""
+    """Prepares `values` so that XLA broadcasts their buffers as eager mode would the tensors.
+
+    Returns the prepared values and the sizes of the result.
+    """
     rank = max(x.rank for x in values)
     sizes = [broadcast(x.sizes[a] for x in values if x.rank >= -a) for a in range(-rank, 0)]
     return [stretch(context, x, sizes) for x in values], sizes
@@ -209,12 +224,15 @@ def broadcast_together(context: Context, values: Sequence[Value]) -> tuple[list[
 def join(
     context: Context, values: Sequence[Value], labels: Sequence[Iterable[Hashable]]
 ) -> list[Value]:
-    """Gives the axes that share a label one size. None labels a free axis."""
+    """Gives all axes that share a label the same size, and checks at runtime that they agree.
+
+    An axis with the label None keeps its own size.
+    """
     rows = [list(zip(names, x.sizes, strict=True)) for x, names in zip(values, labels, strict=True)]
     members = defaultdict(list)
     for name, size in (pair for row in rows for pair in row):
         members[name].append(size)
-    # The one that most is known of.
+    # Choose the size that we know most about: prefer one that is not bounded, then the oldest.
     chosen = {
         name: min(sizes, key=lambda n: (is_bounded(n), getattr(n, "serial", 0)))
         for name, sizes in members.items()
@@ -229,6 +247,6 @@ def join(
 def join_leading(
     context: Context, values: Sequence[Value], count: int | None = None
 ) -> list[Value]:
-    """Joins the first `count` axes, or all."""
+    """Joins the first `count` axes of `values`, by default all axes."""
     labels = [[a if count is None or a < count else None for a in range(x.rank)] for x in values]
     return join(context, values, labels)

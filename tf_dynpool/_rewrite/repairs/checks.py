@@ -1,7 +1,10 @@
-"""The conditions that a repaired function needs, and the record of the first that fails.
+"""The runtime checks of a repaired function, and the record of the first one that fails.
 
-Compiled code cannot stop midway on every device. So it runs on, with meaningless numbers, and
-raises at its end. A failure is a vector: the number of a message, counted from 1, and its values.
+Not every device can stop compiled code midway. After a failed check, the code therefore keeps
+running on meaningless numbers and raises at the end. A *failure* is a vector that holds the number
+of an error message, counted from 1, followed by the values for that message.
+
+See `repairs/__init__.py` for the terms used here.
 """
 
 import itertools
@@ -19,7 +22,7 @@ MOST_VALUES = 15
 class Check(NamedTuple):
     # A boolean symbol or tensor.
     holds: Number
-    # The failure if it does not: a tensor, or the first entries of one.
+    # The failure to report if `holds` is false, as a tensor or as the leading entries of one.
     failure: tf.Tensor | Sequence[Number]
 
 
@@ -32,7 +35,7 @@ def is_sound(failure: tf.Tensor) -> tf.Tensor:
 
 
 def summarize(scalars: Scalars, given: Mapping[Any, Check]) -> tuple[tf.Tensor, tf.Tensor]:
-    """Whether all hold, and the failure of the first that does not."""
+    """Returns whether all checks pass, and the failure of the first one that does not."""
     if not (checks := given.values()):
         return tf.constant(True), no_failure()
     holds = tf.stack([c if tf.is_tensor(c) else scalars.scalar(c) for c, _ in checks])

@@ -1,4 +1,7 @@
-"""Goes through the ops of a user's function, and builds the repaired one from their rules."""
+"""Walks the ops of a user's function, and builds the repaired function by applying their rules.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import contextlib
 import itertools
@@ -24,32 +27,34 @@ from tf_dynpool._rewrite.sizes.values import (
     capacity,
 )
 
-# Stateful ops that change nothing which the function's results could show.
+# Parts of the names of stateful ops that a dry run may emit, because their effects cannot show in
+# the function's results.
 _HARMLESS = ("ReadVariableOp", "ResourceGather", "VariableShape", "Random", "Truncated", "Empty")
 
 
 class Rule(NamedTuple):
-    # Takes the context, the op and the items for its inputs. Gives one item, or a list of them.
+    # Takes the context, the op and an item for each input. Returns one item or a list of items.
     apply: Callable[["Context", tf.Operation, list[Item]], Any]
-    # The inputs whose entries decide a shape. A bounded size in any other is just a number.
+    # The inputs whose entries determine a shape. In any other input, a bounded size is just a
+    # number.
     size_inputs: Sequence[int] = ()
-    # Whether it also sees the ops that nothing bounded reaches.
+    # Whether the rule also applies to ops that nothing bounded reaches.
     always: bool = False
-    # Whether it puts one of our ops in the place of a stock one.
+    # Whether the rule replaces a stock op with one of ours.
     is_swap: bool = False
 
 
 class Settings(NamedTuple):
-    # Whether any axis is bounded. If not, only the checks of our own ops are gathered.
+    # Whether any axis is bounded. If none is, the repair only collects the checks of our own ops.
     has_bounds: bool = True
-    # Whether sizes that stock ops alone make dynamic, as `tf.where` does, are bounded too.
+    # Whether to also bound the dynamic sizes that come from stock ops alone, such as `tf.where`.
     bounds_all: bool = True
-    # Whether stock pools, resizes and crops become ours even if nothing bounded reaches them.
+    # Whether our ops replace stock pools, resizes and crops even if nothing bounded reaches them.
     swaps_all: bool = False
-    # Whether the arguments are padded to buckets, so that a refusal only costs compilations.
+    # Whether the arguments are padded to buckets. A failed repair then only costs compilations.
     has_buckets: bool = False
-    # Whether nothing may raise inside XLA. It reuses the memory of a variable that it is going to
-    # write, so a call that stops midway would leave scratch in there.
+    # Whether errors must be raised outside XLA. XLA uses the memory of a variable that it will
+    # write as scratch space, so a call that stops midway would corrupt the variable.
     defers_failure: bool = False
 
 
@@ -58,13 +63,13 @@ class Context(Scalars):
         super().__init__()
         self.rules, self.library, self.settings = rules, library, settings
         self.messages: list[str] = []
-        # Those of the function, the branch or the loop's body that is being built.
+        # The checks of the function, branch or loop body that is being built.
         self.checks: dict[Any, Check] = {}
-        # In a dry run only the shapes of results count, so nothing may have an effect.
+        # A dry run only finds the shapes of results, so it must not emit ops with side effects.
         self.is_dry = False
         # The bounded sizes that the user's code has read from a shape.
         self.axes: set[Number] = set()
-        # What the checks so far imply about sizes. Like them, it holds within a branch or a body.
+        # What the checks so far imply about sizes. Facts have the same scope as `checks`.
         self.facts: quotients.Facts = {}
         self._is_loose: dict[Symbol, bool] = {}
         self._path: list[tf.Operation] = []
@@ -72,7 +77,7 @@ class Context(Scalars):
     def call(
         self, graph: tf.Graph, arguments: Sequence[Item], count: int | None = None
     ) -> list[Item]:
-        """Builds the body of a function in place, and gives its first `count` results."""
+        """Inlines the repaired body of `graph`, and returns its first `count` results."""
         outputs = graph.outputs[:count]
         items = {id(x): item for x, item in zip(graph.inputs, arguments, strict=False)}
         for op in in_order(graph, outputs):
@@ -82,7 +87,7 @@ class Context(Scalars):
         return [items[id(x)] for x in outputs]
 
     def expand(self, function: Callable[..., Any], *values: Value) -> list[Item]:
-        """The results of `function`, which is written as if its tensors had their true sizes."""
+        """Traces `function` as if `values` had their true sizes, then repairs and inlines it."""
         graph = _internals.FuncGraph("expansion")
         with graph.as_default():
             for value in values:
@@ -92,12 +97,15 @@ class Context(Scalars):
         return self.call(graph, values)
 
     def bounds_own_sizes(self, inputs: Sequence[Value]) -> bool:
-        """For an op such as `tf.where`, whose values decide a size: whether it needs its rule."""
+        """Whether to bound the result of an op like `tf.where`, whose size depends on its data."""
         is_reached = any(x.origin == Origin.BOUNDS for x in inputs)
         return is_reached or (self.settings.has_bounds and self.settings.bounds_all)
 
     def require(self, condition: Number, message: str, *numbers: Number) -> None:
-        """Unless `condition` holds, the call raises `message`, with `numbers` in its braces."""
+        """Adds a runtime check that raises `message` unless `condition` holds.
+
+        `numbers` fill the `{}` fields of the message.
+        """
         key = id(condition) if tf.is_tensor(condition) else condition
         if condition is True or key in self.checks:
             return
@@ -111,7 +119,7 @@ class Context(Scalars):
 
     @contextlib.contextmanager
     def scope(self, is_dry: bool = False) -> Iterator[dict[Any, Check]]:
-        """Yields the checks of a branch or a loop's body, which count only if that runs."""
+        """Yields the separate checks of a branch or loop body, which apply only if it runs."""
         before = self.checks, self.facts, self.is_dry
         self.checks, self.is_dry = {}, is_dry or self.is_dry
         try:
@@ -120,7 +128,7 @@ class Context(Scalars):
             self.checks, self.facts, self.is_dry = before
 
     def clone(self, op: tf.Operation, inputs: Sequence[Any], **changed: Any) -> list[tf.Tensor]:
-        """The results of `op` on other inputs. A list among them is a vector of numbers."""
+        """Runs a copy of `op` on `inputs`. A Python list among them becomes a vector."""
         has_effect = _internals.is_stateful(op) and not any(n in op.type for n in _HARMLESS)
         if self.is_dry and has_effect:
             return [tf.zeros(x.shape, x.dtype) for x in op.outputs]
@@ -131,7 +139,7 @@ class Context(Scalars):
         return self.library.clone(op, tensors, changed)
 
     def keep(self, op: tf.Operation, inputs: Sequence[Item]) -> list[Item]:
-        """For an op that nothing bounded reaches, and which so runs as it was written."""
+        """Copies an op that nothing bounded reaches, so that it runs as it was written."""
         if not all(isinstance(x, Value) and not x.is_bounded for x in inputs):
             raise Unproven
         origin = max((x.origin for x in inputs), default=Origin.CONSTANTS)
@@ -167,7 +175,7 @@ class Context(Scalars):
             self._path.pop()
 
     def _cancelled(self, op: tf.Operation, inputs: list[Item]) -> list[Item] | None:
-        """A division of one size by another that leaves no remainder, even if it is in floats."""
+        """Cancels a division of sizes that leaves no remainder, even if it is done in floats."""
         if op.type not in ("FloorDiv", "RealDiv", "Cast") or op.outputs[0].shape.rank != 0:
             return None
         dtype = op.outputs[0].dtype
@@ -203,7 +211,7 @@ class Context(Scalars):
                 )
 
     def _as_entries(self, op: tf.Operation, inputs: list[Item]) -> list[Item] | None:
-        """Arithmetic on bounded sizes is done at once, since XLA cannot fold part of a vector."""
+        """Evaluates arithmetic on sizes symbolically, because XLA cannot fold part of a vector."""
         if not all(isinstance(x, Value) for x in inputs):
             return None
         if op.type in entries.SHAPE_OPS:
@@ -216,7 +224,7 @@ class Context(Scalars):
         if len(arrays) < len(known):
             return None
         if op.type in entries.PRODUCTS and op.outputs[0].dtype == tf.int32:
-            # At the bound, so that XLA can fold the check.
+            # Check the limits of each product, not its value, so that XLA can fold the check.
             ends = [limits(entry) for entry in arrays[0].flat]
             if any(map(is_infinite, itertools.chain(*ends))):
                 return None
@@ -229,11 +237,11 @@ class Context(Scalars):
 
     def _apply_rule(self, op: tf.Operation, inputs: list[Item]) -> list[Item]:
         if op.type == "AddV2" and isinstance(inputs[1], BroadcastAxes):
-            # The gradient of an einsum counts them from its ellipsis.
+            # The gradient of an einsum adds the position of the ellipsis to the broadcast axes.
             return [inputs[1]._replace(first=entries.constants_of(inputs[0])[0])]
         rule = self.rules.get(op.type)
         if rule is None and self.settings.has_bounds and self.library.find(op, op.type):
-            # The call of a Defun, as in tf.nn.ctc_loss.
+            # The op calls a Defun, as in tf.nn.ctc_loss.
             return self.call(self.library.graph(op, op.type), inputs)
         if rule is None:
             if self.settings.has_bounds and _may_take_a_bounded_size(op, inputs):
@@ -267,7 +275,7 @@ class Context(Scalars):
         return self.with_sizes(item, [n if n and is_bounded(own) else own for n, own in pairs])
 
     def with_sizes(self, value: Value, sizes: Sequence[Number]) -> Value:
-        """`value`, whose sizes must turn out to be `sizes`."""
+        """Returns `value` with the given `sizes`, and checks at runtime that they equal its own."""
         if value.sizes == tuple(sizes):
             return value
         for axis, (own, wanted) in enumerate(zip(value.sizes, sizes, strict=True)):
@@ -275,7 +283,7 @@ class Context(Scalars):
         return Value(self.fit(value.buffer, value.extents, capacities(sizes)), sizes)
 
     def fit(self, buffer: tf.Tensor, old: Sequence[Number], new: Sequence[Number]) -> tf.Tensor:
-        """Cuts a buffer of the extents `old`, or pads it with zeros, to `new`."""
+        """Crops or zero-pads a buffer from the extents `old` to the extents `new`."""
         return self.pad(buffer, old, [0] * len(old), new, self.filler(0, buffer.dtype))
 
     def pad(
@@ -286,7 +294,10 @@ class Context(Scalars):
         new: Sequence[Number],
         fill: tf.Tensor,
     ) -> tf.Tensor:
-        """The same with `before` slices of `fill` in front. XLA must be able to fold all three."""
+        """Like `fit`, but pads with `fill`, and puts `before` slices of it in front on each axis.
+
+        XLA must be able to fold `old`, `before` and `new`.
+        """
         after = [n - own - first for n, own, first in zip(new, old, before, strict=True)]
         if any(n != 0 for n in (*before, *after)):
             margins = (self.vector(n) for n in (before, after, [0] * len(old)))
@@ -299,7 +310,11 @@ class Context(Scalars):
 
     @staticmethod
     def declared_shape(tensor: tf.Tensor) -> list[int | None] | None:
-        """What a branch does not compute has 0 for each unknown size, as has all that follows."""
+        """Returns the static shape of `tensor`, treating a size of 0 as unknown.
+
+        For a tensor that only another branch computes, TensorFlow declares each unknown size as 0,
+        and the tensors derived from it inherit those zeros.
+        """
         return None if tensor.shape.rank is None else [n or None for n in tensor.shape]
 
 
@@ -319,6 +334,6 @@ def _may_take_a_bounded_size(op: tf.Operation, inputs: Sequence[Item]) -> bool:
 
 
 def _reads_fixed_variable(op: tf.Operation) -> bool:
-    """XLA can compile for the value of a variable that the function does not change."""
+    """Whether `op` reads a variable that the function never changes. XLA can fold such a read."""
     users = op.inputs[0].consumers() if op.type == "ReadVariableOp" else []
     return bool(users) and all(user.type == "ReadVariableOp" for user in users)

@@ -1,7 +1,10 @@
-"""Carries items out of a branch, around a loop or into a list, as tensors of static shape.
+"""Passes items out of a branch, around a loop or into a list, as tensors of static shape.
 
-A *form* says what holds for an item on every path, and so which tensors stand for it. A size that
-differs between the paths is an "Either" symbol there, and is read from those tensors.
+A *form* describes what is true of an item on every control-flow path, and so determines which
+tensors represent the item. In a form, a size that differs between paths is an "Either" symbol. Its
+value is read from those tensors at runtime.
+
+See `repairs/__init__.py` for the terms used here.
 """
 
 import itertools
@@ -29,9 +32,10 @@ from tf_dynpool._rewrite.sizes.values import (
 
 
 class TensorForm(NamedTuple):
-    """Its tensors are the buffer and, if the rank is known, the sizes plus 1.
+    """The form of a tensor, which is passed as its buffer and, if the rank is known, its sizes.
 
-    So zeros, which fill a list and the results of another branch, show that nothing was written.
+    Each size is stored plus 1, so a stored 0 means that nothing was written. Zeros fill the unused
+    elements of a list and the results that only another branch computes.
     """
 
     dtype: tf.DType
@@ -41,7 +45,7 @@ class TensorForm(NamedTuple):
 
 
 class ListForm(NamedTuple):
-    """Its tensors are the length, and the stacks of those of its elements."""
+    """The form of a list, which is passed as its length and the stacked tensors of its elements."""
 
     length: Number
     capacity: Number
@@ -71,7 +75,11 @@ def form_of(item: Item, with_entries: bool = True) -> Form:
 
 
 def merge(context: Context, a: Any, b: Any, since: float) -> Form:
-    """What holds for both forms. Symbols that were born `since` that time are out of reach."""
+    """Returns a form that covers both `a` and `b`.
+
+    Symbols born at or after the clock time `since` belong to the branch or loop body. They cannot
+    be read outside it, so they count as varying.
+    """
 
     def either(x: Number, y: Number) -> Number:
         if x == y and (varies(x) or getattr(x, "birth", 0) < since):
@@ -99,7 +107,7 @@ def merge(context: Context, a: Any, b: Any, since: float) -> Form:
 
 
 def pattern(forms: Sequence[Form]) -> list[Any]:
-    """Equal for forms that differ only in the limits of the sizes that vary."""
+    """Returns a key that is equal for forms that differ only in the limits of varying sizes."""
     numbers: dict[Symbol, int] = {}
 
     def parts(form: Form) -> Iterator[Any]:
@@ -114,7 +122,7 @@ def pattern(forms: Sequence[Form]) -> list[Any]:
 
 
 def layout(form: Form) -> Layout:
-    """The type and the extents of each tensor."""
+    """Returns the dtype and the extents of each tensor that represents an item of this form."""
     if isinstance(form, ListForm):
         return [(tf.int64, []), *stacked(form.capacity, form.element)]
     if form is None or form.sizes is None:
@@ -134,7 +142,7 @@ def stacked(count: Number, element: Form) -> Layout:
 def convert(
     context: Context, tensors: Sequence[tf.Tensor], old: Layout, new: Layout
 ) -> list[tf.Tensor]:
-    """Fits tensors to another layout. Those that `old` lacks are zeros."""
+    """Crops or pads tensors to the layout `new`. Tensors that `old` lacks are filled with zeros."""
     results = []
     for tensor, own, (dtype, extents) in zip(
         itertools.chain(tensors, itertools.repeat(None)),
@@ -174,7 +182,7 @@ def flatten(context: Context, item: Item, form: Form) -> list[tf.Tensor]:
 
 
 def build(context: Context, forms: Sequence[Form], tensors: Sequence[tf.Tensor]) -> list[Item]:
-    """The items that `tensors` stand for, which are those of all `forms` in a row."""
+    """Rebuilds items from `tensors`, which lists the tensors of all `forms` in order."""
     rest, leaves, items = iter(tensors), dict[Symbol, Number](), list[Item]()
 
     def read(number: Number, tensor: tf.Tensor, index: int, is_size: bool = False) -> Number:

@@ -1,4 +1,7 @@
-"""Builds the graph that XLA compiles in the place of a user's."""
+"""Builds the graph that XLA compiles in place of the user's graph.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import contextlib
 import math
@@ -10,7 +13,7 @@ import tensorflow as tf
 from tf_dynpool import _internals
 from tf_dynpool._loader import ops
 from tf_dynpool._rewrite.graphs import Library, needed_by
-from tf_dynpool._rewrite.repairs import checks, rules  # noqa: F401  (the latter fills the table)
+from tf_dynpool._rewrite.repairs import checks, rules  # noqa: F401  (importing `rules` fills RULES)
 from tf_dynpool._rewrite.repairs.context import Context, Settings
 from tf_dynpool._rewrite.repairs.table import RULES
 from tf_dynpool._rewrite.sizes.symbols import Origin, is_bounded
@@ -21,7 +24,7 @@ COMPILED = {_internals.MUST_COMPILE: tf.compat.v1.AttrValue(b=True)}
 
 @contextlib.contextmanager
 def building(name: str, source: tf.Graph, for_xla: bool = False) -> Iterator[tf.Graph]:
-    """Yields a new graph with the inputs of `source`. It keeps only the ops that are needed."""
+    """Yields a new graph with the inputs of `source`, and afterwards drops its unused ops."""
     graph = _internals.FuncGraph(name)
     with graph.as_default(), _internals.stop_recording():
         with _internals.AutomaticControlDependencies() as dependencies:
@@ -41,12 +44,12 @@ def building(name: str, source: tf.Graph, for_xla: bool = False) -> Iterator[tf.
 class Outcome(NamedTuple):
     context: Context
     results: list[Value]
-    # Empty without checks. Or else whether the results are valid, and the failure if not.
+    # Whether the results are valid, and the failure if they are not. Empty if there are no checks.
     verdict: tuple[tf.Tensor, ...]
 
 
 def run(source: tf.Graph, arguments: Sequence[Value], settings: Settings) -> Outcome:
-    """Builds the body of `source`. If a check fails, that leaves its variables as they were."""
+    """Builds the repaired body of `source`. If a check fails, variables keep their old values."""
     handles = {index: arguments[index].buffer for index in _internals.written_variables(source)}
     context = Context(RULES, Library(source), settings._replace(defers_failure=bool(handles)))
     before = {index: _internals.read_variable(handle) for index, handle in handles.items()}
@@ -54,7 +57,7 @@ def run(source: tf.Graph, arguments: Sequence[Value], settings: Settings) -> Out
     if not context.checks:
         return Outcome(context, results, ())
     is_valid, failure = checks.summarize(context, context.checks)
-    # The code has run on after a failed check, and may have stored meaningless numbers.
+    # The code keeps running after a failed check, and may have stored meaningless numbers.
     for index, handle in handles.items():
         kept = tf.where(is_valid, _internals.read_variable(handle), before[index])
         tf.raw_ops.AssignVariableOp(resource=handle, value=kept)
@@ -63,7 +66,8 @@ def run(source: tf.Graph, arguments: Sequence[Value], settings: Settings) -> Out
 
 class Body(NamedTuple):
     graph: tf.Graph
-    # If not, it calls a compiled function, and raises after that.
+    # Whether XLA compiles `graph` itself. If not, `graph` calls a compiled function, and raises for
+    # a failed check after that call.
     is_for_xla: bool
 
 
@@ -75,7 +79,8 @@ def repaired(name: str, source: tf.Graph, settings: Settings) -> Body:
         may_go_on = ops.bounded_raise(*verdict, context.messages, is_deferred) if verdict else None
         graph.outputs += (_leaving(context, x, may_go_on, i) for i, x in enumerate(results))
         if is_deferred:
-            # A device that cannot raise has spoiled the results instead.
+            # A device that cannot raise has spoiled the results instead (see `_leaving`), so the
+            # caller does not raise either.
             graph.outputs += [verdict[0] | tf.logical_not(may_go_on), verdict[1]]
     if not is_deferred:
         return Body(graph, is_for_xla=True)
@@ -89,7 +94,10 @@ def repaired(name: str, source: tf.Graph, settings: Settings) -> Body:
 
 @contextlib.contextmanager
 def raising(context: Context, verdict: Sequence[tf.Tensor]) -> Iterator[None]:
-    """In the caller of the compiled function. The ops within wait for the verdict."""
+    """Raises for a failed check, in the caller of the compiled function.
+
+    Ops created inside the `with` block run only after the verdict has been checked.
+    """
     graph = tf.compat.v1.get_default_graph()
     if verdict:
         graph.control_outputs.append(ops.bounded_raise(*verdict, context.messages, False).op)
@@ -98,7 +106,11 @@ def raising(context: Context, verdict: Sequence[tf.Tensor]) -> Iterator[None]:
 
 
 def _leaving(context: Context, value: Value, may_go_on: tf.Tensor | None, number: int) -> tf.Tensor:
-    """A result as XLA hands it to the caller. Only here does an axis become dynamic."""
+    """Returns a result as XLA hands it to the caller. Only here does an axis become dynamic.
+
+    If a check failed and the device cannot raise, the result is *spoiled*: floats become NaN and
+    integers become 0.
+    """
     buffer = value.buffer
     if may_go_on is not None and (value.dtype.is_floating or value.dtype.is_integer):
         spoiled = context.filler(math.nan if value.dtype.is_floating else 0, value.dtype)
@@ -109,9 +121,10 @@ def _leaving(context: Context, value: Value, may_go_on: tf.Tensor | None, number
     for size, extent in zip(value.sizes, value.extents, strict=True):
         true, whole = (context.scalar(n, tf.int32) for n in (size, extent))
         if is_bounded(size):
-            # A spoiled result fills its buffer, so that its NaNs show.
+            # A spoiled result takes the size of its whole buffer, so that its NaNs are visible.
             true = true if may_go_on is None else tf.where(may_go_on, true, whole)
-            # XLA loses the size of a result that equals another, so each is computed differently.
+            # XLA loses a result's size if it equals that of another result, so compute each one
+            # differently.
             true = tf.minimum(true, tf.int32.max - number)
         sizes.append(true)
     cut = ops.bounded_window(buffer, sizes, context.vector(value.extents), [0] * value.rank)

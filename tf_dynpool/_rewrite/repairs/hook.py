@@ -1,7 +1,9 @@
-"""Gives the runtime a repaired function for each compiled one that needs it.
+"""Hands the runtime a repaired function in place of each compiled one that needs repairs.
 
-Python keeps the graph as it was written. So gradients, vectorization and compiled callers all
-start from that, and nothing is ever differentiated or repaired twice.
+Python keeps the graph as it was written. Gradients, vectorization and compiled callers all start
+from that graph, so a repaired function is never differentiated or repaired again.
+
+See `repairs/__init__.py` for the terms used here.
 """
 
 import weakref
@@ -18,7 +20,8 @@ from tf_dynpool._rewrite.repairs.context import Settings
 from tf_dynpool._rewrite.repairs.functions import Body
 from tf_dynpool._rewrite.sizes.values import Unproven
 
-# The graphs that were repaired for a bounded axis, and the bucketed ones that could not be.
+# The graphs that were repaired for a bounded axis, and the bucketed graphs whose repair failed,
+# which compile for each exact size.
 _bounded: weakref.WeakSet[tf.Graph] = weakref.WeakSet()
 _per_size: weakref.WeakSet[tf.Graph] = weakref.WeakSet()
 
@@ -26,7 +29,7 @@ _per_size: weakref.WeakSet[tf.Graph] = weakref.WeakSet()
 def define_function(
     name: Any, graph: tf.Graph, attrs: Mapping[str, Any] | None, *others: Any, **options: Any
 ) -> Any:
-    """Replaces the function with which TensorFlow hands each finished graph to the runtime."""
+    """Replaces the function that TensorFlow calls to hand each finished graph to the runtime."""
 
     def define(name: str, graph: tf.Graph, attrs: Mapping[str, Any]) -> Any:
         return _internals.define_function(name, graph, attrs, *others, **options)
@@ -67,23 +70,27 @@ def define_function(
 
 
 def _restore(call: tf.Operation) -> None:
-    """A function that was loaded calls its repaired body. Python must see the one as written."""
+    """Points a loaded function's call away from the repaired body, at the function as written."""
     function = _internals.functions_of(call.graph)[call.get_attr(triggers.AS_WRITTEN).name]
     _internals.set_function_attr(call, "f", function.name)
     _internals.clear_attr(call, triggers.AS_WRITTEN)
     concrete = _internals.function_of_graph(function.graph, None, {})
     _internals.set_gradient(call, _internals.gradient_of_function(concrete))
-    # The loader looks here for the tensors that a stored custom gradient holds.
+    # The SavedModel loader uses this method to find the tensors that a custom gradient captures.
     call.graph.get_tensor_by_name = function.graph.get_tensor_by_name
 
 
 def _is_gradient_of_bounded(graph: tf.Graph) -> bool:
-    """XLA lacks the gradients of some stock ops that the forward function had replaced."""
+    """Whether `graph` captures tensors of a function that was repaired for a bounded axis.
+
+    Such a gradient function needs repairs too. The forward function had some stock ops replaced
+    with ours, and XLA lacks the gradients of some of those stock ops.
+    """
     return any(tf.is_symbolic_tensor(x) and x.graph in _bounded for x in graph.external_captures)
 
 
 def _settings_for(graph: tf.Graph) -> Settings | None:
-    """For a compiled function. None if it needs nothing."""
+    """Returns the settings for repairing a compiled function, or None if it needs no repairs."""
     holds, is_gradient = Library(graph).holds, _is_gradient_of_bounded(graph)
     has_bounds = holds(triggers.starts_bounds)
     if has_bounds or is_gradient or holds(triggers.needs_checks):
@@ -98,7 +105,8 @@ def _build(graph: tf.Graph, build: Callable[[Settings], Body], settings: Setting
     try:
         built = build(settings)
     except Unproven:
-        # A dynamic size that stock ops alone have made must not keep a function from compiling.
+        # A dynamic size that comes from stock ops alone must not stop the function from compiling,
+        # so try again and leave such sizes to XLA.
         built = build(settings._replace(bounds_all=False))
     if settings.has_bounds:
         _bounded.add(graph)
@@ -106,7 +114,7 @@ def _build(graph: tf.Graph, build: Callable[[Settings], Body], settings: Setting
 
 
 def _in_buckets(name: str, graph: tf.Graph, growth: float) -> Body | None:
-    """None if the function must compile for each exact size."""
+    """Returns the bucketed body, or None if the function must compile for each exact size."""
     if graph in _per_size:
         return None
     try:
@@ -123,7 +131,11 @@ def _in_buckets(name: str, graph: tf.Graph, growth: float) -> Body | None:
 
 
 def _for_xla(name: str, graph: tf.Graph, is_bucketed: bool) -> tuple[Body | None, str | None]:
-    """The repaired graph, or the reason why XLA must refuse the function, or neither."""
+    """Returns the repaired body and an error message, at least one of which is None.
+
+    With a message, the function fails when XLA compiles it. With neither, XLA compiles the function
+    as it was written.
+    """
     if (settings := _settings_for(graph)) is None:
         return None, None
     try:
@@ -132,7 +144,8 @@ def _for_xla(name: str, graph: tf.Graph, is_bucketed: bool) -> tuple[Body | None
         is_unproven = isinstance(error, Unproven)
         if (is_unproven or is_bucketed) and not settings.has_bounds:
             return None, None
-        # A stored function must still load, and a compiled caller may keep a list inside XLA.
+        # Delay the error until XLA compiles the function. A saved function must still load, and a
+        # list that leaves this function may stay inside XLA if the caller is compiled too.
         is_loaded = _internals.output_names(graph) is not None
         if is_loaded or (isinstance(error, Unproven) and not error.path):
             return None, refusal.explain(graph, error)

@@ -1,4 +1,7 @@
-"""Tells the user what stands in the way of a repair or of buckets, where, and what to do."""
+"""Errors and warnings that say what prevents a repair or bucketing, where, and how to fix it.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import os
 import re
@@ -28,7 +31,7 @@ class BoundedShapeWarning(UserWarning):
 class _Cause(NamedTuple):
     what: str
     way_out: str
-    # Of the code that made the op.
+    # The stack frames of the code that created the op.
     frames: Sequence[Any]
 
 
@@ -53,7 +56,11 @@ def _cause(error: Exception) -> _Cause:
 
 
 def _is_first_warning(graph: tf.Graph) -> bool:
-    """A function is traced again for new arguments, and defined again for its gradient."""
+    """Whether this is the first warning about the function that `graph` belongs to.
+
+    One function has several graphs: TensorFlow traces it again for new arguments, and defines it
+    again for its gradient.
+    """
     keys = {graph, _internals.function_being_traced() or graph}
     is_first = _warned.isdisjoint(keys)
     _warned.update(keys)
@@ -61,7 +68,7 @@ def _is_first_warning(graph: tf.Graph) -> bool:
 
 
 def _warn(message: str, frames: Sequence[Any] = ()) -> None:
-    """At the last of `frames` that is the user's, or else of those that are running."""
+    """Warns at the last user frame in `frames`, or else at the last one on the current stack."""
     frame = _users_frame([*traceback.extract_stack(), *frames])
     place = (frame.filename, frame.lineno) if frame else ("<unknown>", 0)
     warnings.warn_explicit(message, BoundedShapeWarning, *place)
@@ -124,7 +131,11 @@ def explain(graph: tf.Graph, error: Exception) -> str:
 
 
 def refuse_bounds_in_clusters(graph: tf.Graph) -> None:
-    """A TPU and `tf.xla.experimental.compile` compile part of a graph, which gets no repairs."""
+    """Raises if a bounded tensor would be inside an XLA cluster.
+
+    TPUs and `tf.xla.experimental.compile` compile a cluster, which is only part of a graph and is
+    not repaired.
+    """
     library = Library(graph)
     for op in filter(_internals.is_in_compiled_cluster, graph.get_operations()):
         is_static = all(x.shape.is_fully_defined() for x in op.outputs)

@@ -1,4 +1,7 @@
-"""Turns numbers and symbols into tensors, once in each graph that needs them."""
+"""Turns numbers and symbols into tensors, once in each graph that needs them.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import functools
 import math
@@ -15,9 +18,10 @@ _ROUNDING = ("AddV2", "Sub", "Mul", "RealDiv", "FloorDiv", "FloorMod")
 
 
 def _opaque(operands: Sequence[tf.Tensor], unknown: tf.Tensor) -> list[tf.Tensor]:
-    """The same numbers, of which no compiler knows where they come from.
+    """Returns `operands` unchanged, but in a way that the compiler cannot see through.
 
-    It would multiply by a reciprocal, or fuse two roundings, and `ceil(21 / 7)` would be 4.
+    Otherwise XLA would multiply by a reciprocal instead of dividing, or fuse two roundings into
+    one, and `ceil(21 / 7)` would be 4.
     """
     bits = tf.bitcast(unknown, tf.int32 if unknown.dtype == tf.float32 else tf.int64)
     is_nan = tf.equal(bits, -1)
@@ -29,7 +33,7 @@ class Scalars:
         self._made: dict[Any, Any] = {}
 
     def once(self, key: Any, make: Callable[[], Any]) -> Any:
-        """`make()`, unless that was done for `key` in the graph that is being built."""
+        """Returns `make()`, cached by `key` for the graph that is being built."""
         key = tf.compat.v1.get_default_graph(), key
         if key not in self._made:
             self._made[key] = make()
@@ -53,7 +57,10 @@ class Scalars:
         return self.once((tuple(numbers), dtype), make)
 
     def small(self, entries: Entries, dtype: tf.DType) -> Value:
-        """Most shapes are only read by rules, and so never need a tensor."""
+        """Returns a `Value` for a small tensor with known entries, such as a shape.
+
+        The tensor is created on demand, because most shapes are only read by rules.
+        """
         graph = tf.compat.v1.get_default_graph()
 
         def make() -> tf.Tensor:
@@ -80,7 +87,8 @@ class Scalars:
             )
             return functools.reduce(operator.add, terms)
         if symbol.kind in ("FloorDiv", "FloorMod") and is_bounded(symbol):
-            # XLA repeats a size's formula in every kernel that needs it, and a division is long.
+            # XLA repeats a size's formula in every kernel that needs it, and a division takes many
+            # instructions. For a power of two, use a mask or a shift instead.
             dividend, divisor = symbol.operands
             if isinstance(divisor, int) and divisor > 0 and divisor.bit_count() == 1:
                 if symbol.kind == "FloorMod":
@@ -107,8 +115,8 @@ class Scalars:
                 tensor = tf.reshape(tf.slice(flat, [index], [1]), [])
             return tf.cast(tensor, leaf.dtype)
         if tensor.graph is not tf.compat.v1.get_default_graph():
-            # A branch or a loop gets the number as the shape of an empty tensor, which XLA is sure
-            # to fold, and which does not keep the real one alive.
+            # Pass the extent into a branch or loop as the shape of an empty tensor. XLA is sure to
+            # fold that shape, and the real tensor does not have to stay alive.
             with tensor.graph.as_default():
                 tensor = self.once(("empty", leaf), lambda: tf.fill(self.vector([0, leaf]), False))
             index = 1

@@ -1,4 +1,7 @@
-"""The table of rules, by the type of their op."""
+"""The table of repair rules, keyed by op type.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -12,7 +15,7 @@ RULES: dict[str, Rule] = {}
 def rule(
     *op_types: str, sizes: Sequence[int] = (), always: bool = False, is_swap: bool = False
 ) -> Callable[[Apply], Apply]:
-    """Enters a function as the one rule of each of `op_types`. `Rule` explains the options."""
+    """Registers a function as the only rule for each of `op_types`. See `Rule` for the options."""
 
     def enter(apply: Apply) -> Apply:
         for op_type in op_types:

@@ -1,4 +1,7 @@
-"""The ops and marks that make a compiled function need repairs."""
+"""The ops and node attributes (marks) that make a compiled function need repairs.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 from typing import NamedTuple
 
@@ -7,24 +10,24 @@ import tensorflow as tf
 from tf_dynpool import _internals
 from tf_dynpool._ops.table import OPS, OUTPUT_SHAPE
 
-# On a node of a function from `bucketed`: the ratio of one bucket to the next.
+# Set on a node of a function from `bucketed`. Holds the ratio between consecutive buckets.
 _GROWTH = "_dynpool_growth"
-# On the call of a repaired function: the function as it was written.
+# Set on the call of a repaired function. Names the function as it was written.
 AS_WRITTEN = "_dynpool_as_written"
-# On a Where of ours: the size of its result must not be left to XLA.
+# Set on a Where op that this package emits. The size of its result must not be left to XLA.
 _IS_BOUNDED = "_dynpool_is_bounded"
 _TABLES = ("boxes", "box", "valid_size")
 
 
 class Marks(NamedTuple):
     growth: float | None
-    # Only a function that was loaded from a file has one.
+    # The call of a repaired body. Only a function that was loaded from a file contains one.
     repaired_call: tf.Operation | None
     has_cluster: bool
 
 
 def read_marks(graph: tf.Graph) -> Marks:
-    """This is all the work that is spent on a function which is not compiled."""
+    """Scans `graph` for marks. An uncompiled function costs the repairs only this scan."""
     kinds = ("NoOp", "PartitionedCall", *_internals.CLUSTER_OPS)
     ops = [op for op in graph.get_operations() if op.type.endswith(kinds)]
     return Marks(
@@ -35,7 +38,7 @@ def read_marks(graph: tf.Graph) -> Marks:
 
 
 def mark_as_bucketed(op: tf.Operation, growth: float) -> None:
-    # A float attribute would have only 32 bits.
+    # Store it as a string, because a float attribute has only 32 bits.
     _internals.set_attr(op, _GROWTH, tf.compat.v1.AttrValue(s=repr(growth).encode()))
 
 
@@ -61,14 +64,15 @@ def is_bucketed(op: tf.Operation) -> bool:
 
 
 def needs_checks(op: tf.Operation) -> bool:
-    """Whether `op` may turn out to be invalid in the run, which not every device can say."""
+    """Whether `op` may prove invalid at runtime, which not every device can report by itself."""
     if op.type not in OPS and op.type != OUTPUT_SHAPE.name:
-        # A bucketed function is built in place, since its buckets mean nothing inside XLA.
+        # A bucketed function must be inlined, because its buckets have no meaning inside XLA.
         return op.type == "BoundedCheck" or is_bucketed(op)
     ours = OPS.get(op.type, OUTPUT_SHAPE)
     if ours.family == "unpool":
         return not _internals.is_from_backprop(op)
-    # XLA never folds the geometry of a gradient op, which is right if a tape has made the op.
+    # XLA never folds the geometry of a gradient op, so it is only checked at runtime. If a tape
+    # created the op, the geometry is known to match the inputs.
     is_open = not all(x.shape.is_fully_defined() for x in op.inputs)
     if (
         ours.is_gradient

@@ -1,6 +1,11 @@
-"""One rule for each op that may meet a bounded tensor. The survey holds each to eager mode."""
+"""One rule for each op that may receive a bounded tensor.
 
-from tf_dynpool._rewrite.repairs.rules import (  # noqa: F401  (each enters its rules in the table)
+The tests compare each rule with eager mode, on the cases in `tests/support/stock_cases.py`.
+
+See `repairs/__init__.py` for the terms used here.
+"""
+
+from tf_dynpool._rewrite.repairs.rules import (  # noqa: F401  (each registers its rules)
     batch_norm,
     control_flow,
     convolutions,

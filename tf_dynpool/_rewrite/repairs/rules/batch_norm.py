@@ -1,4 +1,7 @@
-"""The fused batch norm of Keras 2, which saved models still hold. It becomes plain ops."""
+"""Rules that expand Keras 2's fused batch norm, which SavedModels may contain, into plain ops.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import functools
 
@@ -12,7 +15,11 @@ from tf_dynpool._rewrite.sizes.values import Value
 
 
 class _Norm:
-    """In training, the gradient takes the moments anew, since what is saved differs by device."""
+    """The moments and the normalized input, for both the forward op and its gradient.
+
+    In training, the gradient recomputes the moments, because what the forward op saves for it
+    differs between devices.
+    """
 
     def __init__(
         self, op: tf.Operation, x: tf.Tensor, mean: tf.Tensor, variance: tf.Tensor

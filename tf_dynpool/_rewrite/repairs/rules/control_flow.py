@@ -1,8 +1,11 @@
-"""Calls, branches and loops.
+"""Rules for calls, branches and loops.
 
-A call is built in place. A branch or a loop's body is first built in a dry run, in the graph
-around it, only to learn the forms of its results. XLA drops that, since only shapes are read from
-it. The real one then carries the tensors of those forms, and the first failed check.
+A call is inlined. A branch or loop body is built twice. First a *dry run* builds it in the
+enclosing graph, only to learn the forms of its results (see `repairs/forms.py`). XLA drops those
+ops, because only their shapes are read. The real branch or loop then carries the tensors of those
+forms, and the first failed check.
+
+See `repairs/__init__.py` for the terms used here.
 """
 
 import functools
@@ -19,7 +22,8 @@ from tf_dynpool._rewrite.repairs.table import rule
 from tf_dynpool._rewrite.sizes.symbols import clock
 from tf_dynpool._rewrite.sizes.values import Item, Unproven, Value
 
-# Each round makes some size vary that did not, and real loops need two or three.
+# The limit on a loop's dry runs. Each round finds another size that varies, and real loops need two
+# or three rounds.
 _MOST_ROUNDS = 20
 
 
@@ -33,14 +37,19 @@ def _call(context: Context, op: tf.Operation, inputs: list[Item]) -> list[Item]:
         return context.keep(op, inputs)
     name = op.get_attr(triggers.AS_WRITTEN if triggers.AS_WRITTEN in op.node_def.attr else "f").name
     if "non_max_suppression_padded_v2" in name and any(x.is_bounded for x in inputs[:2]):
-        # It divides the number of scores by that of the boxes, which cancels once they are joined.
+        # That function divides the number of scores by the number of boxes. The division cancels
+        # once the two sizes are joined.
         inputs = [*join_leading(context, inputs[:2]), *inputs[2:]]
     return context.call(context.library.graph(op, name), inputs, len(op.outputs))
 
 
 @rule("FakeParam", "OptionalNone", "OptionalFromValue", "OptionalGetValue", always=True)
 def _optional(context: Context, op: tf.Operation, inputs: list[Item]) -> list[Item]:
-    """For its gradient, each branch has a result for what only the others compute."""
+    """Passes a branch's intermediate tensor through, or returns None for a missing one.
+
+    For the gradient, TensorFlow gives each branch an output for every intermediate tensor, even for
+    those that only another branch computes.
+    """
     if not context.settings.has_bounds:
         return context.keep(op, inputs)
     if len(inputs) > 1 or len(op.outputs) > 1:
@@ -133,7 +142,7 @@ class _Loop:
         return self.context.call(self.body, items, len(self.inputs))
 
     def find_forms(self) -> dict[Any, checks.Check]:
-        """Those that hold in every iteration. Gives the checks of the last dry run."""
+        """Finds the forms that hold in every iteration. Returns the checks of the last dry run."""
         context, since = self.context, next(clock)
         self.shapes = [forms.form_of(self.inputs[i], with_entries=False) for i in self.carried]
         for _ in range(_MOST_ROUNDS):
@@ -145,7 +154,8 @@ class _Loop:
                 )
                 merged = list(map(functools.partial(forms.merge, context, since=since), old, new))
                 if forms.pattern(merged) == forms.pattern(self.shapes):
-                    # A tensor keeps its buffer of this run, for which the lists have room.
+                    # Each tensor keeps the buffer size of this dry run, which the lists have room
+                    # for.
                     pairs = zip(self.shapes, merged, strict=True)
                     self.shapes = [b if isinstance(b, forms.ListForm) else a for a, b in pairs]
                     self.flatten(after)
@@ -162,7 +172,7 @@ class _Loop:
             if own:
                 has_checks.add("condition")
                 go &= checks.summarize(context, own)[0]
-            # After a failure the numbers mean nothing, and might never end the loop.
+            # After a failed check the numbers are meaningless, and the loop might never end.
             return go & checks.is_sound(failure) if stops_early else go
 
         def step(failure: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
@@ -182,7 +192,7 @@ class _Loop:
             _note(context, failure)
         results = self.build(tensors)
         if "condition" in has_checks:
-            # A condition cannot give its failure, so its checks are made once more.
+            # A loop condition cannot return its failure, so repeat its checks after the loop.
             context.call(self.condition, results)
         return results
 

@@ -1,4 +1,7 @@
-"""Convolutions and their gradients, which run on whole buffers with zeros in the padding."""
+"""Rules for convolutions and their gradients, which run on whole buffers with zeroed padding.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 from collections.abc import Sequence
 
@@ -15,14 +18,18 @@ from tf_dynpool._rewrite.sizes.values import Sizes, Unproven, Value, capacities
 
 
 def count_windows(context: Context, size: Number, span: int, stride: int) -> Number:
-    """Those that fit an axis. As in stock, one that is a little too short has none."""
+    """Returns the number of windows that fit an axis.
+
+    As in the stock ops, an axis that is only slightly too short has no windows, and a shorter one
+    is an error.
+    """
     message = "A window of {} does not fit an axis of size {}."
     context.require(at_most(span + 1 - 2 * stride, size), message, span, size)
     return maximum((size - span) // stride + 1, 0)
 
 
 class _Windows:
-    """Where an input of `sizes` must lie in its buffer, for the op to give the true result."""
+    """Where an input of `sizes` must lie in its buffer for the op to compute the true result."""
 
     def __init__(self, context: Context, op: tf.Operation, sizes: Sizes, kernel: Sizes) -> None:
         strides, rates = op.get_attr("strides"), attr(op, "rates", None) or op.get_attr("dilations")
@@ -36,7 +43,8 @@ class _Windows:
             raise Unproven("with bounded channels")
         spans = {a: (taps - 1) * rates[a] + 1 for a, taps in zip(spatial, kernel, strict=False)}
         pads, is_same = attr(op, "explicit_paddings", []), op.get_attr("padding") == b"SAME"
-        # How much a strided window pads in front depends on the true size, so the rule pads.
+        # With strides, the leading `SAME` padding depends on the true size. The rule then pads the
+        # input itself and runs the op with `VALID`.
         is_moved = is_same and any(
             is_bounded(sizes[a]) and 1 not in (strides[a], spans[a]) for a in spatial
         )
@@ -69,7 +77,7 @@ class _Windows:
         return result(context, buffer, *shapes)
 
     def gradient(self, context: Context, grad: Value, axes: Sequence[int] | None) -> tf.Tensor:
-        """The buffer of the output's gradient, with zeros in the padding of `axes`."""
+        """Returns the buffer of the output's gradient, with zeros in the padding of `axes`."""
         channels = grad.sizes[self.channels]
         grad = context.with_sizes(grad, replaced(self.output, self.channels, channels))
         extents = replaced(self.output_extents, self.channels, channels)

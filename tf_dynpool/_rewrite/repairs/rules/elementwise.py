@@ -1,4 +1,7 @@
-"""Ops that work on each element, or each pixel, by itself. Their padding may hold anything."""
+"""Rules for ops that treat each element or pixel separately. The padding may hold anything.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import functools
 
@@ -20,7 +23,7 @@ from tf_dynpool._rewrite.sizes.values import Item, TensorList, Unproven, Value
 
 
 def elementwise(names: str) -> None:
-    """For ops whose inputs broadcast."""
+    """Registers elementwise ops whose inputs broadcast."""
 
     @rule(*names.split())
     def _broadcasting(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
@@ -28,7 +31,7 @@ def elementwise(names: str) -> None:
 
 
 def per_pixel(names: str) -> None:
-    """For ops that may read along the last axis. Their inputs have one shape, or are scalars."""
+    """Registers ops that may read along the last axis, with inputs of one shape or scalars."""
 
     @rule(*names.split())
     def _of_one_shape(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
@@ -64,7 +67,7 @@ def _without_broadcast(context: Context, op: tf.Operation, inputs: list[Value]) 
 def _cast(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     (x,), dtype = inputs, op.outputs[0].dtype
     if x.dtype == tf.bool and dtype.is_floating:
-        # XLA would turn a product with the cast into a selection, in which NaN times 0 is 0.
+        # XLA would turn a product with this cast into a select, so NaN times 0 would be 0.
         return Value(tf.where(x.buffer, *(context.filler(n, dtype) for n in (1, 0))), x.sizes)
     return at_bound(context, op, inputs, x.sizes)
 
@@ -72,13 +75,13 @@ def _cast(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
 @rule("Identity", "IdentityN", "Snapshot", "StopGradient", "PreventGradient", always=True)
 @rule("CheckNumerics")
 def _identity(context: Context, op: tf.Operation, inputs: list[Item]) -> list[Item]:
-    """No gradient is taken of a repaired function, and XLA checks no numerics."""
+    """Drops the op. A repaired function is never differentiated, and XLA ignores CheckNumerics."""
     return inputs
 
 
 @rule("Assert", "NoOp", always=True)
 def _nothing(context: Context, op: tf.Operation, inputs: list[Item]) -> list[Item]:
-    """XLA leaves these out too."""
+    """Drops the op, as XLA does."""
     return []
 
 

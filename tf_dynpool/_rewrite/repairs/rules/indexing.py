@@ -1,4 +1,7 @@
-"""Gathers, scatters, masks and diagonals."""
+"""Rules for gathers, scatters, masks and diagonals.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import math
 from typing import Any
@@ -25,7 +28,10 @@ from tf_dynpool._rewrite.sizes.values import Item, Sizes, Unproven, Value, capac
 def require_below(
     context: Context, indices: Value, *sizes: Number, drops_negative: bool = False
 ) -> None:
-    """An index beyond a bounded size would read or write the padding, where stock raises."""
+    """Checks that `indices` are within `sizes`, if any of those is bounded.
+
+    An index beyond a bounded size would read or write the padding, whereas the stock op raises.
+    """
     if any(map(is_bounded, sizes)):
         ends = context.vector(sizes, tf.int64)
         wide = tf.cast(indices.buffer, tf.int64)
@@ -57,7 +63,7 @@ def _gather_from_variable(context: Context, op: tf.Operation, inputs: list[Value
 
 
 def _indexed_axes(context: Context, indices: Value, sizes: Sizes) -> int:
-    """Checks indices whose last axis holds coordinates, and gives its length."""
+    """Checks indices whose last axis holds coordinates, and returns the length of that axis."""
     if not isinstance(depth := indices.sizes[-1], int):
         raise Unproven("with indices of unknown length", "Fix their last axis with tf.ensure_shape")
     require_below(context, indices, *sizes[:depth])
@@ -72,7 +78,10 @@ def _gather_nd(context: Context, op: tf.Operation, inputs: list[Value]) -> list[
 
 
 def _updates(context: Context, indices: Value, updates: Value, sizes: Sizes) -> list[Any]:
-    """For a target of `sizes`. XLA drops the updates at a negative index."""
+    """Returns the indices and updates for a scatter into a target of `sizes`.
+
+    The padding of the indices is set to -1, because XLA drops updates at a negative index.
+    """
     depth = _indexed_axes(context, indices, sizes)
     if updates.rank:
         indices, updates = join_leading(context, [indices, updates], indices.rank - 1)
@@ -85,7 +94,7 @@ def _scatter(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Va
     sizes = shape_in(context, inputs[2])
     updates = _updates(context, inputs[0], inputs[1], sizes)
     if 0 in sizes:
-        # XLA refuses to scatter into nothing, and the buffer of the indices is never empty.
+        # XLA rejects a scatter into an empty tensor, and the buffer of the indices is never empty.
         return [
             result(context, tf.zeros(context.vector(capacities(sizes)), inputs[1].dtype), sizes)
         ]

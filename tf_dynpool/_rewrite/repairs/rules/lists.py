@@ -1,6 +1,9 @@
-"""Tensor lists, in which loops keep their results and what their gradients need.
+"""Rules for tensor lists, in which loops keep their results and what their gradients need.
 
-XLA's own lists give all elements one shape. These keep the sizes of each element beside it.
+XLA's own lists give all elements one shape. The lists built here store the sizes of each element
+beside it.
+
+See `repairs/__init__.py` for the terms used here.
 """
 
 import math
@@ -30,7 +33,10 @@ from tf_dynpool._rewrite.sizes.values import (
 
 
 def list_rule(*op_types: str) -> Callable[..., Any]:
-    """A list may be made before anything bounded is put into it, so these rules see every one."""
+    """Registers a rule that applies to every list op of the given types, bounded or not.
+
+    A list may be created before anything bounded is put into it.
+    """
 
     def enter(build: Callable[..., Any]) -> Callable[..., Any]:
         @rule(*op_types, always=True)
@@ -47,7 +53,7 @@ def list_rule(*op_types: str) -> Callable[..., Any]:
 
 
 def _with_element(context: Context, items: TensorList, element: forms.Form) -> TensorList:
-    """The same list, with room for elements of that form too."""
+    """Returns the list with room for elements of the form `element` as well."""
     merged = forms.merge(context, items.element, element, math.inf)
     old, new = (forms.stacked(items.capacity, form) for form in (items.element, merged))
     return items._replace(element=merged, stacks=forms.convert(context, items.stacks, old, new))
@@ -65,13 +71,13 @@ def _write(context: Context, items: TensorList, index: Number, item: Item) -> Te
 
 
 def _declared(shape: Value) -> Sizes | None:
-    """The sizes in an `element_shape`, if it has them all."""
+    """Returns the sizes in an `element_shape`, or None unless all are known."""
     sizes = entries_of(shape) if shape.rank == 1 else [-1]
     return sizes if all(is_at_most(0, size) for size in sizes) else None
 
 
 def _known(context: Context, op: tf.Operation, items: TensorList, shape: Value) -> TensorList:
-    """What has not been written is zeros, in the shape that the op is told."""
+    """Gives a list that was never written elements of zeros, shaped as the op's `element_shape`."""
     dtype = op.get_attr("element_dtype")
     if items.element is not None or dtype == tf.variant:
         return items
@@ -101,7 +107,7 @@ def _read(
 
 
 def add(context: Context, a: TensorList, b: TensorList) -> TensorList:
-    """The sum of two gradients."""
+    """Returns the sum of two lists of gradients."""
     form = forms.merge(context, forms.form_of(a), forms.form_of(b), math.inf)
     assert isinstance(form, forms.ListForm)
     stacks = [
@@ -215,7 +221,10 @@ def _length(context: Context, op: tf.Operation, inputs: list[TensorList]) -> Val
 
 @list_rule("TensorListElementShape")
 def _element_shape(context: Context, op: tf.Operation, inputs: list[TensorList]) -> Value:
-    """Only other lists take it, and they learn their elements' shape from the first of them."""
+    """Returns an unknown shape, and allows only other list ops to use it.
+
+    Those lists do not need the shape, because they learn it from their first element.
+    """
     if any(
         not user.type.startswith(("TensorList", "EmptyTensorList"))
         for user in op.outputs[0].consumers()

@@ -1,4 +1,7 @@
-"""Ops that make a tensor from a shape."""
+"""Rules for ops that create a tensor from a shape.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import itertools
 import operator

@@ -1,4 +1,9 @@
-"""This package's own ops, where bounded sizes begin. Their kernels take buffers and true sizes."""
+"""Rules for this package's own ops, which are where bounded sizes originate.
+
+Their kernels take buffers and true sizes.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import math
 from collections.abc import Sequence
@@ -66,7 +71,10 @@ def _channel_axis(arguments: Arguments, rank: int) -> int:
 def _run(
     context: Context, op: tf.Operation, operands: Sequence[Value], sizes: Sizes | None
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """A buffer for `sizes` and the true ones. Without `sizes`, XLA has the result as it likes."""
+    """Runs `op` on buffers, and returns a buffer for `sizes` and the result's true sizes.
+
+    If `sizes` is None, XLA determines the shape of the result.
+    """
 
     def bits(shape: Sizes) -> int:
         return sum(is_bounded(size) << axis for axis, size in enumerate(shape))
@@ -92,7 +100,7 @@ def _run(
 
 
 def _complaint(op: tf.Operation, ours: Op, arguments: Arguments, x: Value) -> list[Any]:
-    """The message of a device whose kernels cannot raise, and its values."""
+    """Returns the error message and its values, for a device whose kernels cannot raise."""
     shown: dict[str, Sizes] = {"a shape of": x.sizes} if x.has_rank and ours.data else {}
     for name in ours.geometry:
         value = arguments[name]
@@ -119,7 +127,7 @@ def _complaint(op: tf.Operation, ours: Op, arguments: Arguments, x: Value) -> li
 
 
 def _only_checked(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
-    """For an op without a bounded axis."""
+    """Handles an op without a bounded axis, which needs at most a check of its geometry."""
     if not triggers.needs_checks(op):
         return context.keep(op, inputs)
     buffer, _ = _run(context, op, inputs, None)
@@ -128,7 +136,10 @@ def _only_checked(context: Context, op: tf.Operation, inputs: list[Value]) -> It
 
 
 def _pooled(arguments: Arguments, shape: Sizes) -> list[Number]:
-    """As PoolResolution in pool_geometry.h. The kernel refuses what this makes no sense of."""
+    """Returns a pool's output sizes, as `PoolResolution` in pool_geometry.h computes them.
+
+    For invalid geometry the sizes are meaningless, but the kernel rejects such geometry.
+    """
     axes, rank = _spatial_axes(arguments, len(shape)), len(shape)
 
     def per_axis(name: str) -> list[Number]:
@@ -157,7 +168,7 @@ def _pooled(arguments: Arguments, shape: Sizes) -> list[Number]:
 
 
 def _resized(arguments: Arguments, shape: Sizes) -> list[Number]:
-    """As SizeResolution in size_geometry.h."""
+    """Returns the output sizes, as `SizeResolution` in size_geometry.h computes them."""
     axes = _spatial_axes(arguments, len(shape))
     old = [shape[axis] for axis in axes]
     if parts := arguments.get("scale"):
@@ -215,7 +226,7 @@ def _joined_for_warp(
 
 
 def _prepared(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
-    """The data has a rank, and what must have the same size has one."""
+    """Gives each data input a rank, and joins the axes that must agree in a warp or a crop."""
     ours, arguments = _read(op, inputs)
     if ours.family == "warp":
         return [*_joined_for_warp(context, ours, arguments, inputs), *inputs[len(ours.data) :]]
@@ -228,10 +239,13 @@ def _prepared(context: Context, op: tf.Operation, inputs: list[Value]) -> list[V
 
 
 def _result_sizes(arguments: Arguments, shape: Sizes) -> tuple[list[Number], bool]:
-    """And whether they are certain. If not, the kernel must tell those that are bounded."""
+    """Returns the output sizes, and whether they are certain.
+
+    If they are not, the caller must read the bounded ones from the kernel's result.
+    """
     try:
         sizes = (_pooled if "ksize" in arguments else _resized)(arguments, shape)
-        # XLA may round these formulas otherwise than the kernel does.
+        # XLA may round these formulas differently from the kernel.
         is_rounded = arguments.get("scale") or arguments.get("preserve_aspect_ratio")
         return sizes, not is_rounded
     except Unproven:
@@ -253,7 +267,8 @@ def _forward(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     _, arguments = _read(op, inputs)
     deciding = shape_inputs(arguments)
     follows_sizes = any(x.origin == Origin.BOUNDS for x in deciding)
-    # A resize takes several ranks. Its bound changes nothing if XLA is told to fold its size.
+    # A resize accepts several ranks, so its input's rank may be unknown. If XLA is told to fold its
+    # size (through `xla_constants`), the bound changes nothing and can be ignored.
     is_folded = not inputs[0].has_rank and all(inputs.count(x) > 1 for x in deciding)
     has_bound = arguments["size_bound"] and not (is_folded and op.get_attr("Tconstants"))
     if not (has_bound or follows_sizes or any(x.is_bounded for x in inputs)):
@@ -267,7 +282,8 @@ def _forward(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
         size = sizes[axis]
         message = f"The output's size along axis {axis}, {{}}, exceeds size_bound {bound}."
         context.require(at_most(size, bound), f"{message} Raise size_bound.", size)
-        # The size of another tensor stays the same symbol, so that the two need no join.
+        # A size read from another tensor's shape keeps its symbol, so that the two tensors need no
+        # check that their sizes agree.
         if origin_of(size) > Origin.CONSTANTS and size not in context.axes:
             sizes[axis] = limited(size, bound)
     declared = context.declared_shape(op.outputs[0]) or [None] * len(sizes)
@@ -307,7 +323,7 @@ def _unpool(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
     data = [_with_rank(x, rank) for x in inputs]
     if any(x.rank != rank for x in data):
         raise Unproven("with inputs of different ranks", "Give the pool's input as `like`")
-    # The last input has the shape of the pool's input, and the others that of its result.
+    # The last input has the shape of the pool's input. The others have the shape of its output.
     data = join(context, data, [*[range(rank)] * (len(data) - 1), [0, *[None] * (rank - 1)]])
     sizes = data[0 if OPS[op.type].is_gradient else -1].sizes
     return result(context, _run(context, op, data, sizes)[0], sizes)

@@ -1,4 +1,7 @@
-"""Padding, and the ops that move blocks of an image into the batch or the channels."""
+"""Rules for pad ops, and for ops that move blocks of an image into the batch or the channels.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import math
 import operator
@@ -28,7 +31,7 @@ from tf_dynpool._rewrite.sizes.values import Item, Sizes, Unproven, Value, capac
 
 
 def _margins(context: Context, table: Value, first: int, rank: int) -> tuple[Sizes, Sizes]:
-    """Before and after each axis, from a table that starts at the axis `first`."""
+    """Returns the margins before and after each axis, from a table that starts at axis `first`."""
     entries = entries_of(table)
     for entry in entries:
         context.require(
@@ -86,7 +89,7 @@ def _mirror_pad(context: Context, op: tf.Operation, inputs: list[Value]) -> Valu
 
 
 def _in_blocks(context: Context, sizes: Sizes, blocks: Sequence[int]) -> tuple[Sizes, Sizes]:
-    """The sizes counted in blocks, and the extents of a buffer that holds whole blocks."""
+    """Returns the sizes counted in blocks, and the extents of a buffer that holds whole blocks."""
     for axis, (size, block) in enumerate(zip(sizes, blocks, strict=True)):
         message = f"Axis {axis} has size {{}}, which is no multiple of the block's {block}."
         context.require(equal(size % block, 0), message, size)
@@ -126,7 +129,8 @@ def _space_to_batch(context: Context, op: tf.Operation, inputs: list[Value]) -> 
     (before, after), blocks = _margins(context, paddings, 1, x.rank), _blocks(block, x.rank)
     counts, extents = _in_blocks(context, _padded_sizes(x.sizes, before, after), blocks)
     moved = _move_blocks(context, op, place(context, x, before, extents), block)
-    # The batch is the minor part of the new one, so a bounded batch leaves gaps.
+    # The old batch index varies fastest within the new batch, so a bounded batch leaves gaps. The
+    # reshape closes them.
     sizes = [math.prod(blocks), *counts]
     parted = result(context, tf.reshape(moved, context.vector(capacities(sizes))), sizes)
     return reshape(context, parted, [sizes[0] * sizes[1], *sizes[2:]])

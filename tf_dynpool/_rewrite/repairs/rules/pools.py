@@ -1,4 +1,7 @@
-"""Stock pools and their gradients, which become ours."""
+"""Rules that replace stock pools and their gradients with our ops.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import functools
 from typing import Any
@@ -22,7 +25,11 @@ swap = functools.partial(rule, is_swap=True)
 
 
 def like(context: Context, sizes: Sizes, dtype: tf.DType, given: Value | None = None) -> Value:
-    """Our gradient ops take the forward input for its shape alone. Any such tensor will do."""
+    """Returns a tensor of `sizes` and `dtype`, for a gradient op that needs only its shape.
+
+    Such an op of ours takes the forward input, but any tensor of that shape will do. A forward rule
+    passes its input as `given`, so that the gradient can reuse it. The default is zeros.
+    """
 
     def zeros() -> Value:
         return result(context, tf.zeros(context.vector(capacities(sizes)), dtype), sizes)
@@ -31,9 +38,11 @@ def like(context: Context, sizes: Sizes, dtype: tf.DType, given: Value | None = 
 
 
 class _Pool:
-    """Where the window is too large, stock gives an empty result and ours raises.
+    """Runs one of our pools in place of a stock pool.
 
-    So the input counts as at least one window long, and that window is dropped from the result.
+    If the window is larger than the input, the stock op returns an empty result, but ours raises.
+    The input therefore grows to at least one window, and that extra window is dropped from the
+    result.
     """
 
     def __init__(
@@ -95,7 +104,10 @@ def _pool(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value
 
 
 def _has_own_indices(op: tf.Operation, x: Value, indices: Value) -> bool:
-    """Also if its pool is in another function, as when the tape is around a call."""
+    """Whether `indices` come from a pool of `x` with the same windows as `op`.
+
+    The pool may be in another function, as when the gradient tape surrounds a call.
+    """
     tensor, inputs = indices.source or (None, ())
     if tensor is None or tensor.op.type != "MaxPoolWithArgmax" or inputs[0] is not x:
         return equivalents.has_own_indices(op, op.inputs[2])
@@ -104,7 +116,7 @@ def _has_own_indices(op: tf.Operation, x: Value, indices: Value) -> bool:
 
 @swap(*MAX_GRADIENTS, "MaxPoolGradWithArgmax")
 def _max_gradient(context: Context, op: tf.Operation, inputs: list[Value]) -> Value:
-    """Like XLA's own, it finds the winners anew and does not read `orig_output`."""
+    """Like XLA's own gradient, finds the maxima again and does not read `orig_output`."""
     has_indices = op.type.endswith("Argmax")
     if has_indices and not _has_own_indices(op, inputs[0], inputs[2]):
         raise Unproven("with indices from elsewhere", "Use dp.max_unpool")

@@ -1,4 +1,7 @@
-"""Matrix products. Zeros in the padding add nothing to a sum."""
+"""Rules for matrix products. The padding of a summed axis is zeroed, so it adds nothing.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import math
 from collections.abc import Hashable, Iterable
@@ -25,14 +28,18 @@ def _matmul(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Val
 
 
 def _unmerged(matrix: Value) -> Value | None:
-    """The tensor whose leading axes were merged into the rows of `matrix`, if there is one."""
+    """Returns the tensor whose leading axes were merged into the rows of `matrix`, if any."""
     x = matrix.before_reshape
     has_rows = x and x.rank > 2 and x.sizes[-1] == matrix.sizes[1] and is_at_most(1, x.sizes[-1])
     return x if has_rows else None
 
 
 def _without_merging(context: Context, op: tf.Operation, a: Value, b: Value) -> Value | None:
-    """A dense layer merges the batch with a bounded axis. Its rows can stay where they are."""
+    """Multiplies a reshaped matrix without moving its rows, or returns None if that is impossible.
+
+    A dense layer merges the batch with a bounded axis, which would move every element. The product
+    does not need that, so the rows stay where they are in the buffer.
+    """
 
     def rows(x: Value, summed: Iterable[int]) -> tf.Tensor:
         shape = [math.prod(x.extents[:-1]), x.extents[-1]]
@@ -60,7 +67,11 @@ def _einsum(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Val
 
 
 def _labels(subscripts: str, rank: int) -> list[Hashable]:
-    """A letter for a named axis. The others count from the last, since they broadcast."""
+    """Returns a label for each axis of an einsum term.
+
+    A named axis gets its letter. Axes in the ellipsis get negative numbers, counted from the last
+    of them, because they broadcast.
+    """
     before, _, after = subscripts.partition("...")
     return [*before, *range(len(before) + len(after) - rank, 0), *after]
 

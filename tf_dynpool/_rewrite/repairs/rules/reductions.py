@@ -1,4 +1,7 @@
-"""Reductions, scans and sorts, and the sums that undo a broadcast."""
+"""Rules for reductions, scans and sorts, and for the sums that undo a broadcast.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -48,14 +51,15 @@ def _reduced(op: tf.Operation, x: Value, axes: Sequence[int]) -> list[Number]:
 
 
 def reduction(names: str, fill: Callable[[tf.DType], Any]) -> None:
-    """For ops that reduce the axes in their second input, and to which `fill` adds nothing."""
+    """Registers reductions whose second input holds the axes, and whose identity is `fill`."""
 
     @rule(*names.split())
     def _reduce(context: Context, op: tf.Operation, inputs: list[Item]) -> Item:
         x, along = inputs
         tensor, shapes = getattr(along, "source", None) or (None, ())
         if tensor is not None and tensor.op.type == "BroadcastGradientArgs":
-            # It was kept, since it has only sizes that XLA folds, such as an unknown batch.
+            # BroadcastGradientArgs was copied without its rule, because XLA can fold all of its
+            # sizes, such as an unknown batch size. Apply that rule here.
             along = _broadcast_axes(context, tensor.op, list(shapes))[tensor.value_index]
         if isinstance(along, BroadcastAxes):
             return _undo_broadcast(context, x, along)
@@ -70,7 +74,10 @@ reduction("Prod All", fill=lambda dtype: 1)
 
 @rule("Max", "Min", "ArgMax", "ArgMin")
 def _extreme(context: Context, op: tf.Operation, inputs: list[Value]) -> Value:
-    """In eager mode NaN wins a maximum and loses an argmax. In XLA that depends on its place."""
+    """Treats NaN as eager mode does: `Max` and `Min` return it, `ArgMax` and `ArgMin` skip it.
+
+    In XLA's own ops, the outcome depends on the position of the NaN.
+    """
     (x, along), is_index = inputs, op.type.startswith("Arg")
     axes, fill = axes_of(along, x.rank), (lowest if "Max" in op.type else highest)(x.dtype)
     buffer = filled(context, x, fill, axes)
@@ -101,7 +108,10 @@ def _mean(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
 
 @rule("BroadcastGradientArgs", sizes=(0, 1))
 def _broadcast_axes(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Item]:
-    """To sum over an axis of size 1 changes nothing, so it need not be among these."""
+    """Returns the axes along which each operand was broadcast.
+
+    An axis of size 1 in the result may be left out, because summing over it changes nothing.
+    """
     shapes = [entries_of(x) for x in inputs]
     first, second = ([1] * (max(map(len, shapes)) - len(shape)) + shape for shape in shapes)
 
@@ -116,7 +126,10 @@ def _broadcast_axes(context: Context, op: tf.Operation, inputs: list[Value]) -> 
 
 
 def _undo_broadcast(context: Context, grad: Value, axes: BroadcastAxes) -> Value:
-    """Keeps the rank. A reshape to the operand's shape always follows."""
+    """Sums `grad` over the broadcast axes.
+
+    The result keeps the rank of `grad`, because a reshape to the operand's shape always follows.
+    """
     for axis, size in enumerate(axes.sizes, axes.first):
         if size == grad.sizes[axis]:
             continue
@@ -143,7 +156,7 @@ def _half_sum_of_squares(context: Context, op: tf.Operation, inputs: list[Value]
 
 @rule("Softmax", "LogSoftmax")
 def _softmax(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
-    """No finite filling would do, since masks use the lowest of those."""
+    """Pads with -inf. No finite value would do, because masks use the lowest finite value."""
     (x,) = inputs
     return at_bound(context, op, [filled(context, x, -math.inf, [x.rank - 1])], x.sizes)
 
@@ -177,7 +190,7 @@ def _scan(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value
 
 @rule("TopKV2", sizes=(1,))
 def _top_k(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
-    """Ties go to the lower index, so padding with the lowest key comes last."""
+    """Pads with the lowest key. Ties go to the lower index, so the padding comes last."""
     x, (k,) = inputs[0], shape_in(context, inputs[1])
     *outer, count = x.sizes
     context.require(at_most(k, count), "top_k asks for {} of only {} values.", k, count)
@@ -195,7 +208,10 @@ def _top_k(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Valu
 
 
 def _in_order(x: tf.Tensor) -> tf.Tensor:
-    """Integers in XLA's order of floats, in which some NaNs lie below minus infinity."""
+    """Maps floats to integers that sort in XLA's order of floats.
+
+    In that order some NaNs lie below -inf, so -inf cannot serve as the lowest key.
+    """
     if not x.dtype.is_floating:
         return x
     real, whole = (tf.float64, tf.int64) if x.dtype == tf.float64 else (tf.float32, tf.int32)

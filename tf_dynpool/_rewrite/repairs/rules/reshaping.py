@@ -1,4 +1,7 @@
-"""Ops that put the same elements into another shape, or join and part tensors."""
+"""Rules for ops that rearrange elements into another shape, or that combine and split tensors.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import itertools
 import math
@@ -48,7 +51,7 @@ def reshape(context: Context, x: Value, sizes: Sizes) -> Value:
 
 
 def _regrouped(context: Context, x: Value, sizes: Sizes) -> tf.Tensor:
-    # Only the axes between the equal ones at both ends are regrouped.
+    # Leading and trailing axes that both shapes share stay as they are. Regroup only the rest.
     old, new = ([size for size in shape if size != 1] for shape in (x.sizes, sizes))
     outer = inner = 1
     while old and new and old[0] == new[0]:
@@ -57,7 +60,7 @@ def _regrouped(context: Context, x: Value, sizes: Sizes) -> tf.Tensor:
         inner, old, new = inner * capacity(old[-1]), old[:-1], new[:-1]
     buffer, (before, after) = x.buffer, (math.prod(capacities(shape)) for shape in (old, new))
     if any(map(is_bounded, [*old[1:], *new[1:]])) and before != 0:
-        # The gather moves whole runs of as many elements as it can.
+        # Gather contiguous runs of elements, each as long as possible.
         run = math.gcd(_last_run(old), _last_run(new)) or 1
         old[-1], new[-1] = (shape[-1] // run for shape in (old or [1], new or [1]))
         rows = tf.reshape(buffer, context.vector([outer, before // run, run * inner]))
@@ -71,7 +74,7 @@ def _regrouped(context: Context, x: Value, sizes: Sizes) -> tf.Tensor:
 
 
 def _last_run(sizes: list[Number]) -> int:
-    """Merges the integers at the end of `sizes` into one, and gives it."""
+    """Replaces the trailing integers of `sizes` with their product, and returns that product."""
     run = 1
     while sizes and isinstance(sizes[-1], int):
         run *= sizes.pop()
@@ -80,7 +83,7 @@ def _last_run(sizes: list[Number]) -> int:
 
 
 def _recount(context: Context, flat: tf.Tensor, old: Sizes, new: Sizes) -> tf.Tensor:
-    """Splits flat positions into coordinates in the shape `old`, and joins them in `new`."""
+    """Converts flat positions to coordinates in the shape `old`, and flattens those in `new`."""
     total, stride = 0, 1
     for old_size, new_size in zip(old[:0:-1], new[:0:-1], strict=True):
         if old_size != 1:
@@ -96,7 +99,7 @@ def _reshape(context: Context, op: tf.Operation, inputs: list[Value]) -> Value:
 
 
 def reshape_to(context: Context, x: Value, given: Sizes) -> Value:
-    """For a shape as the user gave it."""
+    """Reshapes `x` to a shape as the user wrote it, which may contain a -1."""
     sizes = [size if size == -1 else as_size(context, size) for size in given]
     _note_windows(context, x, sizes)
     if -1 in sizes:
@@ -106,7 +109,7 @@ def reshape_to(context: Context, x: Value, given: Sizes) -> Value:
 
 
 def _note_windows(context: Context, x: Value, sizes: Sizes) -> None:
-    """An axis that is split into `size // k` parts of `k` must be a multiple of that."""
+    """Checks and records that an axis split into `size // k` parts of `k` is a multiple of `k`."""
     gone = [size for size in x.sizes if x.sizes.count(size) > sizes.count(size)]
     for count, length in itertools.pairwise(sizes):
         if isinstance(length, int) and length > 1 and is_bounded(count):
@@ -117,7 +120,10 @@ def _note_windows(context: Context, x: Value, sizes: Sizes) -> None:
 
 
 def _remainder(context: Context, sizes: Sizes, others: Sizes) -> Number:
-    """The size for a -1. If one of the `others` is 0, stock leaves out every 0 on both sides."""
+    """Returns the size that a -1 stands for in a new shape whose other sizes are `others`.
+
+    If one of `others` is 0, the stock op ignores every 0 in both the old and the new shape.
+    """
     total, rest = math.prod(sizes), math.prod(others)
     quotient = quotients.quotient(context.facts, total, rest)
     if is_at_most(1, rest):
@@ -179,7 +185,7 @@ def _concat(context: Context, op: tf.Operation, inputs: list[Value]) -> Value:
     extents = replaced(parts[0].extents, axis, sum(x.extents[axis] for x in parts))
     (whole,) = context.clone(op, [*(x.buffer for x in parts), along.buffer])
     for x, start in zip(parts, starts, strict=True):
-        # This part moves up, over the padding of those before it.
+        # Move this part forward, over the padding of the parts before it.
         if is_bounded(start):
             corner = context.vector(replaced([0] * rank, axis, start))
             whole = update_slice(whole, x.buffer, corner)

@@ -1,4 +1,7 @@
-"""Stock resizes, crops and warps, and their gradients, which become ours."""
+"""Rules that replace stock resizes, crops and warps, and their gradients, with our ops.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import functools
 from collections.abc import Callable
@@ -29,7 +32,10 @@ _DOES_MORE = "that does more than tf.image.resize", "Use dp.resize"
 def _legacy_taps(
     op: tf.Operation, old: tf.Tensor, new: tf.Tensor
 ) -> list[tuple[tf.Tensor, tf.Tensor]]:
-    """The sources and weights of tf.compat.v1's bicubic, whose samples start at the corner."""
+    """Returns the source indices and weights of tf.compat.v1's bicubic resize.
+
+    Its samples start at the corner of the image.
+    """
     if not op.type.startswith("ResizeBicubic"):
         raise Unproven(*_DOES_MORE)
     position = tf.cast(tf.range(new), tf.float32) * (
@@ -37,7 +43,7 @@ def _legacy_taps(
     )
     taps = []
     for offset in (-1, 0, 1, 2):
-        # Stock looks Keys' cubic, with a = -0.75, up in a table of 1024 steps.
+        # The stock op looks up Keys' cubic kernel, with a = -0.75, in a table of 1024 steps.
         t = tf.abs(tf.round(position % 1 * 1024) / 1024 - offset)
         weight = (
             (1.25 * t - 2.25) * t * t + 1
@@ -50,7 +56,7 @@ def _legacy_taps(
 
 
 def _along_both_axes(x: tf.Tensor, change: Callable[[tf.Tensor, int], tf.Tensor]) -> tf.Tensor:
-    """`change` gets `x` with the axis in front."""
+    """Applies `change` along the height and then the width, with that axis moved to the front."""
     for axis, order in enumerate(([1, 0, 2, 3], [2, 1, 0, 3])):
         x = tf.transpose(change(tf.transpose(x, order), axis), order)
     return x

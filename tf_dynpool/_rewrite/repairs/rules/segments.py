@@ -1,4 +1,7 @@
-"""Reductions of segments. XLA drops the rows whose segment is negative."""
+"""Rules for segment reductions. The padding gets the segment id -1, whose rows XLA drops.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import tensorflow as tf
 
@@ -36,7 +39,10 @@ def _unsorted(context: Context, op: tf.Operation, inputs: list[Value]) -> list[V
 
 @rule(*(f"Segment{kind}" for kind in (*_KINDS, "Mean")), always=True)
 def _sorted(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Value]:
-    """The last id decides the size of the result. Unless ids are skipped, it has no more rows."""
+    """Bounds the number of segments, which the last id determines, by the number of rows.
+
+    There can be more segments than rows only if ids are skipped, and a check rejects that case.
+    """
     if not context.bounds_own_sizes(inputs):
         return context.keep(op, inputs)
     data, segments = join_leading(context, inputs, 1)
@@ -50,7 +56,7 @@ def _sorted(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Val
         f"{op.type} has {{}} segments for only {{}} rows. "
         f"Use tf.math.unsorted_segment_{kind}, which is told their number."
     )
-    # Against the true size, so that the bucket does not decide whether a call works.
+    # Compare with the true size, so that whether a call works does not depend on its bucket.
     context.require(at_most(end, rows), message, end, rows)
     count = Leaf("Entry", context.scalar(minimum(end, rows)), 0, Origin.BOUNDS, (0, capacity(rows)))
     room = context.scalar(capacity(count))

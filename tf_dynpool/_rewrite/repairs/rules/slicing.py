@@ -1,4 +1,7 @@
-"""Slices and their gradients, and the ops that reorder an axis."""
+"""Rules for slices and their gradients, and for ops that reorder an axis.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import itertools
 from typing import NamedTuple
@@ -51,7 +54,7 @@ def _slice(context: Context, op: tf.Operation, inputs: list[Value]) -> Value:
 
 
 class _Span(NamedTuple):
-    """What a strided slice takes of one axis: `count` slices from `first` on, `step` apart."""
+    """What a strided slice takes from one axis: `count` slices, `step` apart, from `first` on."""
 
     first: Number
     count: Number
@@ -80,7 +83,7 @@ def _span(part: slice, size: Number) -> _Span:
 def _read_slice(
     context: Context, op: tf.Operation, inputs: list[Value], whole: Sizes
 ) -> tuple[list[_Span], Sizes]:
-    """The span of each axis, and the shape of the slice."""
+    """Returns the span of each axis, and the shape of the slice."""
     key = slice_key(op, entries_of(inputs[1]), entries_of(inputs[2]), constants_of(inputs[3]))
     key = key if any(part is ... for part in key) else (*key, ...)
     missing = len(whole) - sum(part is not None and part is not ... for part in key)
@@ -128,7 +131,7 @@ def _strided_slice_gradient(context: Context, op: tf.Operation, inputs: list[Val
 
 @rule("XlaDynamicUpdateSlice", always=True)
 def _update_slice(context: Context, op: tf.Operation, inputs: list[Value]) -> Item:
-    """The gradient of tf.slice, when traced for XLA. It runs nowhere else."""
+    """Handles the op that the gradient of tf.slice uses when traced for XLA. Only XLA runs it."""
     x, update, begin = inputs
     if not (x.is_bounded or update.is_bounded):
         return x if update.has_rank and 0 in update.sizes else context.keep(op, inputs)

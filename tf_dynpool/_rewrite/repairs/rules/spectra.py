@@ -1,4 +1,9 @@
-"""Fourier transforms of a fixed length, as of the frames of a signal. Zeros would change others."""
+"""Rules for Fourier transforms of a fixed length, such as those of a signal's frames.
+
+A transform of varying length is rejected, because padding it with zeros would change the result.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import tensorflow as tf
 

@@ -1,7 +1,9 @@
-"""The ops that functions in format 2 were repaired with.
+"""Rules for the repair ops in functions that were saved in format 2 (see docs/ops.md).
 
-Such a function is right when it is not compiled, and there these ops pass their input through. So
-they count as that, and the function is repaired like any other.
+Such a function is correct when it runs uncompiled, where these ops pass their input through. The
+rules treat them the same way, and the function is then repaired like any other.
+
+See `repairs/__init__.py` for the terms used here.
 """
 
 import tensorflow as tf
@@ -26,7 +28,7 @@ def _stored(context: Context, op: tf.Operation, inputs: list[Item]) -> Item:
         return reshape_to(context, inputs[0], entries_of(inputs[1]))
     if op.type != "BoundedWindow" or not op.get_attr("starts_bounds"):
         return inputs[: len(op.outputs)]
-    # This is how `bucketed` gave its function the true sizes of a padded argument.
+    # In format 2, this op gives a bucketed function the true sizes of a padded argument.
     x, shape = inputs[:2]
     sizes = [
         Leaf("Entry", shape.buffer, axis, Origin.BOUNDS, (0, limits(own)[1]))

@@ -1,4 +1,9 @@
-"""Non-maximum suppression, as a loop that keeps the best box and strikes out those it overlaps."""
+"""Rules for non-maximum suppression.
+
+They build a loop that keeps the best remaining box and discards the boxes that it overlaps.
+
+See `repairs/__init__.py` for the terms used here.
+"""
 
 import math
 from typing import NamedTuple
@@ -15,14 +20,14 @@ from tf_dynpool._rewrite.sizes.values import Item, Unproven, Value, capacities, 
 
 
 class _Kept(NamedTuple):
-    """Along the last axis, best first. After the last box, indices are 0 and scores -inf."""
+    """The kept boxes along the last axis, best first. Unused slots have index 0 and score -inf."""
 
     indices: tf.Tensor
     scores: tf.Tensor
 
 
 def _overlaps(boxes: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
-    """Intersection over union. A box may name its corners in either order."""
+    """Returns the intersection over union. A box may list its corners in either order."""
     (low, high), (other_low, other_high) = (
         (tf.minimum(x[..., :2], x[..., 2:]), tf.maximum(x[..., :2], x[..., 2:]))
         for x in (boxes, others)
@@ -37,7 +42,11 @@ def _overlaps(boxes: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
 def _select(
     context: Context, boxes: Value, scores: Value, most: Number, thresholds: list[tf.Tensor]
 ) -> _Kept:
-    """For boxes [..., n, 4] and scores [..., n]. The thresholds are as in the op's last version."""
+    """Runs the suppression loop on boxes `[..., n, 4]` and scores `[..., n]`.
+
+    `thresholds` are the last three inputs of NonMaxSuppressionV5: `iou_threshold`,
+    `score_threshold` and `soft_nms_sigma`.
+    """
     most_overlap, least_score, sigma = (tf.cast(x, tf.float32) for x in thresholds)
     corners = tf.cast(filled(context, boxes), tf.float32)
     slots, limit = positions(context, most), context.scalar(most, tf.int32)
@@ -61,7 +70,8 @@ def _select(
 
     candidates = alive(tf.cast(filled(context, scores, -math.inf), tf.float32))
     if tf.get_static_value(sigma) != 0:
-        # Stock decays a score only when its turn comes, which matters if that raises it.
+        # The stock op decays a score only when that box's turn comes. This loop decays all scores
+        # at once, which differs if the decay raises a score, as it does a negative one.
         has_negative = tf.reduce_any((candidates < 0) & (candidates > -math.inf))
         message = "Compiled soft NMS takes no negative scores. Give it a score_threshold of 0."
         context.require((sigma <= 0) | ~has_negative, message)
@@ -74,7 +84,7 @@ def _select(
 
 
 def _roomy(context: Context, x: Value, axis: int) -> Value:
-    """With a buffer for one box at least, since XLA has no argmax of nothing."""
+    """Gives `x` a buffer for at least one box, because XLA has no argmax over an empty axis."""
     if x.sizes[axis] != 0:
         return x
     sizes = list(x.sizes)
