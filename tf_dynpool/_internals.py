@@ -1,12 +1,13 @@
-"""The private names of TensorFlow's and Keras's that we use.
+"""The private names in TensorFlow and Keras that this package uses.
 
-Those are the imports from `tensorflow.python`, the Python attributes and node attributes whose
-names start with an underscore, and the names that TensorFlow gives to the functions that it makes.
-Other modules do use attributes that are undocumented but have no underscore, such as a traced
-graph's `outer_graph` and `control_outputs`.
+They are the imports from `tensorflow.python`, the Python attributes and node attributes whose names
+start with an underscore, and the names that TensorFlow gives to the functions it creates. Other
+modules do use undocumented attributes that have no underscore, such as a traced graph's
+`outer_graph` and `control_outputs`.
 
-A Python name that is gone does not fail the import. It is listed in `missing`, under the feature
-that needs it, and that feature stands down. Only the tests notice if a string here is out of date.
+If a Python name does not exist, the import still succeeds. The name is listed in `missing`, under
+the feature that needs it, and that feature is disabled. Other strings here, such as the names of
+node attributes, are not checked at run time. Only the tests notice if one is outdated.
 """
 
 import collections
@@ -72,7 +73,7 @@ def _for_rewriting(path: str) -> Any:
     return _find("rewriting", path)
 
 
-# Each is called on every graph that has been traced.
+# TensorFlow calls each hook in this list on every graph that it has traced.
 trace_hooks = _for_rewriting(f"{_FUNCTIONS}.transform:FUNC_GRAPH_TRANSFORMS")
 stop_recording = _for_rewriting("eager.record:stop_recording")
 try_to_evaluate = _for_rewriting("framework.tensor_util:try_evaluate_constant")
@@ -87,7 +88,7 @@ xla_pad, xla_dynamic_slice, xla_dynamic_update_slice = (
     _find("rewriting", f"gen_xla_ops:xla_{name}", "tensorflow.compiler.tf2xla.ops")
     for name in ("pad", "dynamic_slice", "dynamic_update_slice")
 )
-# TensorFlow calls this on each graph that is finished, to give the runtime a function for it.
+# TensorFlow calls this on each finished graph, to create the function that the runtime executes.
 define_function = _for_rewriting(f"{_FUNCTIONS}.atomic_function:from_func_graph")
 
 FuncGraph = _for_rewriting("framework.func_graph:FuncGraph")
@@ -131,10 +132,14 @@ class FunctionOfOneReplica(type(tf.function(lambda: None))):  # type: ignore[mis
     """A `tf.function` that `MirroredStrategy.run` calls once in each replica."""
 
     def _clone(self, python_function: Any) -> Any:
-        """The strategy would trace all replicas into this copy, which has a single device."""
+        """Returns a plain `tf.function` that calls this function in each replica.
+
+        The strategy clones a `tf.function` and traces all replicas into the clone. A real clone of
+        this function could run on only one device.
+        """
 
         def run(*args: Any, **kwargs: Any) -> Any:
-            # A method, so that the strategy does not take it for a function to copy.
+            # Pass the bound method. The strategy would clone a `tf.function` again.
             return tf.distribute.get_strategy().run(self.__call__, args, kwargs)
 
         return tf.function(run, autograph=False, reduce_retracing=True)
@@ -157,7 +162,7 @@ class _ExactCache(_FunctionCache or object):  # type: ignore[misc]
 
 
 def trace_exactly(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """As `function.get_concrete_function`, which would settle for a trace with fewer sizes."""
+    """Like `function.get_concrete_function`, but never reuses a trace with fewer known sizes."""
     with function._lock:
         cache, before = function._function_cache, type(function._function_cache)
         cache.__class__ = _ExactCache
@@ -178,16 +183,17 @@ _tensor_shape = _for_rewriting("framework:tensor_shape")
 def replace_unknown_sizes(
     as_seen_by: Callable[[str, Sequence[int | None]], Sequence[Any]], kind: type[Any]
 ) -> None:
-    """Code in `module` reads `as_seen_by(module, sizes)` from a `tf.TensorShape` with a None.
+    """Patches `tf.TensorShape` so that `as_seen_by` decides what its unknown sizes read as.
 
-    An instance of `kind` among them becomes None again in a new shape.
+    When code in `module` reads a shape that contains a None, it gets `as_seen_by(module, sizes)`.
+    These sizes may include instances of `kind`, which turn back into None in a new shape.
     """
 
     def seen(shape: Any) -> Any:
         if not isinstance(shape, tf.TensorShape) or None not in (shape._dims or ()):
             return None
         frame: Any = sys._getframe(2)
-        # Keras's int_shape only hands the sizes to its caller.
+        # Skip AutoGraph's frames, and Keras's int_shape, which only passes the sizes on.
         while ".autograph." in (module := frame.f_globals.get("__name__", "")) or (
             frame.f_code.co_name == "int_shape" and "keras" in module
         ):
@@ -223,7 +229,8 @@ def replace_unknown_sizes(
         if theirs is None or len(theirs) != len(sizes):
             return theirs is None
         pairs = [(a, b) for a, b in zip(sizes, theirs, strict=True) if None not in (a, b)]
-        # A known size that differs settles it. Comparing an unknown one counts as using it.
+        # Compare the known sizes first, since one mismatch decides the answer. Comparing an unknown
+        # size counts as using it.
         return all(a == b for a, b in sorted(pairs, key=lambda pair: isinstance(pair[0], kind)))
 
     wrap("__getitem__", operator.getitem)
@@ -239,12 +246,12 @@ def replace_unknown_sizes(
 
 
 def is_in_vectorized_map() -> bool:
-    """Whether ops are being made for one of its iterations. It tells so only by a name scope."""
+    """Whether the body of a `tf.vectorized_map` is being traced. Only a name scope shows this."""
     return "/loop_body" in f"/{tf.get_current_name_scope()}"
 
 
 def line_outside(packages: Sequence[str]) -> tuple[str, int]:
-    """The innermost running line that is in none of them, as it was before AutoGraph."""
+    """The file and line of the innermost frame outside `packages`, as written before AutoGraph."""
     folders = tuple(
         os.path.dirname(sys.modules[name].__file__ or "") + os.sep
         for name in packages
@@ -255,7 +262,7 @@ def line_outside(packages: Sequence[str]) -> tuple[str, int]:
 
 
 def written_variables(graph: tf.Graph) -> list[int]:
-    """The numbers of the inputs that are variables of a fixed shape, and which it may change."""
+    """The indices of the graph's inputs that are fixed-shape variables which it may write to."""
     read_only = set(_read_only_inputs(graph))
     return [
         index
@@ -276,19 +283,20 @@ def replace_define_function(define: Callable[..., Any]) -> None:
 
 
 def disguise(function: Any, model: Any) -> None:
-    """Python then sees `function` as `model`, while the runtime has its own definition."""
+    """Makes `function` look like `model` to Python. The runtime keeps its real definition."""
     function._cached_graph, function._function_type = model._cached_graph, model._function_type
     function._call_options = model._call_options
 
 
 MUST_COMPILE = "_XlaMustCompile"
-# Those that a copy of a function needs too.
+# The function attributes that a copy of a function must keep.
 FUNCTION_ATTRS = (MUST_COMPILE, "_noinline")
-# They name other ops of their graph, or hold what is true only there.
+# Node attributes that must not be copied to another graph. They name other ops, or hold information
+# that is valid only in their own graph.
 ATTRS_OF_ONE_GRAPH = ("_class", "_output_shapes", "_gradient_op_type")
-# A graph that has a cluster for XLA has one of these ops.
+# A graph that contains an XLA cluster has one of these ops.
 CLUSTER_OPS = ("XlaClusterOutput", "TPUReplicateMetadata")
-# XLA compiles each node that has one of these, as part of the cluster that the value names.
+# XLA compiles each node that has one of these attributes, in the cluster that the value names.
 _COMPILED_CLUSTER_ATTRS = ("_tpu_replicate", "_xla_compile_id", "_xla_compile_device_type")
 _OUTSIDE_COMPILATION_ATTR = "_xla_outside_compilation"
 _CLUSTER_ATTRS = frozenset(
@@ -301,19 +309,19 @@ _CLUSTER_ATTRS = frozenset(
 
 
 def cluster_attrs(op: tf.Operation) -> dict[str, Any]:
-    """Those that say with which other nodes `op` is compiled."""
+    """The attributes of `op` that decide which other nodes it is compiled with."""
     return {name: value for name, value in op.node_def.attr.items() if name in _CLUSTER_ATTRS}
 
 
 def attrs_for_clone(op: tf.Operation) -> dict[str, Any]:
-    """All but the shapes of its results, and those that `placing_like` gives."""
+    """The attributes of `op`, except its output shapes and those that `placing_like` sets."""
     left_out = _CLUSTER_ATTRS | {"_class", "_output_shapes"}
     return {name: value for name, value in op.node_def.attr.items() if name not in left_out}
 
 
 @contextlib.contextmanager
 def placing_like(op: tf.Operation, is_colocated: bool) -> Iterator[None]:
-    """New ops get the cluster and the control-flow context of `op`, and join its colocation."""
+    """Gives new ops the cluster and control-flow context of `op`, and optionally its colocation."""
     graph, attrs = op.graph, cluster_attrs(op)
     if is_colocated:
         attrs["_class"] = tf.compat.v1.AttrValue(list={"s": op.colocation_groups()})
@@ -337,7 +345,7 @@ def is_in_compiled_cluster(op: tf.Operation) -> bool:
 
 
 def is_compiled(op: tf.Operation) -> bool:
-    """Whether the node itself shows that XLA compiles it, or the function that it calls."""
+    """Whether XLA compiles `op`, or the function that it calls, judging by the node alone."""
     attrs = op.node_def.attr
     return _OUTSIDE_COMPILATION_ATTR not in attrs and (
         is_compiled_call(op)
@@ -364,7 +372,7 @@ def is_dataset_function(graph: tf.Graph) -> bool:
 
 
 def is_dataset_function_of(graph: tf.Graph, function: object) -> bool:
-    """Whether tf.data is tracing an instance of that class, with no function around it."""
+    """Whether tf.data is tracing an object of `function`'s class directly, with no wrapper."""
     name = getattr(graph, "name", "")
     return name.startswith("Dataset_") and name.endswith(f".{type(function).__name__}")
 
@@ -375,7 +383,7 @@ def role_of_branch(graph: tf.Graph) -> str:
 
 
 def function_being_traced() -> Any:
-    """For a trace hook: an object that all traces of this one `tf.function` share, or None."""
+    """An object shared by all traces of the current `tf.function`, or None. Use in a trace hook."""
     frame = inspect.currentframe()
     while frame is not None and frame.f_code.co_name != "_create_concrete_function":
         frame = frame.f_back
@@ -392,7 +400,7 @@ def set_gradient(op: tf.Operation, gradient: Any) -> None:
 
 
 def forget_called_graphs(op: tf.Operation, branches: int) -> None:
-    """A branch or a loop keeps the graphs that it was made from, for its gradient."""
+    """Clears the graphs that a branch or loop op caches for building its gradient."""
     names = ["_true_graph", "_false_graph", "_body_graph", "_cond_graph"]
     for name in names + [f"_branch_graph_{i}" for i in range(branches)]:
         if getattr(op, name, None) is not None:
@@ -404,17 +412,17 @@ _all_layers = _getter("layers", keras.layers.Layer, "_flatten_layers")
 
 
 def outermost_layer(layer: Any) -> Any:
-    """The layer or model that the user called, while `layer` runs within it."""
+    """The layer or model that the user called. Valid only while `layer` runs inside that call."""
     return _call_context(layer)().entry_layer
 
 
 def all_layers(model: Any) -> list[Any]:
-    """At any depth, and with the model itself."""
+    """The model itself and its layers at any depth."""
     return list(_all_layers(model)())
 
 
 def can_be_trained(model: Any) -> bool:
-    """Whether it has trainable weights, also if they are frozen for now."""
+    """Whether the model has trainable weights, including those of frozen layers."""
     return any(layer._trainable_variables for layer in all_layers(model))
 
 

@@ -1,4 +1,4 @@
-"""Which of our ops, with which attributes, stands for a stock pool, resize, crop or warp."""
+"""Maps each stock (built-in) pool, resize, crop or warp to our equivalent op and its arguments."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ _FILTERS = {
     b"keyscubic": "bicubic",
     **{name.encode(): name for name in ("lanczos3", "lanczos5", "gaussian", "mitchellcubic")},
 }
-# How the gradient of a function, a branch or a loop gets the tensors of the forward pass.
+# The ops through which the gradient of a function, branch or loop receives forward tensors.
 _FROM_FORWARD_PASS = ("Placeholder", "OptionalGetValue", "TensorListPopBack")
 MAX_POOLS = ("MaxPool", "MaxPoolV2", "MaxPool3D")
 MAX_GRADIENTS = ("MaxPoolGrad", "MaxPoolGradV2", "MaxPool3DGrad")
@@ -41,11 +41,12 @@ def spatial_axes(op: tf.Operation) -> range:
 
 
 def pool_arguments(op: tf.Operation, ksize: Any, strides: Any) -> dict[str, Any] | None:
-    """None for a pool that ours cannot express."""
+    """The arguments for our pool, or None if it cannot express the stock op."""
     if op.outputs[0].dtype.is_quantized or b"VECT" in attr(op, "data_format", b""):
         return None
     if "3D" in op.type and op.get_attr("padding") == b"SAME":
-        # Without oneDNN, stock then pads by a negative amount, which shifts the windows.
+        # Without oneDNN, the stock op pads by a negative amount if the stride exceeds the window by
+        # 2 or more. That shifts the windows.
         pairs = zip(op.get_attr("ksize"), op.get_attr("strides"), strict=True)
         if any(stride >= window + 2 for window, stride in pairs):
             return None
@@ -66,7 +67,7 @@ def argmax_arguments(op: tf.Operation) -> dict[str, Any]:
 
 
 def resize_arguments(op: tf.Operation, size: Any) -> tuple[str, dict[str, Any]] | None:
-    """The name of our forward op, and its arguments. None for a method that ours lacks."""
+    """The name of our forward op and its arguments, or None if we lack the resize method."""
     empty = tf.constant([], tf.int32)
     arguments = {"size": tf.convert_to_tensor(size, tf.int32), "valid_size": empty, "scale": []}
     if op.type.startswith("ScaleAndTranslate"):
@@ -97,7 +98,7 @@ def crop_arguments(op: tf.Operation, boxes: Any, indices: Any, size: Any) -> dic
 def warp_as_stock(
     op: tf.Operation, images: tf.Tensor, transforms: tf.Tensor, size: tf.Tensor, fill: Any = 0.0
 ) -> tf.Tensor:
-    """Stock computes in float32, and cuts off the fraction of an integer."""
+    """Runs our warp like the stock op, which computes in float32 and truncates integer results."""
     method, dtype = op.get_attr("interpolation").decode().lower(), images.dtype
     images = tf.ensure_shape(images, [None] * 4)
     rows = tf.ensure_shape(transforms, [None, 8])
@@ -117,7 +118,7 @@ def warp_as_stock(
 
 
 def windows_of(op: tf.Operation) -> tuple[Any, ...]:
-    """Equal for pools and gradients that are sure to have the same windows."""
+    """A key for the windows of a pool or its gradient. Equal keys guarantee equal windows."""
     if has_tensor_windows(op):
         known = ((x, tf.get_static_value(x)) for x in op.inputs[-2:])
         windows = [id(x) if entries is None else entries.tolist() for x, entries in known]
@@ -128,7 +129,7 @@ def windows_of(op: tf.Operation) -> tuple[Any, ...]:
 
 
 def _is_result_of_own_pool(op: tf.Operation, result: tf.Tensor, index: int) -> bool:
-    """Whether it is that output of a stock max pool with the input and the windows of `op`."""
+    """Whether `result` is output `index` of a stock max pool with the input and windows of `op`."""
     pool = result.op
     if pool.type not in (*MAX_POOLS, "MaxPoolWithArgmax") or result.value_index != index:
         return False
@@ -136,19 +137,23 @@ def _is_result_of_own_pool(op: tf.Operation, result: tf.Tensor, index: int) -> b
 
 
 def have_same_indices(pool: tf.Operation, gradient: tf.Operation) -> bool:
-    """Whether both would number the maxima of one input alike."""
+    """Whether both ops would assign the same indices to the maxima of a given input."""
     flag = "include_batch_in_index"
     counts_alike = bool(pool.get_attr(flag) == gradient.get_attr(flag))
     return counts_alike and windows_of(pool) == windows_of(gradient)
 
 
 def has_own_indices(op: tf.Operation, indices: tf.Tensor) -> bool:
-    """Whether a MaxPoolGradWithArgmax takes the indices that its own input and windows give."""
+    """Whether `indices` come from a pool with the input and windows of a MaxPoolGradWithArgmax."""
     return _is_result_of_own_pool(op, indices, 1) and have_same_indices(indices.op, op)
 
 
 def has_own_pooled(op: tf.Operation, pooled: tf.Tensor, traced: tf.Graph) -> bool:
-    """Whether the `orig_output` of a gradient op in `traced` is the maximum of its own windows."""
+    """Whether `pooled`, the `orig_output` of the gradient `op`, holds the maxima of its windows.
+
+    `traced` is the graph in which `op` was traced. If that is the gradient of a function, branch or
+    loop, a tensor from the forward pass is assumed to hold them.
+    """
     is_in_gradient = _internals.is_any_gradient(traced.name)
     return _is_result_of_own_pool(op, pooled, 0) or (
         is_in_gradient and pooled.op.type in _FROM_FORWARD_PASS

@@ -10,13 +10,13 @@ from tf_dynpool import _internals
 
 
 def in_order(graph: tf.Graph, outputs: Sequence[tf.Tensor]) -> Iterator[tf.Operation]:
-    """The ops that have an effect, and those that they or `outputs` need, each after its inputs."""
+    """The ops with side effects, and all ops that they or `outputs` need, in dependency order."""
     effects = [op for op in graph.get_operations() if _internals.is_stateful(op)]
     return needed_by([*effects, *graph.control_outputs, *(x.op for x in outputs)])
 
 
 def needed_by(roots: Sequence[tf.Operation]) -> Iterator[tf.Operation]:
-    # Graphs are too deep to recurse.
+    # Use an explicit stack, because graphs are too deep for recursion.
     seen, stack = set(), [(op, False) for op in reversed(roots)]
     while stack:
         op, is_ready = stack.pop()
@@ -29,13 +29,13 @@ def needed_by(roots: Sequence[tf.Operation]) -> Iterator[tf.Operation]:
 
 
 def function_names(node: Any) -> list[str]:
-    """Of the functions in the attributes of a NodeDef."""
+    """The names of the functions in the attributes of a NodeDef."""
     called = (f for value in node.attr.values() for f in (value.func, *value.list.func))
     return [function.name for function in called if function.name]
 
 
 def is_handed_on(body: tf.Graph, index: int) -> bool:
-    """Whether the body of a loop leaves that variable as it is."""
+    """Whether a loop's body passes the loop variable at `index` through unchanged."""
     tensor = body.outputs[index]
     while tensor.op.type == "Identity":
         tensor = tensor.op.inputs[0]
@@ -55,7 +55,7 @@ class Library:
                 waiting += getattr(function, "children", ())
 
     def find(self, op: tf.Operation, name: str) -> Any:
-        # Taking a gradient gives the ops of a function's graph new functions.
+        # Look in the op's own graph first. Taking a gradient makes its ops call new functions.
         return _internals.functions_of(op.graph).get(name) or self._functions.get(name)
 
     def graph(self, op: tf.Operation, name: str) -> tf.Graph:
@@ -64,7 +64,7 @@ class Library:
     def _graph_of(self, function: Any) -> tf.Graph:
         if graph := getattr(function, "graph", None):
             return graph
-        # A function from Defun has only its definition, and does not know those that it calls.
+        # A function from Defun has only a definition, and does not list the functions it calls.
         with tf.Graph().as_default() as outer:
             for other in self._functions.values():
                 _internals.add_function(outer, other)
@@ -73,7 +73,10 @@ class Library:
     def holds(
         self, is_wanted: Callable[[tf.Operation], bool], op: tf.Operation | None = None
     ) -> bool:
-        """Whether there is such an op anywhere, or else in the functions that `op` leads to."""
+        """Whether any op in the graph or its functions satisfies `is_wanted`.
+
+        With `op`, searches only the functions that `op` calls, at any depth.
+        """
         if op is None and any(map(is_wanted, self._graph.get_operations())):
             return True
         names = self._functions if op is None else function_names(op.node_def)
@@ -89,14 +92,14 @@ class Library:
         return False
 
     def graph_with(self, is_wanted: Callable[[tf.Operation], bool]) -> tf.Graph | None:
-        """That of the first function which has such an op."""
+        """The graph of the first function that has an op which satisfies `is_wanted`."""
         graphs = map(self._graph_of, self._functions.values()) if self.holds(is_wanted) else ()
         return next((g for g in graphs if any(map(is_wanted, g.get_operations()))), None)
 
     def clone(
         self, op: tf.Operation, inputs: Sequence[tf.Tensor], changed: Mapping[str, Any]
     ) -> list[tf.Tensor]:
-        """The results of an op like `op` in the default graph, with the attributes `changed`."""
+        """Copies `op` to the default graph with the attributes `changed`. Returns its outputs."""
         graph, node = tf.compat.v1.get_default_graph(), op.node_def
         if op.type != "Const":
             for name in (op.type, *function_names(node)):

@@ -1,4 +1,8 @@
-"""Installs both passes at import, since a program that loads a function calls nothing of ours."""
+"""Installs the two rewriting passes when the package is imported.
+
+They cannot be installed on first use, because a program that loads a saved function may never call
+our Python code.
+"""
 
 import tensorflow as tf
 

@@ -18,7 +18,7 @@ KINDS = ("train", "test", "predict")
 
 
 def make_function(model: Any, kind: str, growth: float, force: bool = False) -> Any:
-    """In the place of `model.make_train_function` and the two like it."""
+    """Replaces a model's `make_train_function`, `make_test_function` or `make_predict_function`."""
     attribute, name = f"{kind}_function", f"{model.name}.{kind}_step"
     if getattr(model, attribute) is not None and not force:
         return getattr(model, attribute)
@@ -32,7 +32,7 @@ def make_function(model: Any, kind: str, growth: float, force: bool = False) -> 
     step = _Step(model, plain, growth, name)
 
     def run_batches(iterator: Iterator[Any]) -> Any:
-        # Without a batch this raises StopIteration, which ends Keras's epoch.
+        # If no batch is left, `next` raises StopIteration, which ends Keras's epoch.
         logs = step(next(iterator))
         for batch in itertools.islice(iterator, model.steps_per_execution - 1):
             logs = step(batch)
@@ -46,7 +46,8 @@ def make_function(model: Any, kind: str, growth: float, force: bool = False) -> 
 
 
 def _cannot_compile(layer: Any) -> bool:
-    # Bidirectional drops the `use_cudnn` that its layer was made with, so users must set it later.
+    # Bidirectional drops the `use_cudnn` that its layer was created with. Users must set that
+    # attribute afterwards, so check it as well as `supports_jit`.
     return not layer.supports_jit and getattr(layer, "use_cudnn", None) is not False
 
 
@@ -64,7 +65,7 @@ def _joined(*parts: Any) -> Any:
 
 
 class _Step:
-    """Runs Keras's function on one batch. Traces see the batch as one shard for each replica."""
+    """Runs Keras's step on one batch. The trace takes the batch as one shard for each replica."""
 
     def __init__(self, model: Any, plain: Callable[..., Any], growth: float, name: str) -> None:
         self._model, self._plain = model, plain
@@ -82,15 +83,18 @@ class _Step:
         )
         shards = self._model.distribute_strategy.experimental_local_results(batch)
         if not self._model.built:
-            # Its layers record the shapes that they are built for, and some need all of the sizes.
+            # Build the model with exact shapes. Its layers record the shapes that they are built
+            # for, and some need every size.
             tf.function(self._run, autograph=False).get_concrete_function(shards)
-        # Keras weights the loss of each of several outputs by the static size of the batch.
+        # With several outputs, Keras weights each loss by the static batch size, so that size must
+        # stay known.
         keeps_batch = isinstance(batch, tuple | list) and len(specs_in(shards[0][1:2])) > 1
         return self._traces.find([shards], {}, lambda: self._guess(shards), keeps_batch)(shards)
 
     def _trace(self, shards: Sequence[Any]) -> Any:
         if self._function.experimental_get_tracing_count() == 0:
-            # Only a first trace may make variables, and one for a wrong guess may have failed.
+            # Only the first trace of a `tf.function` may create variables. A trace for a wrong
+            # guess may have failed and used that up, so start with a new function.
             self._function = tf.function(self._function.python_function, autograph=False)
         return _internals.trace_exactly(self._function, shards)
 

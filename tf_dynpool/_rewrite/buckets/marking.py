@@ -1,4 +1,4 @@
-"""Marks a function's trace, which tells the hook of the repairs to build it in buckets."""
+"""Marks a function's trace, so that `repairs/hook.py` compiles it once for each bucket of sizes."""
 
 import functools
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from tf_dynpool._rewrite.repairs.triggers import mark_as_bucketed
 
 
 def marked(function: Callable[..., Any], growth: float, name: str) -> Callable[..., Any]:
-    """What a `tf.function` must trace to run `function` in buckets. Messages call it `name`."""
+    """Wraps `function` so that its traces are marked as bucketed. Messages call it `name`."""
 
     @functools.wraps(function, updated=())
     def run_marked(*args: Any, **kwargs: Any) -> Any:
@@ -25,6 +25,7 @@ def marked(function: Callable[..., Any], growth: float, name: str) -> Callable[.
         pitfalls.refuse(tf.compat.v1.get_default_graph())
         return results
 
-    # AutoGraph would look for the source of a lambda, find none, and convert nothing.
+    # If the name were "<lambda>", AutoGraph would look for the source of a lambda, find none, and
+    # convert nothing.
     run_marked.__name__ = name.strip("<>")
     return run_marked

@@ -1,4 +1,4 @@
-"""Reads from a function's source which sizes it tests for `None`, and so expects to be unknown."""
+"""Finds in a function's source the sizes that it tests for `None`, and so expects to be unknown."""
 
 import ast
 import functools
@@ -6,7 +6,7 @@ import linecache
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-# The text of a shape, as "x.shape", and an index into it. None stands for every index.
+# The source text of a shape, such as "x.shape", and an index into it. None means every index.
 _Origin = tuple[str, int | None]
 
 
@@ -32,7 +32,7 @@ def _read_and_tested(source: str, line: int) -> tuple[set[str], set[_Origin]]:
 
 
 def _without_other_values(nodes: Sequence[ast.AST], test: Any) -> list[ast.AST]:
-    """Of the assignments to each variable, this keeps only the last one before `test`."""
+    """Returns `nodes` without the assignments, except each variable's last one before `test`."""
     place = test.lineno, test.col_offset
     earlier = [
         node
@@ -56,7 +56,7 @@ def _spans(node: ast.stmt | ast.expr, line: int) -> bool:
 
 
 def _tested(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
-    """The `n` in `n is None`, in `None in n`, and in `n or tf.shape(x)[0]`."""
+    """What is tested for None: the `n` in `n is None`, `None in n` and `n or tf.shape(x)[0]`."""
     for node in nodes:
         match node:
             case ast.Compare(left=tested, comparators=[ast.Constant(value=None)]):
@@ -70,7 +70,7 @@ def _tested(nodes: Sequence[ast.AST]) -> Iterator[ast.AST]:
 def _origins(
     node: ast.AST, nodes: Sequence[ast.AST], seen: Sequence[str] = ()
 ) -> Iterator[_Origin]:
-    """The entries of static shapes that `node` may stand for, through the variables in `nodes`."""
+    """The entries of static shapes that `node` may refer to, following assignments in `nodes`."""
     match node:
         case ast.Attribute(attr="shape" | "get_shape") if ast.unparse(node) != "tf.shape":
             yield ast.unparse(node), None

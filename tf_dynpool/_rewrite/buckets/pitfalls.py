@@ -1,6 +1,6 @@
-"""Stock code that gives another result when it is traced for an unknown size than for a known one.
+"""Rejects traces in which TensorFlow or Keras code gives a different result for an unknown size.
 
-The repairs start from that trace, so they would keep its mistake.
+A bucketed function is built from a trace with unknown sizes, so it would keep that mistake.
 """
 
 import functools
@@ -29,7 +29,8 @@ def refuse(graph: tf.Graph) -> None:
 
 
 def _miscounts_time_steps(op: tf.Operation) -> bool:
-    # Its other way unrolls the steps, and calls the inner layer from a function of its own.
+    # Match only a Range that TimeDistributed's `call` creates itself. For a known number of steps,
+    # the layer unrolls them instead, and it calls the inner layer from a nested function.
     frames = (op.traceback or ()) if op.type == "Range" else ()
     callers = [frame.name for frame in frames if frame.filename.endswith("time_distributed.py")]
     return callers[-1:] == ["call"] and _takes_the_batch_for_the_steps()

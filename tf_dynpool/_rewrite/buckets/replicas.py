@@ -1,9 +1,10 @@
 """Compiles each replica's part of a step that runs under a MirroredStrategy.
 
-XLA compiles for one device, and such a step spans several. So the step is traced as Keras would run
-it uncompiled. A replica's part is what its device makes of its data before it needs anything from
-another's data: as a rule the forward pass, the gradients and the metrics. Each part becomes a
-bucketed function. The rest, such as the all-reduce and the optimizer, stays as it was traced.
+XLA compiles for one device, but such a step spans several. So we trace the step as Keras would run
+it uncompiled, and then split the graph. A replica's part is everything that its device computes
+from its own data before it needs a result from another replica's data. That is usually the forward
+pass, the gradients and the metrics. Each part becomes a bucketed function. The rest, such as the
+all-reduce and the optimizer, stays as it was traced.
 """
 
 from collections import defaultdict
@@ -24,7 +25,7 @@ Tensors = dict[int, tf.Tensor]
 def compiling_each_replica(
     step: Callable[..., Any], growth: float, name: str
 ) -> Callable[..., Any]:
-    """A function to trace in the place of `step`, which takes a nest of tensors."""
+    """Returns a function to trace instead of `step`. Both take one nest of tensors."""
 
     def run(nest: Any) -> Any:
         leaves = tf.nest.flatten(nest, expand_composites=True)
@@ -63,13 +64,14 @@ def compiling_each_replica(
 def _split(
     ops: Sequence[tf.Operation], data: Sequence[tf.Tensor]
 ) -> tuple[list[tf.Operation], dict[str, list[tf.Operation]], list[tf.Operation]]:
-    """The ops that the data does not reach, the part of each device, and the rest."""
+    """Splits `ops` into those that do not depend on `data`, each device's part, and the rest."""
     before, parts, after = [], defaultdict(list), []
-    # For each op that the data reaches: the device whose part it is in, or None.
+    # For each op that depends on the data: the device whose part contains it, or None.
     owners: dict[tf.Operation, str | None] = {}
     sources = {x.op for x in data}
     for op in ops:
-        # TensorFlow chains all ops with state, also those of replicas that share nothing.
+        # TensorFlow chains all stateful ops with control edges, even across replicas that share no
+        # resource. Ignore the edges between such replicas.
         controls = (c for c in op.control_inputs if not owners.get(c) or not _are_apart(c, op))
         needs = [*(x.op for x in op.inputs), *controls]
         devices = {owners[need] for need in needs if need in owners}
@@ -92,7 +94,10 @@ def _are_apart(first: tf.Operation, second: tf.Operation) -> bool:
 def _with_sources(
     part: Sequence[tf.Operation], before: Sequence[tf.Operation]
 ) -> list[tf.Operation]:
-    """XLA must see the constants that decide shapes. So a part repeats the pure ops before it."""
+    """Returns `part`, preceded by the stateless ops in `before` that it depends on.
+
+    Each part needs its own copy of these, because XLA must see the constants that decide shapes.
+    """
     wanted, sources = {x.op for op in part for x in op.inputs}, []
     for op in reversed(before):
         if op in wanted and not _internals.is_stateful(op):
@@ -115,9 +120,9 @@ def _body(
 def _copy(
     graph: tf.Graph, ops: Iterable[tf.Operation], tensors: Tensors, keeps_devices: bool = True
 ) -> None:
-    """Into the function that is being traced, which puts their effects in the same order."""
+    """Copies `ops` into the function being traced, which keeps their side effects in order."""
     library = Library(graph)
-    # A function from Defun does not bring along those that it calls.
+    # Add every function, since one from Defun does not add the functions that it calls.
     for function in _internals.functions_of(graph).values():
         _internals.add_function(tf.compat.v1.get_default_graph(), function)
     for op in ops:

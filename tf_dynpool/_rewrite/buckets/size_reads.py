@@ -1,8 +1,8 @@
-"""Keeps the user's code from taking the `None` in `x.shape` for a size.
+"""Keeps the user's code from mistaking a `None` in `x.shape` for a size.
 
-Most uses of `None` raise, which ends the trace. Some go on with another meaning, as in
+Most uses of `None` raise, which ends the trace. But some silently mean something else, as in
 `table[:x.shape[1]]`. So where we have made a size unknown, the user's code reads an `UnknownSize`
-instead, and every use of that raises. Only code that tests that very size for `None` gets `None`.
+instead, which raises on every use. Only code that tests that same size for `None` gets `None`.
 """
 
 import contextlib
@@ -16,9 +16,10 @@ import tensorflow as tf
 from tf_dynpool import _internals
 from tf_dynpool._rewrite.buckets.none_tests import is_tested_for_none
 
-# Code that is written for unknown sizes.
+# These packages are written to handle unknown sizes, so they always read None.
 _LIBRARIES = ("tensorflow", "keras", "tf_keras", "tf_dynpool")
-# For each thread whose trace is being checked: the errors so far, which its code may have caught.
+# The errors so far in each thread whose trace is being checked. They are recorded because the
+# traced code may catch them.
 _errors: dict[int, list[Exception]] = {}
 
 
@@ -38,7 +39,7 @@ class UnknownSize:
 
     @property
     def value(self) -> "UnknownSize":
-        """As in `x.shape.dims[0].value`."""
+        """Supports `x.shape.dims[0].value`."""
         return self
 
     __bool__ = __hash__ = __index__ = __lt__ = __le__ = __gt__ = __ge__ = refuse
@@ -47,7 +48,7 @@ class UnknownSize:
 
 @contextlib.contextmanager
 def checking() -> Iterator[None]:
-    """Raises if the code within uses an unknown size."""
+    """Raises if the code inside the `with` block uses an unknown size."""
     _watch()
     thread = threading.get_ident()
     is_outermost = thread not in _errors

@@ -1,4 +1,4 @@
-"""Decides which axes a function is traced without a size for, if no signature says so."""
+"""Decides which axes get an unknown size when a function without an input signature is traced."""
 
 import contextlib
 import functools
@@ -17,11 +17,15 @@ Shapes = Sequence[tf.TensorShape]
 
 
 class Traces:
-    """An axis keeps its size until a call changes it. `trace` gives the function for specs."""
+    """The traces of one function. An axis keeps its static size until a call changes it.
+
+    `trace` takes the arguments, with specs in place of tensors, and returns the concrete function.
+    """
 
     def __init__(self, name: str, trace: Callable[..., Any]) -> None:
         self._name, self._trace, self._lock = name, trace, threading.RLock()
-        # By the tensors' types and kept sizes: the shapes that were traced, the most exact first.
+        # The shapes that were traced, most specific first. The key is the tensors' dtypes and their
+        # `_kept_sizes`.
         self._traced: dict[Any, list[Shapes]] = {}
         self._needs_sizes: set[Any] = set()
 
@@ -32,7 +36,7 @@ class Traces:
         guess: Callable[[], Shapes] | None = None,
         keeps_batch: bool = False,
     ) -> Any:
-        """The concrete function for a call. `guess` gives the shapes to try in the first trace."""
+        """The concrete function for a call. `guess` returns the shapes for the first trace."""
         arguments = args, kwargs
         specs = specs_in(arguments)
         exact = [spec.shape for spec in specs]
@@ -57,7 +61,7 @@ class Traces:
             except Exception as error:
                 if shapes == exact:
                     raise
-                # This raises an error that the unknown sizes are not the cause of.
+                # If the unknown sizes did not cause the error, this trace raises it too.
                 function = trace(exact)
                 if traced:
                     self._needs_sizes.add(kind)
@@ -69,7 +73,7 @@ class Traces:
 
 
 def specs_in(nest: Any) -> list[tf.TensorSpec]:
-    """Of its dense tensors and arrays. The spec of a ragged one has its unknown sizes already."""
+    """The specs of the dense tensors and arrays. A ragged spec already has its unknown sizes."""
     return [tf.TensorSpec(x.shape, x.dtype) for x in tf.nest.flatten(nest) if _is_array(x)]
 
 
@@ -78,7 +82,10 @@ def _is_array(x: Any) -> bool:
 
 
 def _kept_sizes(shape: tf.TensorShape, keeps_batch: bool) -> tf.TensorShape:
-    """The rank, and the sizes that every trace knows. Keras's losses squeeze a last axis of 1."""
+    """A shape with the rank of `shape`, and only the sizes that stay static in every trace.
+
+    These are the batch size if `keeps_batch`, and a last axis of 1, which Keras's losses squeeze.
+    """
     if not shape.rank:
         return shape
     sizes = [shape[0] if keeps_batch else None, *[None] * (shape.rank - 1)]
@@ -86,7 +93,7 @@ def _kept_sizes(shape: tf.TensorShape, keeps_batch: bool) -> tf.TensorShape:
 
 
 def _relaxed(traced: Sequence[Shapes], exact: Shapes) -> Shapes:
-    """The first that serve `exact`, or else the last without the sizes that differ."""
+    """The first traced shapes that fit `exact`, or else the last with differing sizes unknown."""
     for shapes in traced:
         if all(map(tf.TensorShape.is_subtype_of, exact, shapes)):
             return shapes
@@ -94,7 +101,7 @@ def _relaxed(traced: Sequence[Shapes], exact: Shapes) -> Shapes:
 
 
 class BucketedFunction(_internals.FunctionOfOneReplica):
-    """A `tf.function` whose calls go through `Traces`. TensorFlow makes one for each method."""
+    """A `tf.function` whose calls go through `Traces`. TensorFlow makes one per bound method."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -108,5 +115,5 @@ class BucketedFunction(_internals.FunctionOfOneReplica):
         is_compiled = tf.inside_function() and _internals.is_in_xla(graph)
         if not (is_compiled or self._has_signature or tf.config.functions_run_eagerly()):
             self._traces.find(args, kwargs)
-        # It takes the most exact of its traces that serves the call, and so needs no new one.
+        # `tf.function` picks its most specific trace that fits the call, so it needs no new one.
         return super().__call__(*args, **kwargs)

@@ -1,1 +1,1 @@
-"""Sizes and other small tensors, worked out as far as they are known while tracing."""
+"""Symbolic arithmetic on sizes and other small tensors, as far as they are known while tracing."""

@@ -30,7 +30,7 @@ SHAPE_OPS = ("Shape", "ShapeN", "Size", "Rank")
 
 
 def entries_of(value: Value) -> list[Number]:
-    """In row-major order."""
+    """The entries of `value` in row-major order."""
     if (entries := known_entries(value)) is None:
         raise Unproven("with an argument of unknown length", "Pass its entries as a list")
     return list(entries.flat)
@@ -48,7 +48,7 @@ def axes_of(value: Value, rank: int) -> list[int]:
 
 
 def known_entries(value: Value) -> Entries | None:
-    """None if the tensor is large, or its shape is unknown."""
+    """The entries of `value`, or None if the tensor is large or its shape is unknown."""
     if value.entries is not None or value.is_bounded or value.dtype not in _DTYPES:
         return value.entries
     (tensor, inputs), value.source = value.source or (None, ()), None
@@ -69,7 +69,7 @@ def known_entries(value: Value) -> Entries | None:
 
 
 def _limits(op: tf.Operation, inputs: Sequence[Value]) -> ranges.Range:
-    """For an entry that cannot be worked out, but lies between some that can."""
+    """The range of an entry that cannot be computed, but lies between values that can."""
     if "RandomUniformInt" in op.type:
         (low,), (end,) = map(entries_of, inputs[-2:])
         return ranges.limits(low)[0], ranges.limits(end - 1)[1]
@@ -82,10 +82,14 @@ def _limits(op: tf.Operation, inputs: Sequence[Value]) -> ranges.Range:
 
 
 def evaluate(tensor: tf.Tensor, inputs: Sequence[Value]) -> Entries | None:
-    """`tensor` is of the user's function. None if its op is unknown, or a symbol is in the way."""
+    """Computes the entries of `tensor`, a tensor in the user's function, from its op's inputs.
+
+    Returns None if the op is not supported, or if it needs a constant where an input has a symbol.
+    """
     entries = _evaluate(tensor, inputs)
     if entries is not None and tensor.dtype.is_integer and tensor.op.type in _ARITHMETIC:
-        # Symbols do not overflow, and a hash with such factors is meant to.
+        # Symbols never overflow, but arithmetic with such large coefficients may be a hash that
+        # relies on overflow.
         factors = (n for entry in entries.flat for n in terms_of(entry).values())
         return None if any(abs(n) > tensor.dtype.max >> 7 for n in factors) else entries
     return entries
@@ -122,7 +126,7 @@ def _evaluate(tensor: tf.Tensor, inputs: Sequence[Value]) -> Entries | None:
 
 
 def _numbers(entries: Entries) -> Any:
-    """Raises TypeError for a symbol."""
+    """The entries as Python integers. Raises TypeError if one is a symbol."""
     return entries.astype(np.int64).tolist()
 
 
@@ -150,7 +154,7 @@ def slice_key(op: tf.Operation, begin: Any, end: Any, strides: Any) -> tuple[Any
 def _range(op: tf.Operation, *arguments: Entries) -> Any:
     start, end, step = (x.item() for x in arguments)
     entries = range(start, end, step)
-    # TensorFlow refuses a range that runs the wrong way.
+    # TensorFlow rejects a range that runs the wrong way, so make `_few` raise for it.
     return list(entries[: _few(len(entries) if (end - start) * step >= 0 else MOST_ENTRIES + 1)])
 
 
@@ -206,7 +210,7 @@ def _full(shape: Any, entry: Number) -> Any:
 
 
 def _power(base: Number, exponent: Number) -> Number:
-    """Only of integers, since `range` refuses any other exponent."""
+    """Supports only integers, since `range` raises TypeError for any other exponent."""
     if exponent < 0:
         raise ValueError
     return math.prod(base for _ in range(_few(exponent)))
@@ -220,7 +224,7 @@ def _reduced(op: tf.Operation, x: Entries, axes: Entries) -> Entries | None:
     return as_entries([total] if op.get_attr("keep_dims") else total)
 
 
-# Each rearranges the entries of its inputs.
+# The ops that rearrange the entries of their inputs, or generate entries.
 _MOVES: dict[str, Callable[..., Any]] = {
     "Pack": lambda op, *parts: np.stack(parts, op.get_attr("axis")),
     "Unpack": lambda op, x: np.moveaxis(x, op.get_attr("axis"), 0),

@@ -1,4 +1,4 @@
-"""The sizes to which `bucketed` pads an axis, which are the rungs of a ladder."""
+"""The sizes to which `bucketed` pads an axis. Each size is a *rung*, and together a *ladder*."""
 
 import bisect
 import math
@@ -10,15 +10,16 @@ from tf_dynpool._rewrite.sizes.symbols import ceil_div
 
 
 class Ladder:
-    """No rung is more than `growth` times the one before it, unless it is just 1 more.
+    """Each rung is at most `growth` times the previous rung, or else just 1 larger.
 
-    Below a growth of 2, each power of two is cut into equal steps: 4, 5, 6 and 7 times that power
-    for 1.25. From 2 on, the rungs are the powers of the whole part of `growth`.
+    If `growth` is below 2, the span between two powers of two is cut into equal steps. For 1.25,
+    the rungs are 4, 5, 6 and 7 times a power of two. If `growth` is 2 or more, the rungs are the
+    powers of its integer part.
     """
 
     def __init__(self, growth: float) -> None:
         base = min(max(int(growth), 2), tf.int32.max)
-        # The rounding keeps 1.2 from counting as a little less.
+        # Round first, so that floating-point error does not make 1.2 count as slightly less.
         steps_per_power = math.ceil(round(1 / (growth - 1), 6))
         last_multiple = 1 if growth >= 2 else 2 * steps_per_power
         # A size up to ends[i] is rounded up to a multiple of steps[i].
@@ -28,12 +29,12 @@ class Ladder:
             self._ends.append(self._steps[-1] * last_multiple)
 
     def rung(self, size: int) -> int:
-        """The first that holds `size`. A buffer is never empty."""
+        """The smallest rung that is at least `size`. A size of 0 is padded to 1."""
         step = self._steps[bisect.bisect_left(self._ends[:-1], size)]
         return int(ceil_div(max(size, 1), step)) * step
 
     def rungs(self, sizes: tf.Tensor) -> tf.Tensor:
-        """The same for a vector of int64."""
+        """Like `rung`, for each element of an int64 vector."""
         rows = tf.searchsorted(tf.constant(self._ends[:-1], tf.int64), sizes)
         steps = tf.gather(tf.constant(self._steps, tf.int64), rows)
         return ceil_div(tf.maximum(sizes, 1), steps) * steps

@@ -1,7 +1,7 @@
-"""Sizes that are divided by other sizes, as when windows are put back together into an image.
+"""Simplifies a size divided by another size, as when windows are merged back into an image.
 
-Interval arithmetic must assume that such a divisor is 1. So a quotient gets a bound near its size
-only if the division cancels, which may take the knowledge that a size is a multiple of a window.
+Interval arithmetic must assume that such a divisor can be 1. So a quotient gets a tight bound only
+if the division cancels. Cancelling may require knowing that a size is a multiple of a window.
 """
 
 import math
@@ -20,13 +20,13 @@ from tf_dynpool._rewrite.sizes.symbols import (
     terms_of,
 )
 
-# What some symbols equal, to be put in their place in this order. A "Count" in there is the
-# quotient in its operand, under a name that algebra cannot see through and undo.
+# Substitutions for symbols, to be applied in order. A "Count" symbol in them equals its operand,
+# which is a quotient. The wrapper keeps the simplifier from undoing the substitution.
 Facts = Mapping[Symbol, Number]
 
 
 def with_multiple(facts: Facts, size: Number, factor: int) -> Facts:
-    """`facts`, and that `size` is a multiple of `factor`."""
+    """Returns `facts` plus the fact that `size` is a multiple of `factor`."""
     count = symbol("Count", tf.int64, size // factor)
     for zero in (size // factor - count, size - count * factor):
         terms = terms_of(zero := _rewritten(facts, zero))
@@ -43,7 +43,7 @@ def with_multiple(facts: Facts, size: Number, factor: int) -> Facts:
 
 
 def quotient(facts: Facts, dividend: Number, divisor: Number) -> Number | None:
-    """Of two integers, or None if it may have a remainder."""
+    """The exact quotient of two integers, or None if there may be a remainder."""
     if (exact := exact_quotient(dividend, divisor)) is not None or not facts:
         return exact
     exact = exact_quotient(_rewritten(facts, dividend), _rewritten(facts, divisor))
@@ -53,7 +53,7 @@ def quotient(facts: Facts, dividend: Number, divisor: Number) -> Number | None:
 
 
 def as_integer(number: Number) -> Number | None:
-    """An integer, or the one that a float was made from. None for any other number."""
+    """`number` as an integer, if it is one or is a float made from one. Otherwise None."""
     if not isinstance(number, Symbol):
         return int(number) if float(number).is_integer() else None
     whole = number.operands[0] if number.kind == "Cast" and number.dtype.is_floating else number
@@ -72,7 +72,10 @@ def _substituted(number: Number, replace: Callable[[Symbol], Number]) -> Number:
 
 
 def is_loose(size: Number, known: dict[Symbol, bool]) -> bool:
-    """Whether its bound counts a divisor as 1 that grows with a bucket. `known` keeps answers."""
+    """Whether the bound of `size` is far too large, because it takes a divisor to be 1.
+
+    Only divisors that grow with the padded sizes of `bucketed` count. `known` caches the answers.
+    """
     if not is_bounded(size):
         return False
     if size not in known:

@@ -1,7 +1,7 @@
-"""How small and how large a symbol can be, and the operations that such knowledge simplifies.
+"""The lowest and highest value of a symbol, and operations that use them to simplify.
 
-This is interval arithmetic. XLA's own analysis evaluates a formula at the bound, which gives 0 for
-`n % 8` at a bound of 64.
+We use interval arithmetic. XLA's own analysis instead evaluates a formula at the bound, which gives
+0 for `n % 8` at a bound of 64.
 """
 
 import functools
@@ -33,12 +33,16 @@ def is_infinite(end: Number) -> bool:
 
 
 def limits(number: Number, in_numbers: bool = False) -> Range:
-    """The ends are expressions that XLA can fold, or else numbers. Either may be infinite."""
+    """The lower and upper limit of `number`. Either may be infinite.
+
+    The limits are expressions that XLA can fold, or plain numbers if `in_numbers` is set.
+    """
     if not isinstance(number, Symbol) or not (in_numbers or is_bounded(number)):
         return number, number
     if in_numbers not in number.ranges:
         low, high = _work_out(number, in_numbers)
-        # XLA would compile again for each value of an argument that a limit depends on.
+        # Prefer a plain number. If a limit depends on an argument, XLA compiles again for each
+        # value of that argument.
         if origin_of(low) == Origin.ARGUMENTS and not is_infinite(limits(number, True)[0]):
             low = limits(number, True)[0]
         number.ranges[in_numbers] = low, high
@@ -46,7 +50,7 @@ def limits(number: Number, in_numbers: bool = False) -> Range:
 
 
 def is_at_most(a: Number, b: Number) -> bool:
-    """Whether that is certain."""
+    """Whether `a <= b` is certain to hold."""
     if a is b or limits(a, True)[1] <= limits(b, True)[0]:
         return True
     if is_infinite(a) or is_infinite(b) or not (isinstance(a, Symbol) or isinstance(b, Symbol)):
@@ -100,19 +104,19 @@ def select(condition: Number, a: Number, b: Number) -> Number:
 
 
 def limited(size: Number, bound: int) -> Symbol:
-    """The smaller of the two, for which XLA must not compile again whatever decides `size`."""
+    """`size` clipped to `[0, bound]`, and marked so that XLA never compiles again if it changes."""
     return symbol("Limited", tf.int64, maximum(size, 0), bound, origin=Origin.BOUNDS)
 
 
 def up_to(bound: Number) -> Symbol:
-    """A size of which only the range is known. It must not become a tensor."""
+    """A size that is only known to lie in `[0, bound]`. It must not be converted to a tensor."""
     size = Symbol("Either", tf.int64, (0, bound))
     size.origin, size.is_exact = Origin.BOUNDS, False
     return size
 
 
 def broadcast(sizes: Iterable[Number]) -> Number:
-    """The size of an axis along which `sizes` broadcast, if they do."""
+    """The size that results from broadcasting `sizes`, assuming that they are compatible."""
     parts: set[Number] = set()
     for size in sizes:
         parts.update(size.operands if getattr(size, "kind", "") == "Broadcast" else [size])
@@ -176,7 +180,7 @@ def _less_one(end: Number, dtype: tf.DType) -> Number:
 
 
 def _tighter(choose: Number, a: Number, b: Number) -> Number:
-    """Either is a valid limit, and one that no argument decides saves compilations."""
+    """Chooses between two valid limits. One that depends on no argument saves compilations."""
     fixed = [end for end in (a, b) if origin_of(end) == Origin.CONSTANTS and not is_infinite(end)]
     return fixed[0] if len(fixed) == 1 else choose(a, b)
 
@@ -206,10 +210,11 @@ def _divided(kind: str, dtype: tf.DType, dividend: Range, divisor: Range) -> Ran
     zero, one = cast(0, dtype), cast(1, dtype)
     (low, high), (least, most) = dividend, divisor
     if not is_at_most(0, least):
-        # An integer that is not 0 is at least 1 in size.
+        # A nonzero integer divisor has a magnitude of at least 1.
         size = union([dividend, (-high, -low)])[1]
         return (-size, size) if dtype.is_integer else ANYTHING
-    # Nobody divides by 0. For a float this is a guess, which a check in the run backs up.
+    # Assume that the divisor is not 0, and use 1 as its lower limit instead. For a float this is
+    # only a guess, which a run-time check verifies.
     least = (
         maximum(least, one) if dtype.is_integer else select(apply("Equal", least, zero), one, least)
     )
@@ -225,7 +230,10 @@ def _divided(kind: str, dtype: tf.DType, dividend: Range, divisor: Range) -> Ran
 
 
 def side_of_the_target(number: Symbol) -> Number | None:
-    """`c` in `n * min(c / n, ...)` and `n / max(n / c, ...)`, which fit an image into a target."""
+    """The target size `c` in `n * min(c / n, ...)` or `n / max(n / c, ...)`, or else None.
+
+    These formulas scale side `n` of an image so that the image fits into a target.
+    """
     extreme, own = {"Mul": ("Minimum", 1), "RealDiv": ("Maximum", 0)}.get(number.kind, ("", 0))
     for side, ratio in (number.operands, number.operands[::-1])[: 1 + own]:
         for part in ratio.operands if getattr(ratio, "kind", None) == extreme else ():

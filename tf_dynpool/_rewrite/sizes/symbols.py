@@ -1,8 +1,8 @@
-"""Numbers that are not known while tracing, as typed expressions.
+"""Represents numbers that are unknown while tracing as typed expressions, called symbols.
 
 Integers are kept as polynomials in a normal form, and every expression exists only once. So two
-sizes are the same object if they are equal for all inputs in a way that algebra shows. Different
-objects may still be equal in the run, which only costs a check.
+sizes are the same object if algebra shows that they are equal for all inputs. Different objects may
+still be equal at run time, which costs only a run-time check.
 """
 
 import enum
@@ -25,7 +25,7 @@ clock = itertools.count(1)
 
 
 class Origin(enum.IntEnum):
-    """What decides a value. Each includes the ones before it, and XLA can fold the first two."""
+    """What a value depends on. Each level includes the earlier ones. XLA can fold the first two."""
 
     CONSTANTS = enum.auto()
     ARGUMENTS = enum.auto()
@@ -35,7 +35,7 @@ class Origin(enum.IntEnum):
 
 
 class Symbol:
-    """`kind` is "Sum" for a polynomial, a TensorFlow op, or one of the kinds of this package."""
+    """An expression. `kind` is "Sum" (a polynomial), an op type, or a kind this package defines."""
 
     __array_ufunc__ = None
 
@@ -44,9 +44,10 @@ class Symbol:
         parts = [x for m, _ in operands for x in m] if kind == "Sum" else operands
         symbols = [part for part in parts if isinstance(part, Symbol)]
         self.origin: Origin = max((s.origin for s in symbols), default=Origin.CONSTANTS)
-        # The `clock` at the making of the newest tensor that it reads and XLA cannot fold.
+        # The `clock` value at the creation of the newest tensor that this symbol reads and that XLA
+        # cannot fold.
         self.birth: int = max((s.birth for s in symbols), default=0)
-        # Whether no float is involved, whose rounding could take it out of its range.
+        # Whether no float is involved. Rounding could take a symbol outside its computed range.
         self.is_exact: bool = not dtype.is_floating and all(s.is_exact for s in symbols)
         self.ranges: dict[bool, tuple[Number, Number]] = {}
 
@@ -81,7 +82,7 @@ class Symbol:
 
 
 class Leaf(Symbol):
-    """The entry `index` of `tensor` ("Entry"), or the length of that axis ("Extent")."""
+    """Element `index` of `tensor` (kind "Entry"), or the size of axis `index` (kind "Extent")."""
 
     def __init__(
         self,
@@ -102,7 +103,10 @@ _existing: weakref.WeakValueDictionary[Any, Symbol] = weakref.WeakValueDictionar
 
 
 def symbol(kind: str, dtype: tf.DType, *operands: Number, origin: Origin | None = None) -> Symbol:
-    """Without any simplification. `origin` raises that of the operands."""
+    """The unique symbol for an expression, without any simplification.
+
+    Its origin is the highest among those of the operands and `origin`.
+    """
     key = kind, dtype, operands, tuple(map(type, operands))
     if (found := _existing.get(key)) is None:
         found = _existing[key] = Symbol(kind, dtype, operands)
@@ -115,7 +119,7 @@ def origin_of(number: Number) -> Origin:
 
 
 def is_bounded(size: Number) -> bool:
-    """Whether XLA cannot fold it, so that an axis of this size needs a larger buffer."""
+    """Whether XLA cannot fold `size`, so that an axis of this size must be padded to a bound."""
     return origin_of(size) >= Origin.RUN
 
 
@@ -130,7 +134,7 @@ def ceil_div(dividend: Number, divisor: Number) -> Number:
 
 
 def cast(number: Number, dtype: tf.DType) -> Number:
-    """All integers count as int64."""
+    """Converts `number` to `dtype`. Every integer dtype is treated as int64."""
     dtype = tf.int64 if dtype.is_integer else dtype
     if isinstance(number, Symbol):
         return number if number.dtype == dtype else symbol("Cast", dtype, number)
@@ -139,7 +143,7 @@ def cast(number: Number, dtype: tf.DType) -> Number:
 
 
 def ratios(new: Sequence[Number], old: Sequence[Number]) -> list[Number]:
-    """As `tf.image.resize` works out its scale."""
+    """The ratios `new / old` in float32, computed as `tf.image.resize` computes its scale."""
     pairs = zip(new, old, strict=True)
     return [apply("RealDiv", cast(a, tf.float32), cast(b, tf.float32)) for a, b in pairs]
 
@@ -177,7 +181,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = COMPARISONS | {
 
 
 def apply(kind: str, *operands: Number) -> Number:
-    """One of `OPERATIONS`, on operands of one type."""
+    """Applies one of `OPERATIONS` to operands of the same type."""
     if not any(isinstance(operand, Symbol) for operand in operands):
         with np.errstate(all="ignore"):
             result = OPERATIONS[kind](*operands)
@@ -223,7 +227,7 @@ def _on_integers(kind: str, a: Number, b: Number = 0) -> Number | None:
 
 
 def _undivided(factors: tuple[Symbol, ...], n: int) -> Number:
-    """Their product. `x // 4 * 4` is `x` if that was padded to a multiple of 4."""
+    """The product of `n` and `factors`. `x // 4 * 4` becomes `x` if `x` is a multiple of 4."""
     for index, factor in enumerate(factors):
         dividend, divisor = factor.operands if factor.kind == "FloorDiv" else (0, 0)
         if isinstance(divisor, int) and divisor > 0 and n % divisor == dividend % divisor == 0:
@@ -232,7 +236,7 @@ def _undivided(factors: tuple[Symbol, ...], n: int) -> Number:
 
 
 def terms_of(number: Number) -> Terms:
-    """Each product of symbols with its factor."""
+    """The terms of a polynomial, as a map from each product of symbols to its coefficient."""
     if not isinstance(number, Symbol):
         return {(): number} if number else {}
     return dict(number.operands) if number.kind == "Sum" else {(number,): 1}
@@ -255,7 +259,7 @@ def _polynomial(terms: Terms) -> Number:
 
 
 def exact_quotient(dividend: Number, divisor: Number) -> Number | None:
-    """By long division. None if that leaves a remainder."""
+    """Divides polynomials by long division. Returns None if there is a remainder."""
     if divisor == 0:
         return None
     quotient, (leading, factor) = 0, max(terms_of(divisor).items(), key=_order)

@@ -1,4 +1,8 @@
-"""What stands for a tensor of the user's function in the repaired one."""
+"""The objects that represent the tensors of the user's function while it is being rewritten.
+
+A bounded tensor, whose sizes are known only at run time, is held in a padded *buffer* of static
+shape. The buffer's length along an axis is the *capacity* of that axis's size.
+"""
 
 import functools
 import math
@@ -19,7 +23,7 @@ MOST_ENTRIES = 64
 
 
 class Unproven(Exception):
-    """No rule can give eager's result for this use of an op."""
+    """Raised if no rule in `repairs/rules/` can match eager mode for this use of an op."""
 
     def __init__(self, detail: str = "", way_out: str = FIXED_SIZE) -> None:
         self.detail, self.way_out = detail, way_out
@@ -28,7 +32,7 @@ class Unproven(Exception):
 
 
 def capacity(size: Number) -> Number:
-    """The extent of a buffer for `size`. Equal sizes have equal ones, which XLA can fold."""
+    """The buffer length that `size` needs. XLA can fold it, and equal sizes get equal lengths."""
     if not is_bounded(size):
         return size
     if is_infinite(highest := limits(size)[1]):
@@ -41,7 +45,7 @@ def capacities(sizes: Sizes) -> list[Number]:
 
 
 def as_entries(numbers: Any) -> Entries:
-    """Python's integers and booleans, NumPy's floats, and symbols."""
+    """Converts `numbers` to an object array of Python ints and bools, NumPy floats, and symbols."""
     array = np.asarray(numbers, None if isinstance(numbers, np.ndarray | np.generic) else object)
     if array.dtype.kind != "f":
         return array.astype(object)
@@ -49,7 +53,7 @@ def as_entries(numbers: Any) -> Entries:
 
 
 class Value:
-    """A buffer of static shape, of which the first `sizes` count along each axis."""
+    """A buffer of static shape. The first `sizes[axis]` elements along each axis are valid."""
 
     def __init__(
         self,
@@ -60,18 +64,18 @@ class Value:
         padding: float | None = None,
         dtype: tf.DType | None = None,
     ) -> None:
-        """Without `sizes`, all of the buffer counts. A function makes it once it is needed."""
+        """Without `sizes`, the whole buffer is valid. A callable `buffer` runs on first use."""
         self._make = buffer if callable(buffer) else lambda: buffer
         self._sizes = None if sizes is None else tuple(sizes)
         self.dtype: tf.DType = dtype or self.buffer.dtype
         self.origin, self.birth = origin, next(clock)
         self.is_bounded = any(map(is_bounded, sizes or ()))
-        # What all of the buffer beyond `sizes` holds, or None if that may be anything.
+        # The number that fills the buffer beyond `sizes`, or None if that may hold anything.
         self.padding = padding
-        # For a small tensor: its entries, or else what they can be worked out from.
+        # For a small tensor: its entries, or the traced tensor and inputs to compute them from.
         self.entries: Entries | None = None
         self.source: tuple[tf.Tensor, Sequence[Value]] | None = None
-        # For a reshaped tensor: the same elements before that, which saves moving them.
+        # For a reshaped tensor: its value before the reshape. Using that avoids moving elements.
         self.before_reshape: Value | None = None
 
     @functools.cached_property
@@ -110,22 +114,26 @@ class Value:
 
 
 class TensorList(NamedTuple):
-    """Each tensor of the elements, as `forms.py` lists them, is stacked along a first axis."""
+    """A list of tensors, stored as stacks.
+
+    `repairs/forms.py` describes an element by a *form*, which says what tensors represent it. Each
+    of those tensors is stacked along a new first axis.
+    """
 
     length: Number
     capacity: Number
-    # The form of the elements, or None before the first is known.
+    # The form of the elements, or None until the first element is known.
     element: Any
     stacks: Sequence[tf.Tensor]
 
 
 class BroadcastAxes(NamedTuple):
-    """The axes along which an operand was broadcast, if only the run will tell which."""
+    """The axes along which an operand was broadcast, when they are known only at run time."""
 
-    # The operand's, from axis `first` of its gradient on.
+    # The operand's sizes. They match the axes of its gradient from axis `first` on.
     sizes: Sizes
     first: int = 0
 
 
-# None stands for a tensor that only another branch computes.
+# A Value, TensorList or BroadcastAxes, or None for a tensor that only another branch computes.
 Item: TypeAlias = Any

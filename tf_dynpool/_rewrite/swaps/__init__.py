@@ -1,1 +1,1 @@
-"""The pass of `fast_ops()`, which swaps stock pools, resizes and crops for ours."""
+"""The pass behind `fast_ops()`. It swaps stock pools, resizes, crops and warps for our ops."""

@@ -1,4 +1,7 @@
-"""Copies of the functions that a graph calls. Others may call them too, so they must not change."""
+"""Copies the functions that a graph calls, so that their ops can be swapped for ours.
+
+The original functions must not change, because they may have other callers.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +13,11 @@ from tf_dynpool._rewrite.graphs import Library
 
 
 def copy_function(function: Any, caller: tf.Operation, arguments: Sequence[tf.Tensor]) -> tf.Graph:
-    """Its `originals` maps the name of each op to the one that was traced, in `traced`."""
+    """Returns a copy of the function's graph, with two extra attributes.
+
+    `traced` is the graph that was originally traced. `originals` maps the name of each op in the
+    copy to the matching op in `traced`.
+    """
     # A function from Defun has only its definition.
     original = getattr(function, "graph", None)
     inputs = original.inputs if original else arguments
@@ -29,18 +36,21 @@ def copy_function(function: Any, caller: tf.Operation, arguments: Sequence[tf.Te
 
 
 def traced_graph(graph: tf.Graph) -> Any:
-    """`graph`, or for a copy the graph that was traced. A function from Defun stands for itself."""
+    """For a copy, the graph that was originally traced. Any other graph is returned as it is.
+
+    A function from Defun has no graph, so for its copy this returns the function.
+    """
     return getattr(graph, "traced", graph)
 
 
 def traced_op(op: tf.Operation) -> tf.Operation | None:
-    """`op`, or for one in a copy the op that was traced, if that is known."""
+    """For an op in a copy, the op that was originally traced, or None if unknown. Else `op`."""
     originals = getattr(op.graph, "originals", None)
     return op if originals is None else originals.get(op.name)
 
 
 def _restore(copy: tf.Graph, original: tf.Graph) -> None:
-    """What a function's definition lacks: static shapes, gradients, and where an op came from."""
+    """Restores what a function definition lacks: static shapes, gradients and each op's origin."""
     sources = {op.name: op for op in original.get_operations()}
     twins = {id(source): x for source, x in zip(original.inputs, copy.inputs, strict=True)}
     for op in copy.get_operations():
@@ -60,7 +70,11 @@ def _restore(copy: tf.Graph, original: tf.Graph) -> None:
 
 
 def _gradient_in_copy(source: tf.Operation, twins: dict[int, tf.Tensor]) -> Callable[..., Any]:
-    """A tf.custom_gradient holds tensors of the graph that was traced."""
+    """The gradient function of `source`, changed to capture the tensors of the copy.
+
+    The function of a `tf.custom_gradient` refers to tensors of the original graph. `twins` maps
+    their ids to the matching tensors in the copy.
+    """
 
     def gradient(op: tf.Operation, *grads: tf.Tensor) -> Any:
         graph = tf.compat.v1.get_default_graph()
@@ -75,7 +89,7 @@ def _gradient_in_copy(source: tf.Operation, twins: dict[int, tf.Tensor]) -> Call
 
 
 def call_instead(op: tf.Operation, attr: str, copies: Sequence[tf.Graph], library: Library) -> None:
-    """Points the function, or the list of functions, in `attr` to `copies`."""
+    """Makes `op` call `copies` instead of the function or functions in its attribute `attr`."""
     value = op.get_attr(attr)
     functions = []
     for old, copy in zip(value if isinstance(value, list) else [value], copies, strict=True):
@@ -88,7 +102,7 @@ def call_instead(op: tf.Operation, attr: str, copies: Sequence[tf.Graph], librar
         _internals.set_functions_attr(op, attr, names)
     else:
         _internals.set_function_attr(op, attr, names[0])
-    # A later gradient would go back to the old functions, which the op still knows of.
+    # The op still refers to the old functions, and a later gradient would otherwise use them.
     if attr == "f":
         _internals.set_gradient(op, _internals.gradient_of_function(functions[0]))
     _internals.forget_called_graphs(op, len(copies))

@@ -1,7 +1,7 @@
-"""Enters each stock op of the user's program once in the reports of `fast_ops()`.
+"""Records each stock op of the user's program once in the reports of `fast_ops()`.
 
-The walker meets an op many times: in each pass over a loop's body, and in the copy that each caller
-makes of a function. So an op is identified by the trace that made it, and by its name there.
+The walker can visit an op many times: in each pass over a loop's body, and in the copy that each
+caller makes of a function. So we identify an op by the trace that created it and its name there.
 """
 
 import weakref
@@ -16,19 +16,19 @@ from tf_dynpool._ops.report import StockOp
 from tf_dynpool._rewrite.swaps.copies import traced_graph, traced_op
 from tf_dynpool._rewrite.swaps.fallbacks import is_fallback
 
-# A report holds these tokens, and so keeps no graph or function alive.
+# Reports hold these tokens instead of graphs and functions, so that they keep neither alive.
 _tokens: weakref.WeakKeyDictionary[Any, object] = weakref.WeakKeyDictionary()
 _function_tokens: weakref.WeakKeyDictionary[tf.Graph, object] = weakref.WeakKeyDictionary()
 
 
 def note_function(graph: tf.Graph) -> None:
-    """Called at the end of the trace of `graph`, while it still shows whose trace that is."""
+    """Notes which `tf.function` traced `graph`. Call it as the trace ends, while that is known."""
     if (function := _internals.function_being_traced()) is not None:
         _function_tokens[graph] = _tokens.setdefault(function, object())
 
 
 def count(path: Sequence[tf.Operation], is_swapped: bool) -> None:
-    """`path` has the calls, branches and loops that lead to the op, and then the op."""
+    """`path` lists the calls, branches and loops that lead to the op, and then the op."""
     if is_fallback(path[-1]):
         return
     *callers, outermost = path

@@ -1,6 +1,6 @@
-"""Stock's crop_and_resize and its gradients, as ours.
+"""Swaps the stock crop_and_resize and its gradients for our ops.
 
-Stock's ops do not compile, so under XLA they have no rounding to keep.
+XLA cannot compile the stock ops, so in a compiled function there is no stock rounding to match.
 """
 
 import functools
@@ -23,7 +23,7 @@ def _crop(swapper: Swapper, op: tf.Operation) -> tf.Tensor:
     if swapper.is_compiled(op):
         return ours()
     crops = stock_if(loses_a_sample(boxes, tf.shape(x)[1:3], size), op, ours)
-    # A gradient to the boxes that is taken later must be stock's too.
+    # If the gradient to the boxes is taken later, it must also be the stock op's.
     return with_gradient_of(op, crops)
 
 
@@ -40,8 +40,8 @@ def _crop_gradient(swapper: Swapper, op: tf.Operation) -> tf.Tensor:
 
 @swap("CropAndResizeGradBoxes")
 def _box_gradient(swapper: Swapper, op: tf.Operation) -> tf.Tensor:
-    # Stock rounds the positions here in another order than in the crop itself. For a sample on a
-    # pixel's centre, that decides between which pixels it takes the slope.
+    # The stock gradient rounds the sample positions in a different order than the stock crop. For a
+    # sample on a pixel's centre, the rounding decides which two pixels the slope is taken between.
     if not swapper.is_compiled(op):
         raise Differs
     grad, x, boxes, indices = op.inputs

@@ -1,4 +1,4 @@
-"""A swap that is exact for most inputs keeps its stock op in a branch, for the others."""
+"""Falls back to the stock op, in a branch, for the inputs on which our op would differ from it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,7 @@ _IS_FALLBACK = "_dynpool_is_fallback"
 
 
 def stock_if(condition: tf.Tensor, op: tf.Operation, ours: Callable[[], tf.Tensor]) -> tf.Tensor:
-    """The result of `op` if `condition` holds in the run, and else `ours()`."""
+    """The result of `op` if `condition` is true at run time, and `ours()` otherwise."""
 
     def stock() -> tf.Tensor:
         (result,) = clone(op, op.inputs)
@@ -27,7 +27,7 @@ def is_fallback(op: tf.Operation) -> bool:
 
 
 def with_gradient_of(op: tf.Operation, result: tf.Tensor) -> tf.Tensor:
-    """`result`, with the gradient that `op` has, for a tape outside the function."""
+    """Returns `result` with the gradient of `op` attached, for a tape outside the function."""
 
     def gradient(identity: tf.Operation, grad: tf.Tensor, *unused: tf.Tensor) -> list[Any]:
         return [None, *tf.nest.flatten(_internals.any_gradient(op)(op, grad))]

@@ -1,21 +1,24 @@
-"""The last row and column of a crop, which stock may lose to rounding.
+"""Detects when the stock crop_and_resize loses the last row or column of a crop to rounding.
 
-For a box that ends on the edge of the image, the last sample may round to just beyond it. Stock
-then gives the extrapolation value, and no gradient. Our op keeps that sample. To overwrite it
-afterwards takes longer than the stock op does, so a call with such a box runs the stock op.
+If a box ends on the edge of the image, its last sample position may round to just outside. The
+stock op then returns the extrapolation value there, and no gradient. Our op keeps that sample.
+Overwriting it afterwards is slower than the stock op, so a call with such a box runs the stock op.
 """
 
 import tensorflow as tf
 
 
 def loses_a_sample(boxes: tf.Tensor, image_size: tf.Tensor, crop_size: tf.Tensor) -> tf.Tensor:
-    """Whether stock does, for any of the boxes. Ours differs only for those within the image."""
+    """Whether the stock op loses a sample of any box that lies within the image.
+
+    Our op differs from the stock op only for those boxes.
+    """
 
     def rounded(x: tf.Tensor) -> tf.Tensor:
         return tf.cast(tf.cast(x, tf.float32), tf.float64)
 
-    # Each step rounds to float32 by a cast. TensorFlow's optimizer would reorder plain float32
-    # arithmetic, and so cancel the very errors that matter here.
+    # Compute in float64, and round each step to float32 with a cast. TensorFlow's optimizer would
+    # reorder plain float32 arithmetic, and so cancel the rounding errors that we must reproduce.
     begin, end = tf.split(tf.cast(boxes, tf.float64), 2, axis=1)
     last, steps = (tf.cast(size - 1, tf.float64) for size in (image_size, crop_size))
     step = rounded(rounded(rounded(end - begin) * last) / tf.maximum(steps, 1))

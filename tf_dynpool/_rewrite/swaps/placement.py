@@ -1,6 +1,6 @@
-"""Whether the place of a stock op lets `fast_ops()` try to swap it.
+"""Decides from a stock op's device and context whether `fast_ops()` may swap it for ours.
 
-A `path` has the calls, branches and loops that lead to an op, outermost first, and then the op.
+A `path` lists the calls, branches and loops that lead to an op, outermost first, and then the op.
 """
 
 from collections.abc import Sequence
@@ -20,8 +20,9 @@ def may_swap(path: Sequence[tf.Operation]) -> bool:
 
 
 def is_compiled(path: Sequence[tf.Operation]) -> bool:
-    # A call of a compiled function traces it in XLA's context. `get_concrete_function` enters that
-    # context within the trace, so then only the ops show it.
+    # Calling a compiled function traces it inside an XLA context. `get_concrete_function` instead
+    # enters that context during the trace, so in that case only the ops show that they are
+    # compiled.
     return _internals.is_in_xla(path[0].graph) or any(map(_internals.is_compiled, path))
 
 
@@ -31,7 +32,7 @@ def _has_kernel(path: Sequence[tf.Operation]) -> bool:
 
 
 def _device_kinds(path: Sequence[tf.Operation]) -> set[str]:
-    """Those on which the op may run, if it is not compiled."""
+    """The device types on which the op may run if it is not compiled."""
     for op in reversed(path):
         if kind := tf.DeviceSpec.from_string(op.device).device_type:
             return {kind}

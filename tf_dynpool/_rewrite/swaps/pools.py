@@ -1,4 +1,4 @@
-"""Stock pools and their gradients, as ours."""
+"""Swaps the stock pools and their gradients for our ops."""
 
 from typing import Any
 
@@ -19,11 +19,12 @@ from tf_dynpool._rewrite.swaps.swapper import Differs, Swapper, swap
 
 def _arguments(swapper: Swapper, op: tf.Operation) -> dict[str, Any]:
     ksize, strides = ksize_and_strides(swapper, op)
-    # Stock's kernel sends the gradient to every tie, where ours picks the first. The pool itself
-    # stays too, since its gradient may be taken later.
+    # The stock 3-D kernel sends the gradient to every tied maximum, while ours picks the first. The
+    # forward pool must stay too, since its gradient may be taken later.
     if op.type.startswith("MaxPool3D"):
         raise Differs
-    # Stock ignores some entries that ours refuses, which must show before the function runs.
+    # The stock op ignores some entries of `ksize` and `strides` that our op rejects. We must find
+    # those while tracing, so if any entry is unknown, the channel entries must be known to be 1.
     known = [n if isinstance(n, int) else None for n in (*ksize, *strides)]
     channels = 1 if equivalents.is_channels_first(op) else len(ksize) - 1
     if None in known and known[channels :: len(ksize)] != [1, 1]:
@@ -38,7 +39,11 @@ def _has_own_pooled(swapper: Swapper, op: tf.Operation) -> bool:
 
 
 def _lends_its_winners(swapper: Swapper, pool: tf.Operation) -> bool:
-    """With oneDNN, a gradient op follows the winners of the pool that gave its `orig_output`."""
+    """Whether a gradient op with another input or other windows uses this pool's output.
+
+    With oneDNN, a gradient op takes the positions of the maxima from the pool that produced its
+    `orig_output`.
+    """
     return any(
         swapper.replacement(user.inputs[0]) is not pool.inputs[0]
         or windows_of(user) != windows_of(pool)
@@ -63,7 +68,7 @@ def _max_pool(swapper: Swapper, op: tf.Operation) -> list[tf.Tensor]:
 
 @swap(*MAX_GRADIENTS, "MaxPoolGradWithArgmax")
 def _max_gradient(swapper: Swapper, op: tf.Operation) -> tf.Tensor:
-    """Ours finds the winners anew. Some of stock's kernels read them from the forward results."""
+    """Our op finds the maxima again. Some stock kernels take them from the forward results."""
     if op.type.endswith("Argmax"):
         grad, is_own = op.inputs[1], equivalents.has_own_indices(op, swapper.original(op.inputs[2]))
     else:
@@ -97,7 +102,8 @@ def _average(swapper: Swapper, op: tf.Operation) -> tf.Tensor:
 def _average_gradient(swapper: Swapper, op: tf.Operation) -> tf.Tensor:
     shape, grad = op.inputs
     x = swapper.shaped(shape, grad.dtype)
-    # Stock takes a `grad` of another size than its windows give. Ours would raise in the run.
+    # The stock op accepts a `grad` whose size does not match its windows. Our op would raise at run
+    # time.
     pools = [windows_of(user) for user in x.consumers() if f"{user.type}Grad" == op.type]
     if pools and windows_of(op) not in pools and not grad.shape.is_fully_defined():
         raise Differs

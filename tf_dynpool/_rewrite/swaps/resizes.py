@@ -1,4 +1,4 @@
-"""Stock resizes and their gradients, as ours."""
+"""Swaps the stock resizes and their gradients for our ops."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ def _arguments(op: tf.Operation, size: tf.Tensor) -> tuple[str, dict[str, Any]]:
 
 
 def _may_give_nan(area: tf.Operation) -> bool:
-    """With `align_corners`, stock's area resize of a single row or column divides by zero."""
+    """With `align_corners`, the stock area resize of a single row or column divides by zero."""
     size = area.inputs[0].shape.with_rank(4)[1:3]
     return bool(area.get_attr("align_corners")) and any(n in (None, 1) for n in size)
 

@@ -1,4 +1,7 @@
-"""Whether a ScaleAndTranslate, or its gradient, only resizes. Ours takes a size, and no scale."""
+"""Checks that a ScaleAndTranslate, or its gradient, is a plain resize.
+
+Only then can our op replace it, because we pass our op a size and no scale.
+"""
 
 import tensorflow as tf
 
@@ -11,8 +14,9 @@ def require_ratio_of_sizes(swapper: Swapper, op: tf.Operation) -> None:
     new, old = entries_of(swapper.value(op.inputs[1])), swapper.value(op.inputs[0]).sizes[1:3]
     if (scale := _scale(swapper, op)) != ratios(new, old):
         raise Differs
-    # TensorFlow's optimizer divides by a constant by multiplying, which rounds differently. The
-    # Gaussian ends in a step, so the last bit of the scale decides which pixels it reads.
+    # TensorFlow's optimizer turns a division by a constant into a multiplication, which rounds
+    # differently. The Gaussian filter is cut off abruptly at its radius, so the last bit of the
+    # scale decides which pixels it reads.
     is_optimized = not swapper.is_compiled(op) and _has_symbol(*new) and not _has_symbol(*old)
     if op.get_attr("kernel_type") == b"gaussian" and is_optimized:
         raise Differs
@@ -20,10 +24,10 @@ def require_ratio_of_sizes(swapper: Swapper, op: tf.Operation) -> None:
 
 
 def gradient_at_scaled_size(swapper: Swapper, op: tf.Operation) -> tf.Tensor:
-    """The `grads` of a ScaleAndTranslateGrad, at the size that its scale gives.
+    """The `grads` of a ScaleAndTranslateGrad, padded or cut to the size that its scale implies.
 
-    The forward op may have had another `size`. It then left out the last rows and columns, or
-    added some that read nothing.
+    The forward op's `size` may have differed from that size. The forward op then left out the last
+    rows and columns, or added some that read no input.
     """
     grad, images = op.inputs[:2]
     new, old = (swapper.value(x).sizes[1:3] for x in (grad, images))

@@ -1,7 +1,8 @@
-"""Pools whose input may turn out to be smaller than the window, when its size is not static.
+"""Matches the stock pools when an input of unknown size turns out smaller than the window.
 
-Without `SAME` padding, stock then gives an empty result, where ours raises. With it, the gradient
-of stock's average may read other inputs than the average did.
+Without `SAME` padding, the stock op then returns an empty result, while our op raises. With `SAME`
+padding, the stock gradient of an average pool may use different input elements than the average
+did.
 """
 
 from collections.abc import Callable
@@ -13,8 +14,9 @@ from tf_dynpool._rewrite.equivalents import attr, has_tensor_windows, spatial_ax
 from tf_dynpool._rewrite.swaps.fallbacks import is_fallback, stock_if
 from tf_dynpool._rewrite.swaps.swapper import Differs, Swapper
 
-# Stock's gradient takes a window that is longer than the input to reach the input's end. A shorter
-# window than this has at most one element of padding before the input, and so does reach it.
+# The stock gradient assumes that a window longer than the input reaches the end of the input. A
+# window shorter than this constant has at most one element of padding before the input, so the
+# assumption holds for it.
 _SHORTEST_AFFECTED_WINDOW = 5
 
 
@@ -27,7 +29,7 @@ def ksize_and_strides(swapper: Swapper, op: tf.Operation) -> list[list[Any]]:
 class Margin:
     """Pads the input of a pool until one window fits, and drops that window from the result.
 
-    Where the window fits anyway, the padding and the slices hand on their inputs without a copy.
+    If the window already fits, the pad and slice ops forward their inputs without a copy.
     """
 
     def __init__(self, swapper: Swapper, op: tf.Operation, x: tf.Tensor) -> None:
@@ -51,7 +53,8 @@ class Margin:
         self._shape = tf.shape(x)
         self._missing = tf.maximum(tf.stack(needed) - self._shape, 0)
         if not swapper.is_compiled(op):
-            # Stock's kernels raise if two strides or more are missing, and then so does ours.
+            # The stock kernels raise if the input is too short by two strides or more. Limit the
+            # padding, so that our op raises then too.
             self._missing = tf.minimum(self._missing, tf.stack([2 * n - 1 for n in strides]))
 
     def pad_input(self, x: tf.Tensor) -> tf.Tensor:
@@ -71,7 +74,7 @@ class Margin:
         return self._cut(pooled, tf.shape(pooled) - tf.minimum(self._missing, 1))
 
     def _cut(self, x: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
-        # A slice hides the sizes of the other axes from TensorFlow's optimizer.
+        # Restate the sizes of the uncut axes, which a slice hides from TensorFlow's optimizer.
         kept = [n if known else None for n, known in zip(x.shape, self._static, strict=True)]
         return tf.ensure_shape(tf.slice(x, [0] * len(kept), shape), kept)
 
@@ -81,11 +84,11 @@ def _pad_end(x: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
 
 
 def average_like_stock(op: tf.Operation, x: tf.Tensor, ours: Callable[[], tf.Tensor]) -> tf.Tensor:
-    """`ours()`, but the stock op if a long `SAME` window exceeds `x`.
+    """Returns `ours()`, or the stock op's result if a long `SAME` window is larger than `x`.
 
-    Stock's gradient is then wrong in a way that depends on the device, on oneDNN and on XLA, so
-    only the stock op gives its numbers. The average itself needs that too, since its gradient may
-    be taken later.
+    In that case the stock gradient is wrong in a way that depends on the device, on oneDNN and on
+    XLA, so only the stock op can reproduce it. The forward average needs the same fallback, since
+    its gradient may be taken later.
     """
     if op.get_attr("padding") != b"SAME":
         return ours()

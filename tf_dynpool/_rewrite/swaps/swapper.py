@@ -1,4 +1,4 @@
-"""Tries the swap of each stock op in a graph, and in copies of the functions that it calls."""
+"""Tries to swap each stock op for ours, in a graph and in copies of the functions that it calls."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -17,7 +17,7 @@ from tf_dynpool._rewrite.swaps import counting, placement
 from tf_dynpool._rewrite.swaps.copies import call_instead, copy_function
 from tf_dynpool._rewrite.swaps.walker import Walker
 
-# Gives what replaces the results of the op. If it raises, the op stays.
+# A swap returns the tensors that replace the op's outputs. If it raises, the stock op stays.
 Swap = Callable[["Swapper", tf.Operation], Any]
 SWAPS: dict[str, Swap] = {}
 _FUNCTION_ATTRS = {
@@ -29,7 +29,7 @@ _FUNCTION_ATTRS = {
 
 
 class Differs(Exception):
-    """Our op would not give stock's numbers."""
+    """Raised by a swap if our op would not return the same numbers as the stock op."""
 
 
 def swap(*op_types: str) -> Callable[[Swap], Swap]:
@@ -54,18 +54,19 @@ class Swapper(Walker):
         """`callers` are the calls, branches and loops that lead to `graph`, outermost first."""
         super().__init__(graph)
         self.callers, self.library = list(callers), Library(graph)
-        # The scales that some ScaleAndTranslate has shown to be a ratio of whole sizes.
+        # Pairs of a scale and an input size, for which a forward ScaleAndTranslate has shown that
+        # the scale is a ratio of integer sizes.
         self.ratios: set[Number] = set()
         self._is_fast = reduce(scopes.wants_ours, callers, scopes.is_fast())
         self._values = known or {}
         self._inputs_of_ours: dict[Any, tf.Tensor] = {}
 
     def value(self, tensor: tf.Tensor) -> Value:
-        """What is known of its sizes and, if it is small, of its entries."""
+        """What is known about the sizes of `tensor` and, if it is small, about its entries."""
         return self._values[id(self.current(tensor))]
 
     def entries(self, vector: tf.Tensor) -> list[Any]:
-        """Each is a Python integer if it is known, and else a scalar tensor."""
+        """The entries of `vector`: Python integers where known, and scalar tensors otherwise."""
         known = entries_of(self.value(vector))
         return [n if isinstance(n, int) else vector[index] for index, n in enumerate(known)]
 
@@ -78,7 +79,10 @@ class Swapper(Walker):
         return nodes.emit(OPS[name], [x], arguments | {"size_bound": []})
 
     def shaped(self, shape: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-        """Our gradient ops take the forward input for its shape alone. Any such tensor will do."""
+        """Any tensor of this shape and dtype, to pass to a gradient op as the forward input.
+
+        The gradient ops that get this tensor read only its shape.
+        """
         if shape.op.type == "Shape" and shape.op.inputs[0].dtype == dtype:
             return shape.op.inputs[0]
         sizes: Sizes = tuple(entries_of(self.value(shape)))
@@ -111,7 +115,8 @@ class Swapper(Walker):
             with self.beside(op):
                 results = tf.nest.flatten(SWAPS[op.type](self, op))
             for new, old in zip(results, op.outputs, strict=True):
-                # What a branch does not compute has 0 for each unknown size.
+                # Treat a static size of 0 as unknown. For a tensor that a branch does not compute,
+                # TensorFlow puts 0 in place of each unknown size.
                 new.set_shape([n or None for n in old.shape] if old.shape else None)
         except Exception:
             self.abandon_ops_after(count)

@@ -1,4 +1,4 @@
-"""Visits the ops of a traced graph in order, and puts other tensors in place of their results."""
+"""Visits the ops of a traced graph in dependency order, and replaces their outputs in place."""
 
 import contextlib
 import functools
@@ -12,12 +12,13 @@ _NOTHING = contextlib.nullcontext()
 
 
 class Walker:
-    """Subclasses say what becomes of each op. The ops that they add are visited too."""
+    """A subclass decides in `visit` what replaces each op. The ops that it adds are visited too."""
 
     def __init__(self, graph: tf.Graph) -> None:
         self.graph = graph
         self.has_changed = False
-        # Tells apart the clusters of XLA that new ops may join. Tensors must not cross them.
+        # Identifies the XLA cluster that new ops join. A tensor from one cluster must not be used
+        # in another.
         self.cluster: frozenset[tuple[str, bytes]] = frozenset()
         self._visited: set[tf.Operation] = set()
         self._new_tensors: dict[int, tf.Tensor] = {}
@@ -25,7 +26,7 @@ class Walker:
         self._new_ops: dict[tf.Operation, list[tf.Operation]] = {}
 
     def visit(self, op: tf.Operation) -> Sequence[tf.Tensor] | None:
-        """Gives the tensors that replace the outputs of `op`, or None to keep it."""
+        """Returns the tensors that replace the outputs of `op`, or None to keep the op."""
         raise NotImplementedError
 
     def run(self) -> None:
@@ -33,7 +34,7 @@ class Walker:
         effects = [op for op in graph.get_operations() if _internals.is_stateful(op)]
         with graph.as_default():
             self._reach([*effects, *graph.control_outputs, *(t.op for t in graph.outputs)])
-            # A later gradient may need the ops that no result does.
+            # Also visit the ops that no output depends on, since a later gradient may need them.
             while rest := [op for op in graph.get_operations() if op not in self._visited]:
                 self._reach(rest)
         graph.replacements = self._new_tensors
@@ -42,7 +43,7 @@ class Walker:
         self._hide_replaced_ops()
 
     def current(self, tensor: tf.Tensor) -> tf.Tensor:
-        """`tensor`, or what has replaced it, once its op has been visited."""
+        """The replacement of `tensor`, or `tensor` itself. Visits its op first if necessary."""
         if tensor.op not in self._visited:
             self._reach([tensor.op])
         return self.replacement(tensor)
@@ -51,7 +52,7 @@ class Walker:
         return self._new_tensors.get(id(tensor), tensor)
 
     def original(self, tensor: tf.Tensor) -> tf.Tensor:
-        """What `tensor` has replaced, or else itself."""
+        """The tensor that `tensor` has replaced, or `tensor` itself if it replaced none."""
         return self._old_tensors.get(id(tensor), tensor)
 
     def _set_inputs(self, op: tf.Operation, tensors: Iterable[tf.Tensor]) -> None:
@@ -85,7 +86,7 @@ class Walker:
 
     @functools.cached_property
     def _groups(self) -> set[bytes]:
-        """The colocation groups that some op has joined. Each is named after another op."""
+        """The colocation groups that some op has joined, ignoring each op's own default group."""
         return {
             group
             for op in self.graph.get_operations()
@@ -94,7 +95,11 @@ class Walker:
         }
 
     def _hide_replaced_ops(self) -> None:
-        """A graph cannot lose an op, but its function is made of those that it lists."""
+        """Leaves the replaced ops that nothing uses out of the graph's function.
+
+        An op cannot be removed from a graph. But TensorFlow builds the function from
+        `get_operations()`, so we override that method.
+        """
         graph, replaced = self.graph, self._new_ops
 
         def is_used(op: tf.Operation) -> bool:
@@ -110,7 +115,7 @@ class Walker:
         return list(dict.fromkeys(new for op in old for new in self._new_ops.get(op, [op])))
 
     def _reach(self, roots: Sequence[tf.Operation]) -> None:
-        """Visits `roots`, each after all that it depends on. Graphs are too deep to recurse."""
+        """Visits `roots`, each after its dependencies. Graphs are too deep for recursion."""
         stack = list(reversed(roots))
         while stack:
             op = stack[-1]
@@ -142,7 +147,10 @@ class Walker:
 
 
 def clone(op: tf.Operation, inputs: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-    """The results of an op like `op` on other inputs of the same types. Call it `beside` `op`."""
+    """Copies `op` onto other inputs of the same dtypes, and returns the outputs of the copy.
+
+    Call it inside `Walker.beside(op)`.
+    """
     graph, dtypes = tf.compat.v1.get_default_graph(), [output.dtype for output in op.outputs]
     attrs = _internals.attrs_for_clone(op)
     twin = _internals.create_op(graph, op.type, list(inputs), dtypes, attrs=attrs)

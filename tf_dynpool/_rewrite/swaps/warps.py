@@ -1,4 +1,4 @@
-"""Stock's projective transform, as ours."""
+"""Swaps the stock projective transform for our warp."""
 
 import tensorflow as tf
 
@@ -10,5 +10,6 @@ from tf_dynpool._rewrite.swaps.swapper import Swapper, swap
 @swap(*WARPS)
 def _warp(swapper: Swapper, op: tf.Operation) -> tf.Tensor:
     warped = warp_as_stock(op, *op.inputs)
-    # Stock's gradient is a warp by the inverse. That is wrong, but a swap must not change it.
+    # The stock gradient is a warp by the inverse transform. That is mathematically wrong, but a
+    # swap must not change results.
     return with_gradient_of(op, warped) if warped.dtype.is_floating else warped
