@@ -1,4 +1,4 @@
-"""Runs every op on one device, and compares the results with the CPU's uncompiled ones."""
+"""Runs every op on one device, and compares the results with an uncompiled run on the CPU."""
 
 import functools
 from collections.abc import Callable
@@ -15,7 +15,8 @@ def _tilt(x: tf.Tensor) -> tf.Tensor:
     return tf.cast(x[:, :2, 0, :3], tf.float32) / 4 + tf.eye(2, 3)
 
 
-# Each takes the images and the integer 3, which a compiled function learns only in the run.
+# Each function takes the images and a tensor that holds 3. A compiled function learns that value
+# only at run time.
 _FUNCTIONS: dict[str, Function] = {
     "max_pool2d": lambda x, n: dp.max_pool2d(x, n, 2, "SAME"),
     "avg_pool2d": lambda x, n: dp.avg_pool2d(x, 2 * n, 1, "SAME"),
@@ -30,16 +31,17 @@ _FUNCTIONS: dict[str, Function] = {
     "crop_and_resize": lambda x, n: dp.crop_and_resize(x, [[0.9, 0.1, 0, n / 2]], [1], [5, 6]),
     "roi_align": lambda x, n: dp.roi_align(x, [[n, 0.5, 16, 12]], [1], 4),
     "max_unpool": lambda x, n: dp.max_unpool(*dp.max_pool_with_argmax(x, n, 2, "SAME"), x),
-    # Their positions come from the images, so that those get a gradient too.
+    # The warps compute their positions from the images, so the position gradient is checked too.
     "grid_sample": lambda x, n: dp.grid_sample(x, tf.cast(x[:, :5, :, :2], tf.float32) / 4) / 64,
     "warp": lambda x, n: dp.warp(x, _tilt(x), [2 * n, 9], fill_mode="reflect", size_bound=9) / 64,
 }
-# One goes through the kernels for any pixel, and the other through those for wide accesses.
+# Pairs of dtype and channels. The first uses the kernels that handle any pixel, and the second the
+# kernels with wide memory accesses.
 _INPUTS = ((tf.float32, 3), (tf.float16, 8))
 
 
 def _with_gradients(function: Function, x: tf.Tensor, n: tf.Tensor) -> list[tf.Tensor]:
-    """One result of each of a function's three ops."""
+    """Returns the function's result, its gradient and its second gradient."""
     with tf.GradientTape() as tape:
         tape.watch(x)
         y = function(x, n)
@@ -65,7 +67,7 @@ def _run_all(images: list[tf.Tensor], n: tf.Tensor) -> dict[str, tf.Tensor]:
 def _results(device: str, compiled: bool) -> dict[str, tf.Tensor]:
     rng = np.random.default_rng(0)
     with tf.device(device):
-        # Mostly negative, so that a maximum which starts from zero shows.
+        # The values are mostly negative, to catch a maximum that wrongly starts from zero.
         images = [tf.constant(rng.uniform(-1, 0.1, (2, 17, 13, c)), dtype) for dtype, c in _INPUTS]
         run = tf.function(_run_all, jit_compile=True, autograph=False) if compiled else _run_all
         return dict(run(images, tf.constant(3, tf.int64)))
@@ -77,7 +79,7 @@ def _expected() -> dict[str, tf.Tensor]:
 
 
 def problems(device: str, *, compiled: bool) -> list[str]:
-    """What went wrong on `device`, one line each."""
+    """Returns one line for each problem found on `device`."""
     try:
         results = {name: value.numpy() for name, value in _results(device, compiled).items()}
     except tf.errors.OpError as error:

@@ -1,4 +1,8 @@
-"""Steers and watches the CPU's kernels, for tests and benchmarks. Use it only between calls."""
+"""Controls which CPU kernels run and reports which did, for tests and benchmarks.
+
+A path is one way for a kernel to compute its result; see docs/maintainers/cpu_kernels.md. Use this
+module only while no op is running.
+"""
 
 import contextlib
 import ctypes
@@ -19,7 +23,7 @@ PATHS = [name.decode() for name in _names]
 
 @contextlib.contextmanager
 def instruction_set(name: str) -> Iterator[None]:
-    """The best that may be used within, as with TF_DYNPOOL_CPU."""
+    """Limits the kernels to instruction sets up to `name` in this scope, like TF_DYNPOOL_CPU."""
     before = str(build_info()["cpu"])
     if not _library.tf_dynpool_limit_instruction_set(name.encode()):
         raise ValueError(f"`name` must be baseline, avx2 or avx512, but is {name!r}.")
@@ -39,6 +43,6 @@ def avoiding(*paths: str) -> Iterator[None]:
 
 
 def take_paths_run() -> set[str]:
-    """Those that have run since the last call."""
+    """Returns the names of the paths that have run since the last call."""
     mask = _library.tf_dynpool_take_paths_run()
     return {path for index, path in enumerate(PATHS) if mask >> index & 1}

@@ -1,6 +1,6 @@
-"""One keyword-only function per registered op, as in `tf.raw_ops`.
+"""One keyword-only function for each op that users may call, as in `tf.raw_ops`.
 
-They convert and default nothing beyond what the op definitions do.
+The functions apply only the conversions and defaults of the op definitions. See docs/ops.md.
 """
 
 from tf_dynpool._loader import ops as _ops

@@ -1,1 +1,1 @@
-"""Our registered ops: their table, their nodes, their gradients and their vectorization."""
+"""The Python side of our registered ops: their table, nodes, gradients and vectorization."""

@@ -1,4 +1,4 @@
-"""The gradient of `crop_and_resize` to its boxes, at every order."""
+"""The gradient of `crop_and_resize` with respect to its boxes, at every order."""
 
 from typing import Any
 
@@ -8,10 +8,12 @@ from tf_dynpool._ops.table import OPS
 
 
 def to_boxes(images: tf.Tensor, crops: tf.Tensor, arguments: dict[str, Any]) -> tf.Tensor:
-    """Each op of the family is a sum of images times weights times crops.
+    """Returns the gradient of `sum(images * weights * crops)` with respect to the boxes.
 
-    The weights' derivatives by a sample's position are their slopes, and those of slopes are zero.
-    As in stock, nearest takes the gradient of bilinear.
+    The forward op and both of its gradient ops are derivatives of that sum. The flags `row_slopes`
+    and `col_slopes` replace an axis's weights by their derivatives with respect to the sample's
+    position. The weights are piecewise linear, so a second derivative along the same axis is zero.
+    As in TensorFlow's built-in op, the method "nearest" uses the gradient of "bilinear".
     """
     real = tf.float64 if crops.dtype == tf.float64 else tf.float32
     images = images if images.dtype.is_floating else tf.cast(images, real)
@@ -28,7 +30,7 @@ def to_boxes(images: tf.Tensor, crops: tf.Tensor, arguments: dict[str, Any]) -> 
         slopes = OPS["CropAndResizeDynamicGradGrad"](images, crops, **arguments | {flag: True})
         moves = tf.reduce_sum(slopes * crops, [other for other in (1, 2, 3) if other != axis])
         moves *= tf.cast(tf.shape(images)[axis] - 1, real)
-        # How far along its box each sample lies. A lone one is in the middle.
+        # `share` is how far along its box each sample lies. A single sample is in the middle.
         count = tf.shape(moves)[1]
         is_lone = tf.cast(tf.equal(count, 1), count.dtype)
         share = tf.cast(tf.range(count) + is_lone, real) / tf.cast(count - 1 + 2 * is_lone, real)

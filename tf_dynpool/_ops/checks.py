@@ -1,4 +1,4 @@
-"""Checks on sizes that raise while tracing if they can, and else in the run."""
+"""Checks on sizes. They raise while tracing if possible, and otherwise at run time."""
 
 from typing import Any
 
@@ -9,7 +9,10 @@ from tf_dynpool._ops import scopes, tensors
 
 
 def require(x: tf.Tensor, condition: Any, message: str, *numbers: Any) -> tf.Tensor:
-    """Gives `x`, or raises `message` with `numbers` for its braces: in the run, if need be."""
+    """Returns `x`, or raises `message.format(*numbers)` if `condition` is false.
+
+    A symbolic condition is checked at run time, except inside `stock_ops()`, which skips the check.
+    """
     if not tf.is_symbolic_tensor(condition):
         if not condition:
             known = ("?" if tf.is_symbolic_tensor(n) else int(n) for n in numbers)
@@ -21,7 +24,7 @@ def require(x: tf.Tensor, condition: Any, message: str, *numbers: Any) -> tf.Ten
 
 
 def repeated(rows: tf.Tensor, count: Any, message: str) -> tf.Tensor:
-    """`count` rows, from as many or from one."""
+    """Returns `count` rows. `rows` must have that many, or a single row, which is repeated."""
     own = tensors.extents(rows)[0]
     if isinstance(own, int) and isinstance(count, int) and own == count:
         return rows

@@ -1,4 +1,4 @@
-"""One record for each family of ops, with what TensorFlow asks of them in Python."""
+"""Registers the gradient function and the vectorization rule of each op, by its family."""
 
 import functools
 from collections.abc import Callable
@@ -12,9 +12,9 @@ from tf_dynpool._ops.table import ARGMAX, OPS, OUTPUT_SHAPE, Op
 
 
 class Family(NamedTuple):
-    # To the leading inputs of a node, for the gradient of its result.
+    # Takes the gradient of a node's result, and returns the gradients of its leading inputs.
     gradients: Callable[[Op, tf.Operation, tf.Tensor], gradients.Gradients]
-    # The results of all iterations of a node, from one larger batch.
+    # Computes all `tf.vectorized_map` iterations of a node as one larger batch.
     vectorized: Callable[[vectorization.Iterations], tf.Tensor]
 
 
@@ -36,7 +36,7 @@ def _to_all_inputs(op: Op, node: tf.Operation, grad: tf.Tensor) -> gradients.Gra
 for _op in OPS.values():
     if _op is not ARGMAX:
         tf.RegisterGradient(_op.name)(functools.partial(_to_all_inputs, _op))
-    # Without this, TensorFlow runs the iterations in a loop, and says so.
+    # Without a rule, TensorFlow runs the iterations in a loop and logs a warning.
     if not _internals.missing["vectorization"]:
         vectorization.register(_op, FAMILIES[_op.family].vectorized)
 tf.no_gradient(ARGMAX.name)

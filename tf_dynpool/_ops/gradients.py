@@ -1,6 +1,6 @@
 """Gradients of every order, for the pools, resizes, crops and unpooling.
 
-Each gradient op is linear in its `grad`, and its own gradient is its transpose.
+Each gradient op is linear in its input `grad`, so the gradient of such an op is its transpose.
 """
 
 import tensorflow as tf
@@ -12,7 +12,7 @@ Gradients = list[tf.Tensor | None]
 
 
 def is_wanted(node: tf.Operation, index: int) -> bool:
-    """A tape says which inputs lead to nothing that it watches."""
+    """Whether an input needs a gradient. A tape skips inputs that depend on nothing it watches."""
     is_skipped = index in (getattr(node, "skip_input_indices", None) or ())
     return node.inputs[index].dtype.is_floating and not is_skipped
 
@@ -27,14 +27,15 @@ def to_data(op: Op, node: tf.Operation, grad: tf.Tensor) -> Gradients:
         return [transposed(first, grad, **geometry)]
     if op.is_linear:
         return [None, again(grad, node.inputs[1], **geometry)]
-    # The winners do not move with the input. Stock gives zeros for that, not None.
+    # A small change of the input does not change which elements win their windows, so the input's
+    # gradient is zero. TensorFlow's built-in ops return zeros for it, not None.
     if op is transposed:
         return [tf.zeros_like(first), again(first, grad, node.inputs[1], **geometry)]
     return [tf.zeros_like(first), transposed(first, grad, **geometry)]
 
 
 def to_data_and_boxes(op: Op, node: tf.Operation, grad: tf.Tensor) -> Gradients:
-    """Of the crops, only `crop_and_resize` has slopes for its boxes."""
+    """Also differentiates with respect to the boxes, for `crop_and_resize` but not `roi_align`."""
     leading = to_data(op, node, grad)
     if "row_slopes" not in op.attrs or not is_wanted(node, len(op.data)):
         return leading

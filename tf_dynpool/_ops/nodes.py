@@ -1,4 +1,7 @@
-"""Emits an op, or asks its shape function."""
+"""Runs one of our ops, or infers its output shape without running it.
+
+An op's geometry is its inputs other than the data, such as `ksize`, `strides`, `size` or `boxes`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,7 +13,7 @@ from tf_dynpool._ops.tensors import to_tensor
 
 
 def shape_inputs(arguments: dict[str, Any]) -> list[tf.Tensor]:
-    """Those of a forward op's inputs that decide its output's size."""
+    """Returns the inputs of a forward op that determine the size of its output."""
     for name in ("size", "output_size", "crop_size"):
         if name in arguments:
             return [arguments[name], *arguments.get("scale", ())]
@@ -36,7 +39,7 @@ def listed(data: Any) -> list[Any]:
 
 
 def emit(op: Op, data: Sequence[tf.Tensor], arguments: dict[str, Any]) -> tf.Tensor:
-    """Runs `op`, and tells XLA which values to compile for."""
+    """Runs `op`, and lists in `xla_constants` the inputs that XLA must treat as constants."""
     if "size_bound" not in op.attrs:
         return op(*data, **arguments)
     is_folded = not (tf.executing_eagerly() or arguments["size_bound"])
@@ -51,7 +54,7 @@ def infer_shape(
     *,
     read_tensors: bool,
 ) -> tf.TensorShape:
-    """Asks the op's shape function, in a graph that is then thrown away.
+    """Returns the output shape from the op's shape function, which runs in a temporary graph.
 
     `data` is a tensor or a spec, a list of those, or None.
     """
@@ -78,7 +81,7 @@ def infer_shape(
 
 
 def explain(error: ValueError, geometry: Mapping[str, Any]) -> ValueError:
-    """Swaps TensorFlow's dump of the failing node for the caller's arguments."""
+    """Returns `error` with the caller's arguments in place of TensorFlow's dump of the node."""
     problem = str(error).partition(" for '{{node ")[0]
     given = {
         name: value

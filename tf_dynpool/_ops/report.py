@@ -1,4 +1,4 @@
-"""What a `fast_ops()` scope did with the stock ops that were traced in it."""
+"""Records which of TensorFlow's built-in (stock) ops a `fast_ops()` scope replaced with ours."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -9,7 +9,7 @@ class StockOp(NamedTuple):
     type: str
     function: Hashable
     trace: Hashable
-    # Within that trace.
+    # Identifies the op within `trace`.
     name: Hashable
 
 
@@ -24,20 +24,20 @@ class Report:
 
     @property
     def swapped(self) -> Counter[str]:
-        """The ops that became ours."""
+        """The stock ops that were replaced with ours."""
         return self._count(is_swapped=True)
 
     @property
     def kept(self) -> Counter[str]:
-        """The ops that stayed."""
+        """The stock ops that were left in place."""
         return self._count(is_swapped=False)
 
     def record(self, op: StockOp, is_swapped: bool) -> None:
-        """A caller may swap what stayed in the function itself, so the last record holds."""
+        """An op's last record wins, since a caller may swap an op that its own function kept."""
         self._is_swapped[op] = is_swapped
 
     def _count(self, is_swapped: bool) -> Counter[str]:
-        """Several traces of one function repeat its ops, so the largest of their counts holds."""
+        """Counts ops by type. A function with several traces contributes its largest count."""
         ops = (op for op, value in self._is_swapped.items() if value == is_swapped)
         by_trace = Counter((op.type, op.function, op.trace) for op in ops)
         by_function: Counter[tuple[str, Hashable]] = Counter()

@@ -21,7 +21,7 @@ class Wanted(enum.Enum):
 
 class _State(threading.local):
     wanted = Wanted.NAMED
-    # Of the fast_ops() scopes that are open.
+    # The reports of the fast_ops() scopes that are open.
     reports: tuple[Report, ...] = ()
     traces = 0
 
@@ -39,7 +39,11 @@ def is_fast() -> bool:
 
 @contextlib.contextmanager
 def wanting(wanted: Wanted, *reports: Report) -> Iterator[None]:
-    """A trace is rewritten when it ends, so a scope that ends within one marks its ops."""
+    """Sets the switch, and adds `reports` to the open ones, for the duration of the scope.
+
+    Stock ops are replaced with ours only when a trace ends. A scope inside a traced function has
+    closed by then, so it marks the ops that were created in it.
+    """
     before = _state.wanted, _state.reports
     marks = tf.inside_function() and Wanted.OURS in (_state.wanted, wanted)
     graph = tf.compat.v1.get_default_graph() if marks else None
@@ -64,7 +68,7 @@ def open_reports() -> tuple[Report, ...]:
 
 
 def reports_around(op: tf.Operation) -> tuple[Report, ...]:
-    """Of the scopes that were opened and closed around `op` while its graph was traced."""
+    """Returns the reports of the scopes around `op` that opened and closed within its trace."""
     return tuple(getattr(op.graph, "reports_by_name", {}).get(op.name, ()))
 
 
@@ -73,7 +77,7 @@ def note_trace() -> None:
 
 
 def count_traces() -> int:
-    """How many this thread has finished so far."""
+    """Returns how many traces this thread has finished."""
     return _state.traces
 
 

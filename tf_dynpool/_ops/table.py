@@ -1,4 +1,8 @@
-"""Each op's inputs and attributes, as its definition and its row in operations.h give them."""
+"""Each op's inputs and attributes, read from its definition and its row in operations.h.
+
+An op's inputs are its data, such as `images` or `grad`, followed by its geometry: the windows,
+sizes or boxes that say where it reads the data.
+"""
 
 import contextlib
 import functools
@@ -15,7 +19,7 @@ from tf_dynpool._loader import operation_rows, ops
 class Op:
     def __init__(self, name: str, family: str, role: str, *data: str) -> None:
         self.name, self.family, self.role = name, family, role
-        # The leading inputs. The first has the shape of the forward pass's input.
+        # The names of the data inputs. The first has the shape of the forward op's input.
         self.data = data
         self._definition = tf.Graph().op_def_for_type(name)
         self._function: Callable[..., tf.Tensor] = getattr(
@@ -38,16 +42,19 @@ class Op:
 
     @property
     def is_linear(self) -> bool:
-        """Or else it takes maxima, and needs the input to find them."""
+        """Whether the op is linear in its input.
+
+        A max or min pool is not, so its `GradGrad` op needs the input to find each window's winner.
+        """
         return "input" not in self.sibling("GradGrad").data
 
     def sibling(self, suffix: str = "") -> "Op":
-        """The forward op that goes with this one, or the one that has `suffix` after its name."""
+        """Returns the forward op that goes with this one, or its gradient op with `suffix`."""
         return OPS[self.name.partition("Dynamic")[0] + "Dynamic" + suffix]
 
     @functools.cached_property
     def defaults(self) -> dict[str, Any]:
-        """Of the attributes that have one."""
+        """The default value of each attribute that has one."""
         parameters = inspect.signature(self._function).parameters.values()
         return {p.name: p.default for p in parameters if p.default is not p.empty}
 
@@ -58,7 +65,7 @@ class Op:
     def arguments_of(
         self, inputs: Sequence[tf.Tensor], get_attr: Callable[[str], Any], attrs: Iterable[str]
     ) -> dict[str, Any]:
-        """The geometry and `attrs` of a node of this op, as keyword arguments."""
+        """Returns the geometry and the given `attrs` of a node of this op, as keyword arguments."""
         rest = list(inputs[len(self.data) :])
         arguments: dict[str, Any] = {name: rest.pop(0) for name in self.geometry if name != "scale"}
         if "scale" in self.geometry:

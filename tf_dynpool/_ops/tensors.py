@@ -1,4 +1,4 @@
-"""Between Python's numbers and tensors."""
+"""Conversions between Python numbers and tensors."""
 
 import functools
 from typing import Any
@@ -10,7 +10,8 @@ import tensorflow as tf
 def to_tensor(value: Any) -> tf.Tensor:
     """Converts a number, an array, a tensor, or nested tuples of integers and integer tensors."""
     if isinstance(value, tf.Tensor):
-        # An int32 is on the host anyway, and float32 boxes may need a gradient.
+        # A tensor of known value becomes a constant on the host, with two exceptions: an int32
+        # tensor is on the host anyway, and float32 boxes may need a gradient.
         stays = tf.executing_eagerly() or value.dtype in (tf.int32, tf.float32)
         known = None if stays else tf.get_static_value(value)
         return value if known is None else _on_the_host(known, value.dtype)
@@ -38,18 +39,23 @@ def _constant(value: Any) -> tf.Tensor:
     if isinstance(value, float):
         return _on_the_host(value, tf.float64)
     if all(abs(entry) < 2**31 for entry in tf.nest.flatten(value)):
-        # TensorFlow keeps these on the host anyway, and then need not split the graph.
+        # TensorFlow keeps int32 constants on the host anyway. Pinning them to the CPU would make it
+        # split the graph between devices.
         return tf.constant(value, tf.int32)
     return _on_the_host(value, tf.int64)
 
 
 def _on_the_host(value: Any, dtype: tf.DType) -> tf.Tensor:
-    """A GPU's kernels read their geometry there. A constant on the GPU would be copied back."""
+    """Returns a constant on the CPU.
+
+    Our GPU kernels read windows and sizes from host memory, so a constant on the GPU would have to
+    be copied back.
+    """
     with tf.device("CPU:0"):
         return tf.constant(value, dtype)
 
 
-# Converting a list takes about as long as pooling a small image.
+# Cached, because converting a list takes about as long as pooling a small image.
 @functools.lru_cache(maxsize=1024, typed=True)
 def eager_constant(value: Any) -> tf.Tensor:
     with tf.device("CPU:0"):
@@ -57,6 +63,6 @@ def eager_constant(value: Any) -> tf.Tensor:
 
 
 def extents(tensor: tf.Tensor) -> list[Any]:
-    """The shape of a tensor of known rank: Python integers where they are known."""
+    """Returns the shape of a tensor of known rank, with Python integers for the known sizes."""
     shape = tf.shape(tensor)
     return [shape[axis] if known is None else known for axis, known in enumerate(tensor.shape)]

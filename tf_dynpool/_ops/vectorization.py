@@ -14,7 +14,7 @@ _PER_EXAMPLE = ("valid_size", "box", "boxes", "box_indices")
 
 
 class Iterations:
-    """The inputs of one node, in all iterations."""
+    """The inputs of one node across all iterations."""
 
     def __init__(self, op: Op, node: Any) -> None:
         self.op, self.node, self.names = op, node, op.data + op.geometry
@@ -51,7 +51,7 @@ def _split_batch(merged: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
 
 
 def resize(inputs: Iterations) -> tf.Tensor:
-    """It takes any number of batch axes."""
+    """The resize ops accept any number of batch axes, so the iterations are just one more."""
     arguments, data = inputs.arguments, list(map(inputs.stacked, inputs.op.data))
     if inputs.has_valid_size():
         arguments["valid_size"] = inputs.stacked("valid_size")
@@ -80,7 +80,7 @@ def pool(inputs: Iterations) -> tf.Tensor:
 
 
 def crop(inputs: Iterations) -> tf.Tensor:
-    """The boxes of all iterations make one list. Images that they share are not repeated."""
+    """Joins the boxes of all iterations into one list, without repeating images that they share."""
     op, arguments = inputs.op, inputs.arguments
     is_transposed = op.data[-1] == "grad"
     indices = tf.ensure_shape(inputs.stacked("box_indices"), [None, None])
@@ -88,7 +88,7 @@ def crop(inputs: Iterations) -> tf.Tensor:
     if is_transposed or inputs.varies(op.data[0]):
         stacked = tf.ensure_shape(inputs.stacked(op.data[0]), [None] * 5)
         count, batch = (tf.cast(n, indices.dtype) for n in tensors.extents(stacked)[:2])
-        # A wrong index stays wrong.
+        # An out-of-range index becomes -1, so that it cannot select another iteration's image.
         is_valid = (indices >= 0) & (indices < batch)
         indices = tf.where(is_valid, indices + tf.range(count)[:, None] * batch, -1)
         images, like = _merge_batches(stacked, 4), stacked if is_transposed else like
@@ -113,7 +113,10 @@ def warp(inputs: Iterations) -> tf.Tensor:
 
 
 def unpool(inputs: Iterations) -> tf.Tensor:
-    """Each iteration's indices count through one example of the larger batch."""
+    """Unpools one larger batch, with indices that count within each of its examples.
+
+    If the node's indices include the batch, a whole iteration becomes one example.
+    """
     op, data = inputs.op, list(map(inputs.stacked, inputs.op.data))
     arguments = inputs.arguments | {"include_batch_in_index": False}
     if inputs.arguments["include_batch_in_index"]:
@@ -134,7 +137,7 @@ def register(op: Op, rule: Callable[[Iterations], tf.Tensor]) -> None:
 
 
 def _vectorize_check(node: Any) -> Any:
-    """The message takes its values from the first iteration that fails."""
+    """Vectorizes `BoundedCheck`. The message shows the values of the first iteration that fails."""
     checked, condition, values = node.inputs
     numbers = values.t
     if values.is_stacked:

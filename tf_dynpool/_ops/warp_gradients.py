@@ -1,8 +1,10 @@
 """Gradients of every order, for the warps.
 
-All three ops of a warp come from one sum of images times weights times samples. The forward op
-leaves out the samples, `Grad` the images, and `PositionGrad` differentiates the weights. The ops
-take weights that are differentiated any number of times, so their gradients are those ops again.
+The three ops of a warp are all derivatives of `sum(images * weights * samples)`, where `samples`
+has the shape of the output and the weights depend on the sample positions. The forward op is the
+derivative with respect to the samples, `Grad` with respect to the images, and `PositionGrad` with
+respect to the positions. Each op can use a derivative of any order in place of the weights (see
+`x_order`), so the gradients of these ops are the same three ops again.
 """
 
 import dataclasses
@@ -15,7 +17,7 @@ from tf_dynpool._ops.gradients import Gradients, is_wanted
 from tf_dynpool._ops.table import Op
 
 _ORDERS = ("x_order", "y_order", "z_order")
-# As kFarthestEntry in warp_sampler.h.
+# Equals kFarthestEntry in warp_sampler.h.
 _FARTHEST_ENTRY = 2.0**96
 
 
@@ -23,10 +25,10 @@ _FARTHEST_ENTRY = 2.0**96
 class _Sum:
     forward: Op
     images: tf.Tensor
-    # None for a node that does not take them.
+    # None for the forward op, which has no such input.
     samples: tf.Tensor | None
     positions: tf.Tensor
-    # Empty, or the fill value.
+    # A list that holds the fill value, or is empty if the op takes none.
     fill: list[tf.Tensor]
     attrs: dict[str, Any]
 
@@ -46,12 +48,12 @@ class _Sum:
         return nodes.emit(self.forward, [self.images, self.positions, *self.fill], arguments)
 
     def to_positions(self) -> tf.Tensor:
-        """For each sample."""
+        """Returns the gradient with respect to each sample's position."""
         data = tf.cast(self.images, self.positions.dtype), self.samples, self.positions, *self.fill
         return self.forward.sibling("PositionGrad")(*data, **self.attrs)
 
     def moved_along(self, axis: int, distances: tf.Tensor) -> "_Sum":
-        """How much it changes if each position moves by its entry of `distances`."""
+        """Returns the first-order change of the sum if positions move by `distances` on `axis`."""
         attrs = self.attrs | {_ORDERS[axis]: self.attrs.get(_ORDERS[axis], 0) + 1}
         return dataclasses.replace(self, samples=self.samples * distances, attrs=attrs)
 
@@ -64,7 +66,8 @@ def to_data(op: Op, node: tf.Operation, grad: tf.Tensor) -> Gradients:
     fill = [data["fill_value"]] if "fill_value" in data else []
     own = _Sum(op.sibling(), node.inputs[0], data.get("grad"), node.inputs[place], fill, attrs)
 
-    # What the result's gradient turns the sum into, and what each part's samples were scaled by.
+    # The node's result, weighted by `grad`, adds up to one or more sums of the same form: `parts`.
+    # `scales` has the factor by which each part's samples were multiplied, or None.
     scales: list[Any] = [None]
     if op.role == "forward":
         parts = [dataclasses.replace(own, samples=tf.cast(grad, own.positions.dtype))]
@@ -90,7 +93,10 @@ def to_data(op: Op, node: tf.Operation, grad: tf.Tensor) -> Gradients:
 
 
 def _to_matrices(slopes: tf.Tensor, matrices: tf.Tensor) -> tf.Tensor:
-    """From the gradient to each pixel's position, which is zero where it has none."""
+    """Turns the gradients of the pixels' sample positions into the gradient of the matrices.
+
+    `slopes` is zero for an output pixel that has no valid position.
+    """
     slopes, matrices = tf.ensure_shape(slopes, [None] * 4), tf.ensure_shape(matrices, [None, 3, 3])
     matrices = tf.where(tf.math.is_finite(matrices), matrices, tf.zeros([], matrices.dtype))
     entries = tf.clip_by_value(matrices, -_FARTHEST_ENTRY, _FARTHEST_ENTRY)[..., None, None]

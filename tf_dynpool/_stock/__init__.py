@@ -1,1 +1,1 @@
-"""Our ops in terms of TensorFlow's own, for export."""
+"""Our ops written in terms of stock ops, that is, TensorFlow's built-in ones, for export."""

@@ -1,6 +1,6 @@
-"""Holds the values of any dtype in one that TFLite and ONNX Runtime can compute in.
+"""Holds the values of any dtype in its carrier, a dtype that TFLite and ONNX Runtime compute in.
 
-A tensor in `carrier(dtype)` becomes the result by a plain cast to `dtype`.
+A plain cast turns a tensor in `carrier(dtype)` back into `dtype`.
 """
 
 from typing import Any
@@ -12,23 +12,26 @@ from tf_dynpool._stock.floats import clip, replace_nan
 
 
 def carrier(dtype: tf.DType) -> tf.DType:
-    """It holds each value exactly, though the upper half of uint64 wraps around."""
+    """Returns a dtype that holds every value of `dtype` exactly. uint64's upper half wraps."""
     if dtype.size <= 2:
         return tf.float32
     return tf.int64 if dtype.is_unsigned else dtype
 
 
 def convert(x: Any, dtype: tf.DType) -> tf.Tensor:
-    """An integer rounds to nearest even and saturates, and NaN gives 0."""
+    """Converts `x` to `dtype`.
+
+    For an integer `dtype`, values round half to even and saturate, and NaN becomes 0.
+    """
     if isinstance(x, float):
         return tf.constant(x if dtype.is_floating else _nearest(x, dtype), dtype)
     return tf.cast(x if dtype.is_floating or x.dtype == dtype else carried(x, dtype), dtype)
 
 
 def carried(x: Any, dtype: tf.DType) -> tf.Tensor:
-    """`convert(x, dtype)`, in the carrier of `dtype`. `x` is a tensor or a Python float."""
+    """Returns `convert(x, dtype)` in the carrier of `dtype`. `x` is a tensor or a Python float."""
     if isinstance(x, float):
-        # In Python, since TFLite has no float64.
+        # Convert in Python, since TFLite has no float64.
         return tf.constant(x if dtype.is_floating else _wrap(_nearest(x, dtype)), carrier(dtype))
     if dtype.is_floating or x.dtype == dtype:
         return tf.cast(x, carrier(dtype))
@@ -46,10 +49,10 @@ def _wrap(whole: int) -> int:
 
 
 def _before_widening(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    """A `fill_value` arrives cast to float64, in which TFLite cannot compute."""
+    """Undoes the cast of a `fill_value` to float64, since TFLite cannot compute in float64."""
     if tf.is_symbolic_tensor(x) and x.dtype == tf.float64 and x.op.type == "Cast":
         (source,) = x.op.inputs
-        # Only from one 64-bit integer to another would the cast's rounding show.
+        # The cast's rounding can change the result only if both types are 64-bit integers.
         if source.dtype != tf.bool and min(source.dtype.size, dtype.size) <= 4:
             return source
     return x
@@ -65,7 +68,7 @@ def _saturate_floats(x: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     within = clip(x, float(dtype.min), highest)
     if dtype == tf.uint64:
         within -= tf.cast(~(within < 2.0**63), x.dtype) * 2.0**64
-    # The highest integer is no float, so the rest of the way there is added afterwards.
+    # `dtype.max` may not be representable as a float, so the difference is added after the cast.
     rest = tf.cast(x > highest, carrier(dtype)) * (int(dtype.max) - int(highest))
     return tf.cast(within, carrier(dtype)) + rest
 

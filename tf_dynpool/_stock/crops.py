@@ -1,4 +1,4 @@
-"""Crops in stock ops, as gathers of their samples. See box_axis.h."""
+"""`crop_and_resize` and `roi_align` in stock ops, which gather every sample. See box_axis.h."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -34,23 +34,26 @@ from tf_dynpool._stock.integers import (
 
 Arguments = Mapping[str, Any]
 
-# Up to here, the products that place the samples of `roi_align` are exact.
+# For box edges up to this far out, the products that place `roi_align`'s samples are exact.
 _FARTHEST_EDGE = 2**39
 
 
 class _Samples(NamedTuple):
-    """Along one axis, as `[boxes, outputs, samples of an output]`."""
+    """The samples along one axis. Tensors are `[boxes, outputs, samples per output]`."""
 
-    # Each lies `fractions` beyond the pixel `below`. Both are 0 before the first pixel.
+    # A sample lies at `below + fractions`. Both are 0 for a sample before the first pixel.
     below: tf.Tensor
     fractions: tf.Tensor
-    # Zero for one that lies outside.
+    # Zero for a sample outside the image.
     weights: tf.Tensor
     summation: Summation
 
     def taps(self, dtype: tf.DType, origin: int) -> list[tuple[tf.Tensor, tf.Tensor]]:
-        """The two pixels of each, counted from `origin` or 0 if unread, and their weights."""
-        # As in stock, a sample that lies on a pixel gives its box no gradient.
+        """Returns the taps: the two pixels that each sample reads, each with its weight.
+
+        Pixels are numbered from `origin`. A tap whose weight is zero reads pixel 0.
+        """
+        # As in the stock op, a sample that lies exactly on a pixel adds no gradient to its box.
         fractions = tf.cast(self.fractions, dtype) * tf.cast(self.fractions > 0, dtype)
         weights = [share * tf.cast(self.weights, dtype) for share in (1 - fractions, fractions)]
         return [((self.below + i) * wide(w > 0), w) for i, w in enumerate(weights, origin)]
@@ -59,7 +62,7 @@ class _Samples(NamedTuple):
 def crop(x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
     dtype, is_channels_first = attrs.get("dtype", x.dtype), attrs["data_format"] == "NCHW"
     real = tf.float64 if dtype == tf.float64 else tf.float32
-    # Every runtime gathers bytes, so only those that are read need converting.
+    # Every runtime can gather 8-bit values, so those are converted after the gather.
     x = x if x.dtype.size == 1 else tf.cast(x, real)
     x = tf.transpose(x, [0, 2, 3, 1]) if is_channels_first else x
     name = "crop_size" if "crop_size" in geometry else "output_size"
@@ -76,7 +79,8 @@ def crop(x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
     y = carried(_average(x, images, rows, cols, real), dtype)
     if "fill_value" in geometry:
         is_inside = tf.expand_dims(rows.weights, 3) * tf.expand_dims(cols.weights, 1)
-        # A sample outside is 0 so far. A product with a mask would spread a filler of NaN.
+        # Samples outside the image are 0 at this point. The fill value is gathered, because
+        # multiplying it by a mask would spread a fill value of NaN to every sample.
         fillers = tf.stack([carried(geometry["fill_value"], dtype), tf.zeros([], y.dtype)])
         y += tf.gather(fillers, tf.cast(is_inside, tf.int32))
     return tf.cast(tf.transpose(y, [0, 3, 1, 2]) if is_channels_first else y, dtype)
@@ -89,7 +93,8 @@ def _place_crop(lo: tf.Tensor, hi: tf.Tensor, extent: Any, size: Any, given: Arg
     step = clip(divide((hi - lo) * last, tf.maximum(gaps, 1)), -highest, highest)
     # A huge box can make a position NaN.
     positions = replace_nan(start * last + as_float(_outputs(size)) * step, -1)
-    # Rounding may take the last sample of a box within the image just outside it.
+    # Rounding can push the last sample just outside the image although its box is inside. So a
+    # sample counts as outside only if its box leaves the image too.
     leaves_image = (tf.minimum(lo, hi) < 0) | (tf.maximum(lo, hi) > 1)
     is_inside = ~(leaves_image & ((positions < 0) | (positions > last)))
     positions = clip(positions, 0, last)
@@ -104,7 +109,11 @@ def _outputs(size: Any) -> tf.Tensor:
 
 
 def _place_bins(lo: tf.Tensor, hi: tf.Tensor, extent: Any, size: Any, given: Arguments) -> _Samples:
-    """The op's positions are float64, which TFLite lacks. Here their whole part is an integer."""
+    """Places the samples of `roi_align` along one axis.
+
+    Our op computes positions in float64, which TFLite lacks. Here a position is an int64 whole part
+    and a float32 fraction.
+    """
     lo, hi = (clip(tf.stop_gradient(e) - 0.5 * given["aligned"], -1e38, 1e38) for e in (lo, hi))
     length = hi - lo if given["aligned"] else tf.maximum(hi - lo, 1)
     (ratio,) = entries("sampling_ratio", given["sampling_ratio"])
@@ -119,13 +128,13 @@ def _place_bins(lo: tf.Tensor, hi: tf.Tensor, extent: Any, size: Any, given: Arg
         return tf.maximum(ceil(divide(length, as_float(size))), 0)
 
     weight = 1 / tf.maximum(tf.where(wide(ratio) > 0, as_float(fixed), adaptive_count(length)), 1)
-    # A box that reaches farther shrinks towards the origin, and its samples keep their weight.
+    # A box beyond `_FARTHEST_EDGE` is scaled towards the origin. Its samples keep their weight.
     shrinkage = tf.maximum(tf.maximum(tf.abs(lo), tf.abs(hi)) / _FARTHEST_EDGE, 1)
     lo, length = lo / shrinkage, length / shrinkage
     count = tf.where(wide(ratio) > 0, wide(fixed), wide(adaptive_count(length)))
     whole_lo, whole_length = wide(tf.floor(lo)), wide(tf.floor(length))
 
-    # Adaptive samples lie over half a pixel apart, so only so many in a row fall on the image.
+    # Adaptive samples are over half a pixel apart, so at most `reach` of them fall on the image.
     reach = 2 * extent + 16
     most = ratio if are_known(ratio) and ratio > 0 else 2 * upper_bound(extent) + 16
     needed = minimum(largest(count), reach * is_adaptive + fixed)
@@ -136,7 +145,7 @@ def _place_bins(lo: tf.Tensor, hi: tf.Tensor, extent: Any, size: Any, given: Arg
         before, _ = divide_product(clamp(-3 - whole_lo, span), size * count, span, 2**42 - 1)
         numbers += clamp(before - firsts, count - needed)
 
-    # Sample `n` of the box lies `2 * n + 1` of its `parts` from its start.
+    # Cut the box into `parts` equal steps. Sample `n` lies `2 * n + 1` steps from the box's start.
     odd, parts = 2 * (firsts + numbers) + 1, 2 * size * maximum(count, 1)
     whole, rest = divide_product(odd, whole_length, parts, 2**42 - 1)
     rest = as_float(rest) + as_float(odd) * (length - tf.floor(length))
@@ -150,7 +159,7 @@ def _place_bins(lo: tf.Tensor, hi: tf.Tensor, extent: Any, size: Any, given: Arg
 def _average(
     x: tf.Tensor, images: tf.Tensor, rows: _Samples, cols: _Samples, real: tf.DType
 ) -> tf.Tensor:
-    # Taps of no weight read a row and a column of zeros, so that they pass no NaN on.
+    # Taps of zero weight read an added row and column of zeros, so they cannot pick up a NaN.
     border = int(x.dtype.is_floating)
     x = tf.pad(x, [[0, 0], [1, 0], [1, 0], [0, 0]]) if border else x
     batch, height, width, channels = extents(x)
@@ -164,7 +173,7 @@ def _average(
         starts = tf.reshape((images * height + row) * width, [boxes, lines, 1])
         line: Any = 0
         for columns, weights in column_taps:
-            # No more than 5 axes, which is all that TFLite can broadcast.
+            # Use at most 5 axes, since TFLite cannot broadcast more.
             values = tf.gather(pixels, starts + tf.reshape(columns, [boxes, 1, samples]))
             line += tf.cast(values, real) * tf.reshape(weights, [boxes, 1, samples, 1])
         line = cols.summation.total(tf.reshape(line, [boxes, lines, *across, channels]), 3)

@@ -1,4 +1,4 @@
-"""Float arithmetic that keeps its result through the rewrites of TensorFlow and the converters."""
+"""Float arithmetic whose results survive the graph rewrites of TensorFlow and the converters."""
 
 from typing import Any, NamedTuple
 
@@ -14,23 +14,25 @@ from tf_dynpool._stock.integers import (
     wide,
 )
 
-# A running float32 sum of this many terms is still good to about 1e-5.
+# A running float32 sum of this many terms is still accurate to about 1e-5.
 LONGEST_PLAIN_SUM = 4096
 
 
 def divide(dividend: tf.Tensor, divisor: tf.Tensor) -> tf.Tensor:
-    """The correctly rounded quotient, for a positive divisor.
+    """Returns the correctly rounded quotient, for a positive divisor.
 
-    Optimizers multiply by the reciprocal of a constant divisor, which can move a sample to the
-    next pixel. A divisor that seems to depend on the dividend is left alone.
+    Graph optimizers turn division by a constant into multiplication by its reciprocal, which can
+    move a sample to the next pixel. To stop them, the divisor is made to look as if it depended on
+    the dividend.
     """
     return dividend / tf.maximum(divisor, tf.minimum(dividend, -1))
 
 
 def as_known_as(x: tf.Tensor, *sizes: Any) -> tf.Tensor:
-    """`x`, which seems to depend on those of `sizes` that are tensors. None may be negative.
+    """Returns `x` with a false dependency on each of `sizes` that is a tensor.
 
-    TFLite's converter folds a product with constant zeros, and loses its unknown axes.
+    The dependency prevents constant folding: TFLite's converter folds a product with constant
+    zeros, and loses the product's unknown axes. The sizes must not be negative.
     """
     unknown = [size for size in sizes if not are_known(size)]
     return x * as_float(minimum(sum(unknown) + 1, 1), x.dtype) if unknown else x
@@ -46,27 +48,31 @@ def round_half_up(x: tf.Tensor) -> tf.Tensor:
 
 
 def clip(x: tf.Tensor, low: Any, high: Any) -> tf.Tensor:
-    """TFLite has no ClipByValue."""
+    """Replaces `tf.clip_by_value`, since TFLite has no ClipByValue."""
     return tf.minimum(tf.maximum(x, low), high)
 
 
 def replace_nan(x: tf.Tensor, value: float) -> tf.Tensor:
-    """TFLite has no IsNan. With most other conditions, tf2onnx multiplies by a mask."""
+    """Replaces each NaN with `value`.
+
+    The condition is `x != x` because TFLite has no IsNan. With most other conditions, tf2onnx turns
+    `tf.where` into products with a mask, which would keep the NaN.
+    """
     return tf.where(tf.not_equal(x, x), tf.constant(value, x.dtype), x)
 
 
 class Summation(NamedTuple):
-    """Adds up `groups` runs of `length` terms, and then their sums, so that little drifts."""
+    """Sums `groups` runs of `length` terms each, and then their sums, to limit rounding error."""
 
     groups: Any
     length: Any
 
     @classmethod
     def of(cls, count: Any, most: int) -> "Summation":
-        """With room for `count` terms. That number is at least 1 and at most `most`."""
+        """Plans a sum of `count` terms. `count` must be at least 1 and at most `most`."""
         if most <= LONGEST_PLAIN_SUM:
             return cls(1, count)
-        # A sum of up to 1000 terms stays in one run, and a longer one wastes little room.
+        # A sum of up to 1000 terms stays in one run. A longer one needs few terms of padding.
         groups = maximum(wide(tf.sqrt(as_float(count)) / 16), 1)
         return cls(groups, ceil_div(count, groups, most))
 
@@ -75,7 +81,7 @@ class Summation(NamedTuple):
 
     def total(self, terms: tf.Tensor, axis: int) -> tf.Tensor:
         if isinstance(self.groups, tf.Tensor):
-            # The groups join the axis before, since TFLite sums no more than 6 axes.
+            # Merge the groups into the previous axis, since TFLite cannot sum more than 6 axes.
             shape = extents(terms)
             (*outer, outputs), inner = shape[:axis], shape[axis + 1 :]
             runs = tf.reshape(terms, [*outer, outputs * self.groups, self.length, *inner])

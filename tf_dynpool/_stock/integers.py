@@ -1,11 +1,11 @@
-"""Arithmetic on sizes and indices. Each is a Python integer, or else an int64 tensor.
+"""Arithmetic on sizes and indices, each of which is a Python integer or an int64 tensor.
 
-TFLite cannot divide int64, and ONNX rounds a negative quotient towards zero. So tensors are
-divided with the functions here, and `%` is only for numbers that are not negative.
+Divide tensors with the functions here, and use `%` only on numbers that are not negative. TFLite
+cannot divide int64, and ONNX rounds a negative quotient towards zero.
 
-They are compared with `less`, unless one side is small. tf2onnx casts both sides of `<` and `>` to
-float32. ONNX Runtime infers no shape through `<=` and `>=`, and refuses to load a resize whose size
-has none, so the export avoids those two for floats as well.
+Compare tensors with `less`, unless one side is small, because tf2onnx casts both sides of `<` and
+`>` to float32. Avoid `<=` and `>=`, for floats as well. ONNX Runtime infers no shape through those
+two, and fails to load a resize whose size input has no shape.
 """
 
 from typing import Any
@@ -20,7 +20,7 @@ _BITS_OF_AN_ESTIMATE = 21
 
 
 def entries(name: str, value: Any) -> list[Any]:
-    """The entries of a geometry argument."""
+    """Returns the entries of an argument such as `ksize` or `size`, as Python integers if known."""
     if isinstance(value, tuple):
         return [entry for item in value for entry in entries(name, item)]
     known = tf.get_static_value(value)
@@ -37,7 +37,7 @@ def entries(name: str, value: Any) -> list[Any]:
 
 
 def extents(x: tf.Tensor) -> list[Any]:
-    """The shape of a tensor of known rank."""
+    """Returns the shape of a tensor of known rank, with Python integers for the known sizes."""
     known = x.shape.as_list()
     shape = tf.shape(x, tf.int64) if None in known else known
     return [shape[axis] if n is None else n for axis, n in enumerate(known)]
@@ -52,7 +52,7 @@ def is_one(number: Any) -> bool:
 
 
 def upper_bound(number: Any, limit: int = LONGEST_AXIS) -> int:
-    """The most that `number` can be, if it is valid only up to `limit`."""
+    """Returns an upper bound on `number`, given that no valid value exceeds `limit`."""
     return min(number, limit) if isinstance(number, int) else limit
 
 
@@ -81,19 +81,20 @@ def less(a: Any, b: Any) -> tf.Tensor:
 
 
 def largest(counts: tf.Tensor) -> tf.Tensor:
-    """The largest entry, but at least 1, also if there is none."""
+    """Returns the largest entry, or 1 if that is larger or `counts` is empty."""
     return tf.reduce_max(tf.concat([tf.reshape(counts, [-1]), tf.ones([1], tf.int64)], 0))
 
 
 def clamp(number: Any, highest: Any) -> Any:
-    """To the range from 0 to `highest`."""
-    # TFLite would make a Relu6 of a minimum with 6 and a maximum with 0, and has none for integers.
+    """Clamps `number` to the range from 0 to `highest`."""
+    # TFLite would fuse a minimum with 6 and a maximum with 0 into Relu6, which it lacks for
+    # integers.
     below = minimum(number, highest)
     return below - minimum(below, 0)
 
 
 def floor_div(dividend: Any, divisor: Any, most: int = LONGEST_SPAN) -> Any:
-    """For a dividend from 0 to `most`. A lower `most` takes fewer ops."""
+    """Returns `dividend // divisor`, for a dividend from 0 to `most`. A lower `most` saves ops."""
     if is_one(divisor):
         return dividend
     if are_known(dividend, divisor):
@@ -107,17 +108,17 @@ def floor_div(dividend: Any, divisor: Any, most: int = LONGEST_SPAN) -> Any:
 
 
 def ceil_div(dividend: Any, divisor: Any, most: int = LONGEST_SPAN) -> Any:
-    """The same, rounded up."""
+    """Like `floor_div`, but rounds up."""
     if is_one(divisor):
         return dividend
     return floor_div(maximum(dividend - 1, 0), divisor, most - 1) + minimum(dividend, 1)
 
 
 def divide_product(a: Any, b: Any, divisor: Any, most: int) -> tuple[Any, Any]:
-    """`divmod(a * b, divisor)`, for a positive divisor and a quotient within `most` of 0.
+    """Returns `divmod(a * b, divisor)`, for a positive divisor and `abs(quotient) <= most`.
 
-    It estimates the quotient in float32, and corrects that by the exact remainder. The product may
-    be up to 2^83, since what wraps around in int64 cancels in the remainder.
+    The quotient is estimated in float32, and then corrected with the exact remainder. The product
+    may be as large as 2^83, since int64 overflow cancels out in the remainder.
     """
     if are_known(a, b, divisor):
         return a * b // divisor, a * b % divisor

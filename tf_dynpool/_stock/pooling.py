@@ -1,4 +1,4 @@
-"""Pooling in stock ops: their own pools where those suffice, and else gathers."""
+"""Pooling in stock ops: TensorFlow's built-in pools where they suffice, and gathers otherwise."""
 
 import math
 from collections.abc import Mapping
@@ -27,7 +27,8 @@ Arguments = Mapping[str, Any]
 
 # The runtimes' own pools keep tables that grow with the window, and index them in int32.
 _LARGEST_STOCK_WINDOW = 2**16
-# Added to an index that must not win. It exceeds every index, and a few of them fit in int64.
+# Added to the index of an element that must not win its window. The value exceeds every real index,
+# and can be added a few times without overflowing int64.
 _LOSER = 2**56
 
 
@@ -48,7 +49,7 @@ def windowed(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.
 
 
 def adaptive(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
-    """`valid_size` is None, or has a `[batch, 1]` tensor for each spatial axis."""
+    """Adaptive pooling. `valid_size` is None, or has a `[batch, 1]` tensor per spatial axis."""
     spatial, shape, valid_size = spatial_axes(attrs), extents(x), geometry["valid_size"]
     sizes = entries("output_size", geometry["output_size"]) * len(spatial)
     placed = [
@@ -66,7 +67,7 @@ def adaptive(op: Op, x: tf.Tensor, geometry: Arguments, attrs: Arguments) -> tf.
 
 
 def _ordered(x: tf.Tensor) -> tf.Tensor:
-    """In its carrier, with the values in the same order."""
+    """Casts `x` to its carrier dtype (see carriers.py), and keeps the order of the values."""
     y = tf.cast(x, carrier(x.dtype))
     return y + tf.int64.min if x.dtype == tf.uint64 else y
 
@@ -76,7 +77,7 @@ def _restored(y: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 
 
 def _range_of(dtype: tf.DType) -> tuple[Any, Any]:
-    """The least and the most that `_ordered` makes of that type."""
+    """Returns the lowest and the highest value that `_ordered` can return for `dtype`."""
     if dtype.is_floating:
         return -math.inf, math.inf
     return (tf.int64.min, tf.int64.max) if dtype == tf.uint64 else (dtype.min, dtype.max)
@@ -88,7 +89,10 @@ def _mirror(y: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 
 
 def _suits_a_stock_pool(y: tf.Tensor, axes: list[Windows], attrs: Arguments) -> bool:
-    """Stock's 3-D pools differ from ours, and few runtimes have them, or any pool of float64."""
+    """Whether a stock pool can compute this call in every runtime.
+
+    The stock 3-D pools differ from ours. Few runtimes have them, or have any float64 pool.
+    """
     is_same = attrs["padding"] == "SAME"
 
     def suits(windows: Windows) -> bool:
@@ -97,7 +101,7 @@ def _suits_a_stock_pool(y: tf.Tensor, axes: list[Windows], attrs: Arguments) -> 
             and are_known(windows.ksize, windows.stride)
             and is_one(windows.dilation)
             and max(windows.ksize, windows.stride) <= _LARGEST_STOCK_WINDOW
-            # ONNX Runtime would work out a negative padding.
+            # ONNX Runtime would compute a negative padding.
             and not (is_same and windows.stride > windows.ksize)
         )
 
@@ -114,7 +118,7 @@ def _suits_a_stock_pool(y: tf.Tensor, axes: list[Windows], attrs: Arguments) -> 
 def _stock_pool(is_max: bool, y: tf.Tensor, axes: list[Windows], attrs: Arguments) -> tf.Tensor:
     rank, is_channels_first = y.shape.rank, attrs["data_format"] == "NCHW"
     y = tf.transpose(y, [0, *range(2, rank), 1]) if is_channels_first else y
-    # A large window is pooled one axis at a time, which is faster and drifts less.
+    # A large window is pooled one axis at a time, which is faster and has less rounding error.
     is_large = math.prod(windows.ksize for windows in axes) > LONGEST_PLAIN_SUM
     for together in [[windows] for windows in reversed(axes)] if is_large else [axes]:
         numbers = [windows.axis.number for windows in together]
@@ -141,14 +145,15 @@ def _maxima(y: tf.Tensor, dtype: tf.DType, placed: list[Taps]) -> tf.Tensor:
         y = tf.reduce_max(taps.gather(y, _range_of(dtype)[0]), taps.axis.number + 1)
     for taps in placed:
         if dtype.is_floating and not is_one(taps.step):
-            # A dilated window may hold only padding. TFLite's converter turns the constant -inf
-            # into the lowest finite float, and doubling turns that back.
+            # A dilated window may hold only padding, and its maximum is then -inf. TFLite's
+            # converter turns that constant into the lowest finite float, so double it to get -inf
+            # back.
             y *= taps.axis.spread(tf.cast(taps.count < 1, y.dtype) + 1)
     return y
 
 
 def _argmax(y: tf.Tensor, dtype: tf.DType, placed: list[Taps], attrs: Arguments) -> tf.Tensor:
-    """Carries the lowest index among the maxima through each axis."""
+    """Returns the lowest flat index among each window's maxima, reducing one axis at a time."""
     shape = extents(y)
     steps = [math.prod(shape[number + 1 :]) for number in range(len(shape))]
     y, indices = _without_nan(y, dtype), None

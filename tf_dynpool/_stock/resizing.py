@@ -15,7 +15,8 @@ from tf_dynpool._stock.windows import spatial_axes
 
 Arguments = Mapping[str, Any]
 
-# Beyond this, float32 positions are so coarse that each runtime's own resize reads other pixels.
+# On a longer axis, float32 positions are so coarse that the runtimes' resizes read different
+# pixels.
 _LONGEST_STOCK_AXIS = 2**16
 _GATHERED_BY_TFLITE = (tf.float32, tf.uint8, tf.int8, tf.int16, tf.int32, tf.int64)
 
@@ -23,9 +24,10 @@ _GATHERED_BY_TFLITE = (tf.float32, tf.uint8, tf.int8, tf.int16, tf.int32, tf.int
 def resize(
     x: tf.Tensor, known: Sequence[int | None], geometry: Arguments, attrs: Arguments
 ) -> tf.Tensor:
-    """Of an input with one batch axis, to a size of which tracing may know some entries.
+    """Resizes an input that has one batch axis.
 
-    `valid_size` and `box` are each None, or a list of their entries.
+    `known` has each output size that is known while tracing, and None for the others. In
+    `geometry`, `valid_size` and `box` are each None, or a list of their entries.
     """
     valid_size, box, shape = geometry["valid_size"], geometry["box"], extents(x)
     is_per_image = bool(valid_size or (box and box[0].shape.rank))
@@ -48,11 +50,14 @@ def _resize(
     attrs: Arguments,
     outputs: list[tf.Tensor] | None = None,
 ) -> tf.Tensor:
-    """Gives all outputs, or those with the given numbers, in the carrier of the result's type."""
+    """Returns the resized images in the carrier of the result's dtype (see carriers.py).
+
+    If `outputs` is given, it has the indices of the outputs to compute along each axis.
+    """
     dtype, is_nearest = attrs.get("dtype", tf.float32), attrs.get("method") == "nearest"
     is_long = attrs.get("float64_positions") if is_nearest else dtype == tf.float64
     real = tf.float64 if is_long else tf.float32
-    # Every runtime gathers bytes, so nearest need not convert those that it drops.
+    # Every runtime can gather 8-bit values, so nearest converts only the ones that it keeps.
     converts_first = is_nearest and x.dtype.size > 1
     y = carried(x, dtype) if converts_first else x if is_nearest else tf.cast(x, real)
     is_whole = not (box or axes[0].is_per_image)
@@ -60,7 +65,8 @@ def _resize(
         y = _stock_resize(y, size, attrs)
     else:
         if x.dtype not in _GATHERED_BY_TFLITE:
-            # Its converter would move the cast behind the gather. A spare column keeps them apart.
+            # TFLite cannot gather this dtype, and its converter would move the cast to after the
+            # gather. Padding by one unused column keeps the two ops apart.
             y = tf.pad(y, [[0, int(i == axes[-1].number)] for i in range(y.shape.rank)])
         for i, axis in reversed(list(enumerate(axes))):
             sampled = SampledAxis(axis, inputs[i], size[i], box and box[i::2], attrs, real)
@@ -76,10 +82,11 @@ def _suits_a_stock_resize(inputs: list[Any], size: list[Any], attrs: Arguments) 
             return False
         if not are_known(extent, count):
             return method == "bilinear"
-        # tf2onnx passes a factor in place of the size, which must not come out a pixel short.
+        # tf2onnx replaces the size with a float32 factor, which must not lose a pixel.
         if float(np.float32(count / extent)) * extent < count:
             return False
-        # Each runtime breaks a tie between two pixels in its own way. These samples have none.
+        # Each runtime breaks a tie between two nearest pixels in its own way. Enlarging by a whole
+        # factor has no ties.
         is_repetition = count % extent == 0 and not attrs.get("align_corners")
         return method == "bilinear" or (is_repetition and not attrs.get("pytorch_sampling"))
 
@@ -113,7 +120,8 @@ def _resize_with_pad(
             paddings[axis.number] = [before, room - count - before]
         y = _resize(x, axes, inputs, size, None, attrs)
         return tf.pad(y, tf.convert_to_tensor(paddings, tf.int64), constant_values=filler)
-    # Each image has its own size, so all are resized to the target, with their last row repeated.
+    # Each image is resized to its own size. To form one batch, each is extended to the target size
+    # by repeating its last row and column.
     numbers = [count_to(room) for room in target]
     outputs = [clamp(own, count - 1) for own, count in zip(numbers, size, strict=True)]
     y = _resize(x, axes, inputs, size, None, attrs, outputs)

@@ -1,4 +1,4 @@
-"""Where a resize samples one axis, and with which weights, as in sampling.h and filters.h."""
+"""The sample positions and weights of a resize along one axis, as in sampling.h and filters.h."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -23,7 +23,7 @@ Filter = Callable[[tf.Tensor], tf.Tensor]
 
 
 def _cubic(b: float, c: float) -> Filter:
-    """Mitchell and Netravali's family."""
+    """Returns the Mitchell-Netravali cubic filter with parameters `b` and `c`."""
 
     def weight(x: tf.Tensor) -> tf.Tensor:
         inner = ((2 - 1.5 * b - c) * x + (2 * b + c - 3)) * x * x + (1 - b / 3)
@@ -42,7 +42,7 @@ def _lanczos(radius: int) -> Filter:
     return weight
 
 
-# Each with its radius.
+# Each method's weight function and radius.
 _FILTERS: dict[str, tuple[Filter, float]] = {
     "bilinear": (lambda x: tf.maximum(1 - x, 0), 1),
     "bicubic": (_cubic(0, 0.5), 2),
@@ -54,7 +54,11 @@ _FILTERS: dict[str, tuple[Filter, float]] = {
 
 
 class SampledAxis:
-    """Each step rounds as in the op, since far from the origin a float32 position is coarse."""
+    """Resizes one axis.
+
+    Each step rounds exactly as our op does, because float32 positions are coarse far from the
+    origin, where a different rounding would move a sample visibly.
+    """
 
     def __init__(
         self, axis: Axis, inputs: Any, size: Any, box: Any, attrs: Mapping[str, Any], real: tf.DType
@@ -75,7 +79,7 @@ class SampledAxis:
         self.shift = 0.5 * (is_centred and not (self.is_pytorch and self.method == "nearest"))
 
     def resize(self, x: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
-        """Computes the outputs with those numbers."""
+        """Computes the outputs whose indices along the axis are `outputs`."""
         if self.method == "area":
             return self._average(x, outputs)
         scaled = self._position(outputs, self.shift, self.ratio)
@@ -101,7 +105,7 @@ class SampledAxis:
         return a + (b - a) * self.axis.spread(weights)
 
     def _sharp_cubic(self, x: tf.Tensor, centres: tf.Tensor) -> tf.Tensor:
-        """Taps beyond the border repeat the border's pixel."""
+        """Bicubic with a = -0.75. A read beyond the border takes the border's pixel."""
         below, offsets = tf.floor(centres), (-1, 0, 1, 2)
         positions = clamp(per_tap(wide(below)) + offsets, self._last_per_tap())
         weights = _cubic(0, 0.75)(tf.abs(per_tap(centres - below) - offsets))

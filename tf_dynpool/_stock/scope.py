@@ -13,7 +13,7 @@ from tf_dynpool._ops.table import OPS, OUTPUT_SHAPE
 
 @contextlib.contextmanager
 def stock_ops() -> Iterator[None]:
-    """Within it, this thread's calls use only TensorFlow's own ops.
+    """Makes this thread's calls to tf_dynpool use only TensorFlow's built-in (stock) ops.
 
     >>> with dp.stock_ops():
     ...     pool = tf.function(lambda x: dp.max_pool2d(x, 2, 2, "VALID"))
@@ -21,12 +21,12 @@ def stock_ops() -> Iterator[None]:
     >>> [op.type for op in graph.get_operations()]
     ['Placeholder', 'MaxPool', 'Identity']
 
-    What is traced and exported there runs without this package: in TensorFlow Serving,
-    TFLite or ONNX Runtime. See docs/export.md.
+    A model that is traced and exported inside the scope runs without this package, in
+    TensorFlow Serving, TFLite or ONNX Runtime. See docs/export.md.
 
     Raises:
-      ValueError: For an argument that stock ops cannot express, and for a function that
-        still holds our ops and is called in a trace, or saved.
+      ValueError: If stock ops cannot express an argument, or if a function that contains
+        our ops is saved, or called from a new trace, inside the scope.
     """
     _install_guard()
     with scopes.wanting(scopes.Wanted.STOCK):
@@ -35,7 +35,7 @@ def stock_ops() -> Iterator[None]:
 
 @functools.cache
 def _install_guard() -> None:
-    """A function reaches a trace or a SavedModel only by being added to its graph."""
+    """Checks each function that is added to a graph, as any in a trace or a SavedModel must be."""
 
     def check_if_active(function: Any) -> None:
         if scopes.is_stock():

@@ -26,7 +26,7 @@ _BASE = 2**30
 def resized(
     inputs: list[Any], known: Sequence[int | None], geometry: Arguments, attrs: Arguments
 ) -> list[Any]:
-    """`known` has the sizes that the op's shape function could tell."""
+    """Returns the output size. `known` has the entries that the op's shape function inferred."""
     if None not in known:
         return list(known)
     if parts := geometry.get("scale"):
@@ -43,13 +43,13 @@ def resized(
 def _factors(part: Any) -> list[Any]:
     if isinstance(part, float) or part.shape.rank == 0:
         return [part]
-    # This also repeats a single factor, where tracing cannot tell how many there are.
+    # Concatenating also repeats a single factor, in case the count is unknown while tracing.
     flat = tf.reshape(part, [-1])
     return [tf.concat([flat] * 3, 0)[i] for i in range(3)]
 
 
 def _digits(factor: Any) -> list[Any]:
-    """The whole part of a factor, and the two digits of its fraction."""
+    """Returns the whole part of a factor, and the two digits of its fraction in base `_BASE`."""
     if isinstance(factor, float):
         return [int(factor), int(factor % 1 * _BASE), int(factor * _BASE % 1 * _BASE)]
     if factor.dtype.is_integer:
@@ -63,14 +63,14 @@ def _digits(factor: Any) -> list[Any]:
 
 
 def _scaled(extent: Any, factor: Any) -> Any:
-    """Rounded down, or to the nearest integer if that lies within a relative 2^-23."""
+    """Returns `extent * factor` rounded down, or to the nearest integer within a relative 2^-23."""
     whole, high, low = _digits(factor)
     extent = wide(extent)
     carry, low = divide_product(extent, low, _BASE, LONGEST_AXIS)
     product = extent * (whole * _BASE + high) + carry
     below, high = divide_product(product, 1, _BASE, LONGEST_AXIS)
     is_close = less((_BASE - high) * 2**23, product + 1)
-    # The op's product is a float64, which takes what is within half its spacing for a tie.
+    # Our op's product is a float64, so a value within half an ulp of a tie counts as a tie.
     powers = tf.constant([2**exponent for exponent in range(31)], tf.int64)
     tie = tf.reduce_max(powers * wide(less(powers, below + 1))) * (_BASE**2 // 2**53)
     past_half = high * _BASE + low - _BASE**2 // 2
@@ -80,7 +80,7 @@ def _scaled(extent: Any, factor: Any) -> Any:
 
 
 def fitted(inputs: list[Any], target: list[Any]) -> tuple[list[Any], list[Any]]:
-    """For `resize_with_pad`: the size of the image in the target, and the margins before it."""
+    """Returns the image's size in the target of `resize_with_pad`, and the top and left margins."""
     size, margins = [], []
     for own, other in ((0, 1), (1, 0)):
         room = target[own] * inputs[other]

@@ -1,7 +1,8 @@
-"""Reduces along one axis by gathering each output's taps, which every exporter can express.
+"""Reduces along one axis with gathers, which every exporter can express.
 
-A table with an entry per output is `[outputs]` if all images share it, and else
-`[batch, outputs]`. So a number that differs between the images is `[batch, 1]`.
+The taps of an output are the inputs that it reads. A table with an entry per output has the shape
+`[outputs]` if all images share it, and `[batch, outputs]` otherwise. A single number that differs
+between the images therefore has the shape `[batch, 1]`.
 """
 
 from collections.abc import Callable
@@ -19,11 +20,11 @@ class Axis(NamedTuple):
 
     number: int
     rank: int
-    # Whether the tables along it have a batch axis.
+    # Whether the tables for this axis differ per image, and so have a batch axis.
     is_per_image: bool = False
 
     def spread(self, table: tf.Tensor) -> tf.Tensor:
-        """Shapes a table to broadcast against what `take` gives for positions of its shape."""
+        """Reshapes `table` to broadcast against what `take` returns for same-shaped positions."""
         shape = extents(table)
         if self.is_per_image:
             shape[1:1] = [1] * (self.number - 1)
@@ -33,7 +34,7 @@ class Axis(NamedTuple):
         return tf.gather(x, positions, axis=self.number, batch_dims=int(self.is_per_image))
 
     def take_or(self, x: tf.Tensor, positions: tf.Tensor, is_wanted: tf.Tensor, filler: Any) -> Any:
-        """Takes `filler` where not `is_wanted`.
+        """Like `take`, but returns `filler` where `is_wanted` is false.
 
         The filler is gathered too, since tf2onnx turns a `tf.where` into products with a mask,
         through which NaN and infinities leak.
@@ -49,35 +50,38 @@ def per_tap(table: tf.Tensor) -> tf.Tensor:
 
 
 class Taps(NamedTuple):
-    """Output `i` has `count[i]` inputs from `first[i]` on, `step` apart."""
+    """Output `i` reads `count[i]` inputs, which start at `first[i]` and are `step` apart."""
 
     axis: Axis
     first: tf.Tensor
     count: tf.Tensor
-    # A bound on the counts.
+    # An upper bound on the counts.
     most: int
     step: Any = 1
 
     def positions(self, room: Any = None) -> tuple[tf.Tensor, tf.Tensor]:
-        """With an axis of taps that has `room` for all, and whether each is one."""
+        """Returns the positions along a new axis of taps, and a mask of those that are real taps.
+
+        The new axis has length `room`, which defaults to the largest count.
+        """
         taps = count_to(largest(self.count) if room is None else room)
         return per_tap(self.first) + taps * self.step, less(taps, per_tap(self.count))
 
     def gather(self, x: tf.Tensor, filler: Any) -> tf.Tensor:
-        """Adds an axis of taps after `axis`, with `filler` for those that are missing."""
+        """Gathers the taps into a new axis after `axis`. An output with fewer gets `filler`."""
         return self.axis.take_or(x, *self.positions(), filler)
 
     def total(
         self, x: tf.Tensor, weight_of: Callable[[tf.Tensor], tf.Tensor] | None = None
     ) -> tf.Tensor:
-        """The sum of each output's taps, or their weighted mean."""
+        """Returns the sum of each output's taps, or their weighted mean if given `weight_of`."""
         summation = Summation.of(largest(self.count), self.most)
         positions, is_tap = self.positions(summation.room())
         terms = self.axis.take_or(x, positions, is_tap, 0)
         if weight_of:
             weights = weight_of(positions) * tf.cast(is_tap, x.dtype)
             sums = per_tap(summation.total(weights, weights.shape.rank - 1))
-            # Weights that are all zero stay so.
+            # Normalize the weights. If they are all zero, divide by 1 so that they stay zero.
             weights /= sums + tf.cast(tf.abs(sums) < 1e-35, x.dtype)
             terms *= self.axis.spread(weights)
         return summation.total(terms, self.axis.number + 1)

@@ -1,4 +1,4 @@
-"""Picks the stock translation of a call."""
+"""Translates a call of one of our ops into stock ops, by the op's family."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -15,7 +15,7 @@ Arguments = Mapping[str, Any]
 
 
 def translate(op: Op, data: Any, geometry: Arguments, attrs: Arguments) -> tf.Tensor:
-    """The result of `op`. Its own shape function checks the arguments that are known."""
+    """Computes `op` with stock ops. Our op's shape function first checks the known arguments."""
     with scopes.wanting(scopes.Wanted.NAMED):
         shape = nodes.infer_shape(op, data, geometry, attrs, read_tensors=True)
     if op is OUTPUT_SHAPE:
@@ -48,7 +48,7 @@ def _with_rank(x: tf.Tensor, attrs: Arguments) -> tf.Tensor:
 def _resize(
     images: tf.Tensor, result: tf.TensorShape, geometry: Arguments, attrs: Arguments
 ) -> tf.Tensor:
-    """Joins the batch axes into one."""
+    """Merges the batch axes into one, resizes, and restores them."""
     if images.shape.rank is None:
         raise ValueError("Inside stock_ops(), `images` needs a known rank. Use its set_shape.")
     spatial, shape = windows.spatial_axes(attrs), extents(images)
@@ -69,7 +69,7 @@ def _valid_size(geometry: Arguments, attrs: Arguments, images: Any) -> list[tf.T
 
 
 def _box(geometry: Arguments, images: Any) -> list[tf.Tensor] | None:
-    """The four edges: scalars if all images share them."""
+    """Returns the four edges of `box`, as scalars if all images share them. None without a box."""
     if "box" not in geometry:
         return None
     box = tf.stop_gradient(geometry["box"])
@@ -81,8 +81,8 @@ def _box(geometry: Arguments, images: Any) -> list[tf.Tensor] | None:
 
 
 def _columns(table: tf.Tensor, images: Any, count: int) -> list[tf.Tensor]:
-    """Of a table with a row per image, each as `[batch, 1]`."""
+    """Splits a table with one row per image into its columns, each of shape `[batch, 1]`."""
     rows = tf.reshape(table, [-1, count])
-    # As with the op, the number of images is static only if the input's is.
+    # As with our op, the result's batch size is static only if the input's is.
     rows = rows if are_known(images) else tf.gather(rows, count_to(images))
     return [rows[:, i : i + 1] for i in range(count)]

@@ -1,4 +1,4 @@
-"""`max_unpool` as a segment sum, in a form that TFLite and ONNX Runtime have."""
+"""`max_unpool` as a segment sum, in a form that TFLite and ONNX Runtime support."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -22,8 +22,9 @@ def unpool(data: Sequence[tf.Tensor], attrs: Mapping[str, Any]) -> tf.Tensor:
         indices = tf.where(indices < 0, indices, indices + starts)
     values, indices = tf.reshape(values, [-1]), tf.reshape(indices, [-1])
     (count,) = extents(indices)
-    # The runtimes refuse a negative index, so its value goes to a spare segment. Each has its own,
-    # since tf2onnx gives every segment as much memory as the fullest one needs.
+    # The runtimes reject a negative index, so its value goes to a spare segment. Each such value
+    # gets its own segment, since tf2onnx gives every segment as much memory as the fullest one
+    # needs.
     spares = count_to(count) + total
     indices = tf.where(indices < 0, spares, indices)
     if not attrs["accumulate"]:
@@ -34,7 +35,7 @@ def unpool(data: Sequence[tf.Tensor], attrs: Mapping[str, Any]) -> tf.Tensor:
 
 
 def _segment_sum(values: tf.Tensor, indices: tf.Tensor, total: Any, spares: Any) -> tf.Tensor:
-    """A vector of `total` sums, in the type of `values`."""
+    """Returns a vector of `total` sums, in the dtype of `values`."""
 
     def sums(terms: tf.Tensor) -> tf.Tensor:
         return tf.math.unsorted_segment_sum(terms, indices, wide(total + spares))[: wide(total)]
@@ -44,7 +45,7 @@ def _segment_sum(values: tf.Tensor, indices: tf.Tensor, total: Any, spares: Any)
     terms = tf.cast(values, tf.int64 if values.dtype.size == 8 else tf.int32)
     if values.dtype.size <= 2:
         return tf.cast(sums(terms), values.dtype)
-    # ONNX Runtime adds integers up in float64, which is exact for half of their bits at a time.
+    # ONNX Runtime sums integers in float64. To stay exact, sum the high and low bits separately.
     base = 2 ** (4 * values.dtype.size)
     low = terms % base
     return tf.cast(sums((terms - low) // base) * base + sums(low), values.dtype)

@@ -1,4 +1,4 @@
-"""Warps in stock ops, as gathers of their taps. See warp_sampler.h."""
+"""Warps in stock ops, which gather each tap (a pixel that a sample reads). See warp_sampler.h."""
 
 import functools
 import operator
@@ -15,18 +15,19 @@ from tf_dynpool._stock.integers import as_float, count_to, entries, extents, wid
 Arguments = Mapping[str, Any]
 
 _FARTHEST_ENTRY = 2.0**96
-# The weight of each tap of a cubic, from the highest power of the fraction down.
+# For each of the four bicubic taps, its weight as a polynomial in the position's fraction, with the
+# highest power first.
 _CUBIC = ((-0.75, 1.5, -0.75, 0), (1.25, -2.25, 0, 1), (-1.25, 1.5, 0.75, 0), (0.75, -0.75, 0, 0))
 
 
 class _Positions(NamedTuple):
-    """In pixels, as `[batch, samples]`. The masks are floats."""
+    """The sample positions in pixels, as `[batch, samples]`. The two masks are floats."""
 
     # Along x, y and z.
     coordinates: list[tf.Tensor]
     is_finite: tf.Tensor
     is_placed: tf.Tensor
-    # Of the output, from the slowest axis to the fastest.
+    # The output's spatial size, from the outermost axis to the innermost.
     size: list[Any]
 
 
@@ -43,7 +44,8 @@ def warp(data: Sequence[tf.Tensor], geometry: Arguments, attrs: Arguments) -> tf
     given = as_known_as(given, *extents(x), *size)
     at = _by_matrices(given, *size) if fill else _in_grid(given, sides, attrs["align_corners"])
 
-    # The pixels of all images, then the fill value, and then what a position gives that is NaN.
+    # `pixels` has a row for each pixel of all images, then one for the fill value, and last the row
+    # that a sample reads if its position is not finite.
     fillers = _known(fill[0]) if fill else 0.0, np.nan
     outside = [_as(n, dtype if copies else real) for n in fillers]
     outside = [tf.expand_dims(n, 0) if n.shape.rank else tf.fill([1, channels], n) for n in outside]
@@ -72,7 +74,10 @@ def _known(fill: tf.Tensor) -> Any:
 
 
 def _as(value: Any, dtype: tf.DType) -> tf.Tensor:
-    """In the carrier of `dtype`. Constants are converted in Python, since TFLite has no float64."""
+    """Converts `value` to the carrier of `dtype` (see carriers.py).
+
+    Constants are converted in Python, since TFLite has no float64.
+    """
     if isinstance(value, np.ndarray):
         known = [carried(float(entry), dtype) for entry in value]
         return tf.stack(known) if known else carried(0.0, dtype)
@@ -80,7 +85,10 @@ def _as(value: Any, dtype: tf.DType) -> tf.Tensor:
 
 
 def _tamed(x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Numbers that nothing overflows on, and whether all along the last axis were finite."""
+    """Returns `x` clipped so that nothing overflows later, and a mask of its finite rows.
+
+    A row runs along the last axis. A row with any entry that is not finite becomes all zeros.
+    """
     largest = x.dtype.max
     is_finite = tf.cast(tf.equal(clip(x, -largest, largest), x), x.dtype)
     tame = clip(replace_nan(x, 0), -_FARTHEST_ENTRY, _FARTHEST_ENTRY)
@@ -116,7 +124,7 @@ def _by_matrices(matrices: tf.Tensor, height: Any, width: Any) -> _Positions:
 
 
 def _taps(x: tf.Tensor, side: tf.Tensor, attrs: Arguments, is_grid: bool) -> list[tuple[Any, ...]]:
-    """Along one axis: each tap's pixel, 1 if that lies inside, and its weight."""
+    """Returns the taps along one axis, each as its pixel, 1 if that is inside, and its weight."""
     method, has_edge = attrs["method"], attrs["fill_mode"] == "constant"
     farthest = 1.5 / float(np.finfo(x.dtype.as_numpy_dtype).eps)
     x = clip(x, -farthest, farthest) if has_edge or method == "bicubic" else _folded(x, side, attrs)

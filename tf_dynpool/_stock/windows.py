@@ -27,7 +27,7 @@ Arguments = Mapping[str, Any]
 
 @dataclass
 class Windows:
-    """Along one axis. Each number may be a tensor."""
+    """A pool's windows along one axis. Each number may be a tensor."""
 
     axis: Axis
     ksize: Any
@@ -50,7 +50,7 @@ class Windows:
         return minimum(ceil_div(slack, self.stride, most) + 1, starting_within)
 
     def taps(self, extent: Any, attrs: Arguments) -> tuple[Taps, Any]:
-        """Also gives what an average divides by."""
+        """Returns the inputs that each window reads, and the divisor of each window's average."""
         outputs, span, before = self.count(extent, attrs), self._span(), self.before
         if attrs["padding"] == "SAME":
             uncovered = extent - (outputs - 1) * self.stride
@@ -79,13 +79,13 @@ class Windows:
 
 
 def spatial_axes(attrs: Arguments) -> range:
-    """Of an input with one batch axis."""
+    """Returns the spatial axes of an input that has one batch axis."""
     first = 2 if attrs.get("data_format") == "NCHW" else 1
     return range(first, first + attrs.get("spatial_rank", 2))
 
 
 def read_windows(geometry: Arguments, attrs: Arguments) -> list[Windows]:
-    """For each spatial axis, and for the channels if those may be pooled."""
+    """Returns the windows of each spatial axis, and of the channels if those may be pooled."""
     spatial = spatial_axes(attrs)
     rank = len(spatial) + 2
 
@@ -116,7 +116,7 @@ def output_shape(geometry: Arguments, attrs: Arguments) -> tf.Tensor:
 
 
 def bins(axis: Axis, extent: Any, size: Any, most: int) -> Taps:
-    """Of an adaptive pool, for an `extent` of at most `most`."""
+    """Returns the inputs that each bin of an adaptive pool reads. `extent` is at most `most`."""
     edges, excess = divide_product(count_to(size + 1), extent, size, most)
     first, stop = edges[..., :-1], (edges + minimum(excess, 1))[..., 1:]
     return Taps(axis, first, stop - first, most // size + 2 if isinstance(size, int) else most)
