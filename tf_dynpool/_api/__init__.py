@@ -1,1 +1,1 @@
-"""The functions that users call, and the reading of their arguments."""
+"""The public functions, and the code that parses their arguments."""

@@ -23,22 +23,28 @@ def adaptive_max_pool(
     valid_size: IntegersLike = None,
     size_bound: IntegersLike = None,
 ) -> tf.Tensor:
-    """The maxima of `output_size` bins per axis, whatever the size of the input.
+    """Divides each spatial axis into `output_size` bins, and takes the maximum of each bin.
 
     >>> dp.adaptive_max_pool(tf.reshape(tf.range(5), [1, 5, 1]), 3)[0, :, 0].numpy().tolist()
     [1, 3, 4]
 
-    Bin `i` of `n` covers `floor(i * in / n)` up to `ceil((i + 1) * in / n)`, as in PyTorch.
+    Along an axis of length `in`, bin `i` of `n` runs from `floor(i * in / n)` up to
+    `ceil((i + 1) * in / n)`, as in PyTorch.
 
     Args:
-      input: A float, integer or bool tensor of rank 3, 4 or 5.
-      output_size: A scalar, or one value per spatial axis. Each may be an integer, a
-        tensor or a variable, and may exceed the input's size.
-      data_format: Such as "NHWC" or "NCDHW". None means channels last.
+      input: A float, integer or bool tensor of rank 3, 4 or 5, with a batch axis, 1 to 3 spatial
+        axes and channels.
+      output_size: The number of bins: a scalar, or one value per spatial axis. Each value may be an
+        integer, a tensor or a variable, and may exceed the input's size.
+      data_format: The layout, such as "NHWC" or "NCDHW". None means channels last.
       name: A name for the op.
-      valid_size: For a padded batch, the true spatial size of each example. Each is
-        pooled as if cropped to that.
-      size_bound: An upper bound on `output_size`, with which XLA compiles once for all.
+      valid_size: For a padded batch, the true spatial size of each example, with shape
+        `[batch, spatial axes]`. Each example is pooled as if it were cropped to that size.
+      size_bound: An upper bound on `output_size`, as one Python integer or one per axis. XLA then
+        compiles once for all sizes up to the bound. A larger size is an error.
+
+    Returns:
+      The maximum of each bin, in the dtype and layout of `input`.
     """
     with calls.name_scope(name, "AdaptiveMaxPool", input) as scope:
         return _pool("MAX", input, output_size, data_format, scope, valid_size, size_bound)
@@ -54,10 +60,27 @@ def adaptive_avg_pool(
     valid_size: IntegersLike = None,
     size_bound: IntegersLike = None,
 ) -> tf.Tensor:
-    """The averages of the bins of `adaptive_max_pool`, for a float `input`.
+    """Divides each spatial axis into `output_size` bins, and takes the average of each bin.
 
     >>> dp.adaptive_avg_pool(tf.reshape(tf.range(5.0), [1, 5, 1]), 3)[0, :, 0].numpy().tolist()
     [0.5, 2.0, 3.5]
+
+    Along an axis of length `in`, bin `i` of `n` runs from `floor(i * in / n)` up to
+    `ceil((i + 1) * in / n)`, as in PyTorch.
+
+    Args:
+      input: A float tensor of rank 3, 4 or 5, with a batch axis, 1 to 3 spatial axes and channels.
+      output_size: The number of bins: a scalar, or one value per spatial axis. Each value may be an
+        integer, a tensor or a variable, and may exceed the input's size.
+      data_format: The layout, such as "NHWC" or "NCDHW". None means channels last.
+      name: A name for the op.
+      valid_size: For a padded batch, the true spatial size of each example, with shape
+        `[batch, spatial axes]`. Each example is pooled as if it were cropped to that size.
+      size_bound: An upper bound on `output_size`, as one Python integer or one per axis. XLA then
+        compiles once for all sizes up to the bound. A larger size is an error.
+
+    Returns:
+      The average of each bin, in the dtype and layout of `input`.
     """
     with calls.name_scope(name, "AdaptiveAvgPool", input) as scope:
         return _pool("AVG", input, output_size, data_format, scope, valid_size, size_bound)
@@ -73,19 +96,24 @@ def spatial_pyramid_pool(
     *,
     valid_size: IntegersLike = None,
 ) -> tf.Tensor:
-    """Features of a fixed length, from images of any size.
+    """Pools images of any size to feature vectors of a fixed length.
 
     >>> dp.spatial_pyramid_pool(tf.ones([2, 13, 9, 8]), [1, 2, 4]).shape
     TensorShape([2, 168])
 
     Args:
-      input: A tensor of rank 4.
-      levels: Python integers. Each pools the input adaptively to `level x level`.
+      input: A float tensor of rank 4. "MAX" also accepts integers and bool.
+      levels: A list of Python integers. For each level, the image is divided into `level x level`
+        bins, and each bin is pooled to one value per channel.
       pooling_type: "MAX" or "AVG".
-      data_format, name, valid_size: As for `adaptive_max_pool`.
+      data_format: "NHWC" or "NCHW". None means "NHWC".
+      name: A name for the op.
+      valid_size: For a padded batch, the true size of each image, with shape `[batch, 2]`. Each
+        image is pooled as if it were cropped to that size.
 
     Returns:
-      The levels side by side, each flattened in the layout of `input`.
+      A tensor `[batch, channels * sum(level ** 2)]`. Each level is flattened in the layout of
+      `input`, and the levels are concatenated.
     """
     sizes, pooling_type = read_pyramid(levels, pooling_type)
     data_format = read.data_format(data_format)

@@ -1,4 +1,4 @@
-"""One compilation for each range of sizes."""
+"""Compiling once per bucket: one of a few sizes to which an axis of varying size is padded."""
 
 import functools
 import math
@@ -24,22 +24,26 @@ def bucketed(
     *,
     growth: float = 1.25,
 ) -> Any:
-    """As `tf.function(fn, input_signature, jit_compile=True)`, but compiled once per bucket.
+    """Compiles `fn` with XLA once per range of input sizes, instead of once per size.
 
     >>> mean = dp.bucketed(tf.reduce_mean, [tf.TensorSpec([None])])
     >>> float(mean([1.0] * 11)), float(mean([2.0] * 12))  # One compilation.
     (1.0, 2.0)
 
-    Each axis that varies is padded to the next of `bucket_sizes`, and `fn` sees it at its true
-    size. So results, gradients that `fn` takes, and updates of variables are those of eager `fn`.
-    It is also a decorator, with or without arguments. See docs/buckets.md.
+    Use it in place of `tf.function(fn, input_signature, jit_compile=True)`, or as a decorator with
+    or without arguments.
+
+    Each axis that varies is padded up to its bucket, which is the next size that `bucket_sizes`
+    lists. `fn` still sees the true size, so its results, the gradients that it takes and its
+    variable updates are the same as in eager mode. See docs/buckets.md.
 
     Args:
       fn: A function, a method or a Keras model.
-      input_signature: A `tf.TensorSpec` of known rank for each argument, or a nest of them, with
-        `None` for the axes that vary. Without it, an axis is static until a call changes it.
-      growth: The largest ratio of one bucket to the one before. It is above 1. A larger one means
-        fewer compilations, and more work on padding.
+      input_signature: A `tf.TensorSpec` of known rank, or a nest of them, for each argument, with
+        `None` for the axes that vary. Without a signature, an axis is static until a call changes
+        its size.
+      growth: The largest ratio of one bucket to the previous one, unless the two differ by only 1.
+        It must be above 1. A larger value means fewer compilations, and more work on padding.
 
     Returns:
       A `tf.function`.
@@ -60,20 +64,24 @@ def bucketed(
 
 
 def bucket_model(model: Model, *, growth: float = 1.25) -> Model:
-    """Makes a Keras model's `fit`, `evaluate` and `predict` compile once per bucket of sizes.
+    """Makes a Keras model's `fit`, `evaluate` and `predict` compile once per range of sizes.
 
     >>> layers = [keras.Input([None, 1]), keras.layers.GlobalAveragePooling1D()]
     >>> model = dp.bucket_model(keras.Sequential(layers))
     >>> [model.predict_on_batch(tf.ones([1, n, 1])).item() for n in (11, 12)]  # One compilation.
     [1.0, 1.0]
 
-    That holds for the `*_on_batch` methods too, whatever `jit_compile` says, and before or after
-    `compile()`. Weights, metrics and predictions are those of a run that is not compiled. On a CPU,
-    that run is usually the faster one. See docs/buckets.md.
+    Each axis that varies is padded up to its bucket, which is the next size that `bucket_sizes`
+    lists, and XLA compiles once per bucket. The `*_on_batch` methods change in the same way. You
+    can call `bucket_model` before or after `compile()`, and it overrides `jit_compile`.
+
+    Weights, metrics and predictions are the same as without compiling. On a CPU, not compiling is
+    usually faster. See docs/buckets.md.
 
     Args:
-      model: A `keras.Model`. It is changed in place, and saves as it did before.
-      growth: As in `bucketed`.
+      model: A `keras.Model`. It is changed in place, but what it saves does not change.
+      growth: The largest ratio of one bucket to the previous one, unless the two differ by only 1.
+        It must be above 1. A larger value means fewer compilations, and more work on padding.
 
     Returns:
       `model`.
@@ -89,21 +97,23 @@ def bucket_model(model: Model, *, growth: float = 1.25) -> Model:
 
 
 def bucket_sizes(low: int, high: int, *, growth: float = 1.25) -> list[int]:
-    """The sizes to which `bucketed` pads an axis whose size is from `low` to `high`.
+    """Lists the buckets (padded sizes) that `bucketed` uses for sizes from `low` to `high`.
 
     >>> dp.bucket_sizes(100, 230)
     [112, 128, 160, 192, 224, 256]
 
-    A call at each of them compiles all that those sizes need. By default they are 4, 5, 6 and 7
-    times each power of two, and 1, 2 and 3.
+    Call a bucketed function once at each listed size, and no size in the range needs a further
+    compilation. By default the buckets are 1, 2 and 3, and then 4, 5, 6 and 7 times each power of
+    two.
 
     Args:
-      low: The smallest size.
-      high: The largest size.
-      growth: As in `bucketed`.
+      low: The smallest size of the axis.
+      high: The largest size of the axis.
+      growth: The largest ratio of one bucket to the previous one, unless the two differ by only 1.
+        Pass the same value as to `bucketed` or `bucket_model`.
 
     Returns:
-      A rising list. Its last entry is at least `high`.
+      The buckets in increasing order. The last one is at least `high`.
     """
     ladder = Ladder(_read_growth(growth))
     first, last = _read_size("low", low), _read_size("high", high)

@@ -1,4 +1,4 @@
-"""Calls an op on the geometry that `read` has made."""
+"""Calls an op with its geometry: the windows, sizes and boxes that `read` has parsed."""
 
 import contextlib
 import functools
@@ -18,7 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def public(function: Function) -> Function:
-    """Spares a function AutoGraph's rewriting, which would only slow tracing down."""
+    """Excludes a public function from AutoGraph conversion, which would only slow down tracing."""
     unconverted = tf.autograph.experimental.do_not_convert(function)
 
     @functools.wraps(unconverted)
@@ -35,7 +35,7 @@ def call(
     attrs: Mapping[str, Any],
     name: str | None,
 ) -> tf.Tensor:
-    """Runs `op`. A mistake that would show while tracing is a ValueError eagerly too."""
+    """Runs `op`. An error that tracing would catch is a ValueError in eager mode too."""
     if scopes.is_stock():
         return translate(op, data, geometry, attrs)
     if attrs.get("size_bound") and not tf.executing_eagerly():
@@ -54,7 +54,7 @@ def call(
 
 
 def name_scope(name: str | None, default_name: str, data: Any) -> Any:
-    """Groups a call's nodes in a graph, as stock's functions do, and yields the op's name."""
+    """Opens a name scope in a graph, as TensorFlow's own functions do. Yields the op's name."""
     if tf.executing_eagerly():
         return contextlib.nullcontext(name)
     return tf.compat.v1.name_scope(name, default_name, [data])

@@ -1,4 +1,4 @@
-"""A crop of one size from each of many boxes."""
+"""Crops boxes from images, and resamples all crops to one size."""
 
 from typing import Any
 
@@ -24,27 +24,31 @@ def crop_and_resize(
     dtype: Any = None,
     size_bound: IntegersLike = None,
 ) -> tf.Tensor:
-    """`tf.image.crop_and_resize`, which also compiles, and has gradients of every order.
+    """Crops boxes from images and resizes the crops, like `tf.image.crop_and_resize`.
 
     >>> row = tf.reshape([0.0, 4.0, 8.0], [1, 1, 3, 1])
     >>> dp.crop_and_resize(row, [[0, 1, 1, 0.5]], [0], [1, 3])[0, 0, :, 0].numpy().tolist()
     [8.0, 6.0, 4.0]
 
+    Unlike TensorFlow's built-in op, it compiles with XLA and has gradients of every order.
+
     Args:
-      image: A float or integer tensor of rank 4.
-      boxes: `[n, 4]`, each `[y1, x1, y2, x2]`, where 0 and 1 are the centres of the first and the
-        last pixel. A reversed box flips its crop. They get a gradient too.
-      box_indices: `[n]`, the image of each box.
-      crop_size: `[height, width]`. Each may be an integer, a tensor or a variable.
+      image: A batch of images, as a float or integer tensor of rank 4.
+      boxes: Shape `[n, 4]`. Each box is `[y1, x1, y2, x2]`, where 0 and 1 are the centres of the
+        first and the last pixel. A reversed box flips its crop. The boxes get a gradient too.
+      box_indices: Shape `[n]`. For each box, the index of its image in the batch.
+      crop_size: The `[height, width]` of the crops. Each value may be an integer, a tensor or a
+        variable.
       method: "bilinear" or "nearest".
-      extrapolation_value: For a sample outside the image.
+      extrapolation_value: The value of a sample that lies outside the image.
       name: A name for the op.
-      data_format: "NHWC" or "NCHW", of both the images and the crops.
-      dtype: The result's type; by default float32.
-      size_bound: An upper bound on `crop_size`, with which XLA compiles once for all.
+      data_format: "NHWC" or "NCHW", for both the images and the crops.
+      dtype: The result's dtype. The default is float32.
+      size_bound: An upper bound on `crop_size`, as one Python integer or one per axis. XLA then
+        compiles once for all sizes up to the bound. A larger size is an error.
 
     Returns:
-      The `n` crops, as a batch.
+      A batch of `n` crops.
     """
     op = OPS["CropAndResizeDynamic"]
     attrs = {
@@ -80,28 +84,33 @@ def roi_align(
     size_bound: IntegersLike = None,
     name: str | None = None,
 ) -> tf.Tensor:
-    """RoIAlign, as in torchvision and in ONNX's average mode.
+    """Divides each box into bins, and averages bilinear samples in each bin (RoIAlign).
 
     >>> row = tf.reshape(tf.range(8.0), [1, 1, 8, 1])
     >>> dp.roi_align(row, [[0, 2, 1, 6]], [0], [1, 2])[0, 0, :, 0].numpy().tolist()
     [2.5, 4.5]
 
+    It follows torchvision's `roi_align`, and the average mode of ONNX's `RoiAlign`.
+
     Args:
-      input: A float tensor of rank 4.
-      boxes: `[n, 4]`, each `[y1, x1, y2, x2]` in pixels. They get no gradient.
-      box_indices: `[n]`, the image of each box.
-      output_size: The number of bins: a scalar, or `[height, width]`.
-      spatial_scale: Multiplies the boxes, as 1 / 16 does for features at a stride of 16.
-      sampling_ratio: The bilinear samples that a bin averages along each axis. With 0 or less it
-        has about one for each pixel.
-      aligned: Whether pixel `i` runs from `i` to `i + 1`. If not, it is centred on `i`, and a box
-        spans at least one pixel.
-      data_format: "NHWC" or "NCHW", of both the input and the result.
-      size_bound: An upper bound on `output_size`, with which XLA compiles once for all.
+      input: A batch of images or feature maps, as a float tensor of rank 4.
+      boxes: Shape `[n, 4]`. Each box is `[y1, x1, y2, x2]` in pixels. The boxes get no gradient.
+      box_indices: Shape `[n]`. For each box, the index of its image in the batch.
+      output_size: The number of bins per box: a scalar, or `[height, width]`. Each value may be an
+        integer, a tensor or a variable.
+      spatial_scale: The factor that converts box coordinates to pixels of `input`, such as 1 / 16
+        for features with a stride of 16.
+      sampling_ratio: The number of bilinear samples that a bin averages along each axis. With 0 or
+        less, a bin takes about one sample per pixel.
+      aligned: If true, pixel `i` runs from `i` to `i + 1`. If false, pixel `i` is centred on `i`,
+        and a box spans at least one pixel.
+      data_format: "NHWC" or "NCHW", for both the input and the result.
+      size_bound: An upper bound on `output_size`, as one Python integer or one per axis. XLA then
+        compiles once for all sizes up to the bound. A larger size is an error.
       name: A name for the op.
 
     Returns:
-      The bins of each box, as a batch in the dtype of `input`.
+      A batch of `n` crops of size `output_size`, in the dtype of `input`.
     """
     attrs = {
         "aligned": read.flag("aligned", aligned),

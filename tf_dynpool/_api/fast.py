@@ -1,4 +1,4 @@
-"""Our ops in code that names stock's."""
+"""`fast_ops()`, which replaces TensorFlow's built-in ops with this package's during tracing."""
 
 import contextlib
 import functools
@@ -27,7 +27,7 @@ def fast_ops() -> "Scope": ...
 @overload
 def fast_ops(function: Function, /) -> Function: ...
 def fast_ops(function: Callable[..., Any] | None = None, /) -> Any:
-    """In what this thread traces within it, stock pools, resizes, crops and warps become ours.
+    """Replaces TensorFlow's pools, resizes, crops and warps with tf_dynpool's in traced code.
 
     >>> with dp.fast_ops() as report:
     ...     pool = tf.function(lambda x: tf.nn.max_pool2d(x, 2, 2, "VALID"))
@@ -37,19 +37,29 @@ def fast_ops(function: Callable[..., Any] | None = None, /) -> Any:
     >>> report.swapped, report.kept
     (Counter({'MaxPool': 1}), Counter())
 
-    That covers their gradients, `tf.function`, Keras's `fit` and `predict`, `tf.data` maps, and the
-    functions that these call. An op stays wherever ours would give other numbers, or has no kernel.
-    It is also a decorator, as `@dp.fast_ops` or `@dp.fast_ops()`.
+    Use it as a context manager, or as a decorator: `@dp.fast_ops` or `@dp.fast_ops()`.
 
-    Eager calls, and functions that were traced before and are called directly, do not change. So a
-    scope inside which nothing was traced warns. See docs/wrapping.md.
+    It applies to every graph that the current thread traces inside the scope: a `tf.function`,
+    Keras's `fit` and `predict`, `tf.data` maps, and the functions that these call. Gradient ops are
+    replaced too. A built-in op is kept wherever its replacement would compute different numbers, or
+    has no kernel.
+
+    Eager calls do not change. Neither does a function that was traced earlier and is called
+    directly. The scope therefore warns if nothing was traced inside it. See docs/wrapping.md.
+
+    Args:
+      function: The function to decorate. Leave it out in a `with` statement.
+
+    Returns:
+      The decorated function, or a scope if `function` is left out. Entering the scope returns a
+      report, whose `swapped` and `kept` count the replaced and the kept ops by op type.
     """
     require_rewriting("fast_ops()")
     return Scope() if function is None else Scope()(function)
 
 
 class Scope:
-    """The context manager and decorator that `fast_ops()` gives."""
+    """The context manager and decorator that `fast_ops()` returns."""
 
     def __init__(self) -> None:
         self._open: list[contextlib.AbstractContextManager[Report]] = []
@@ -80,7 +90,10 @@ class Scope:
 
 
 class _FastFunction:
-    """A decorated `tf.function`. As a method it must be bound by TensorFlow, once per instance."""
+    """A `tf.function` that is decorated with `fast_ops`.
+
+    If it is a method, TensorFlow must bind it, once per instance, so `__get__` delegates to it.
+    """
 
     def __init__(self, function: Any, scope: Callable[[], Any]) -> None:
         self._function, self._scope = function, scope
@@ -101,7 +114,10 @@ class _FastFunction:
 
 
 def _scope_for_calls() -> Callable[[], contextlib.AbstractContextManager[Report]]:
-    """Only the first call of a decorated function has to trace. Later ones reuse that trace."""
+    """Returns a function that opens the scope for each call of a decorated function.
+
+    Only the first call warns if nothing was traced, since later calls reuse its trace.
+    """
     warns = iter([True])
     return lambda: _scope(next(warns, False))
 

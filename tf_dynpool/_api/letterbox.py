@@ -1,4 +1,4 @@
-"""Resizing into a target of another shape."""
+"""Letterboxing: resizing an image without distortion, and padding it to a target size."""
 
 from typing import Any
 
@@ -28,17 +28,37 @@ def resize_with_pad(
     fixed_point: bool = False,
     size_bound: IntegersLike = None,
 ) -> tf.Tensor:
-    """`tf.image.resize_with_pad`: fits an image into a target undistorted, and centres it.
+    """Resizes images without distortion and pads them, like `tf.image.resize_with_pad`.
 
     >>> dp.resize_with_pad(tf.ones([2, 6, 1]), 3, 3, fill_value=9)[..., 0].numpy().tolist()
     [[9.0, 9.0, 9.0], [1.0, 1.0, 1.0], [9.0, 9.0, 9.0]]
 
+    Each image is scaled to fit the target size, and centred in it.
+
     Args:
-      image: `[..., height, width, channels]`, or a ragged batch of images.
-      target_height, target_width: Each an integer, a tensor or a variable.
-      fill_value: For the margins: one number, or one for each channel. It may be a tensor.
-      valid_size: For a padded batch, the true size of each image, which then has its own scale.
-      method, antialias, data_format, dtype, name, fixed_point, size_bound: As for `resize`.
+      image: A float or integer tensor `[..., height, width, channels]`, or a ragged batch of
+        images. The nearest methods also accept bool.
+      target_height, target_width: The size of the result. Each value may be an integer, a tensor or
+        a variable.
+      method: Any `tf.image.ResizeMethod`, such as "bilinear", "nearest" or "bicubic", or
+        "pytorch_nearest" or "pytorch_bicubic".
+      antialias: Whether to widen the filter when shrinking, which avoids aliasing. The nearest and
+        area methods ignore it.
+      fill_value: The value of the margins: one number, or one per channel. It may be a tensor.
+      valid_size: For a padded batch, the true `[height, width]` of each image. Each image then gets
+        its own scale.
+      data_format: "NHWC", or "NCHW" for `[..., channels, height, width]`.
+      dtype: The result's dtype. The default is float32, or the dtype of `image` for the nearest
+        methods. Integer results round to nearest even and saturate. Positions and arithmetic are
+        float64 if `dtype` is float64, and float32 otherwise.
+      name: A name for the op.
+      fixed_point: Whether to allow integer arithmetic, which is faster. It needs uint8 images and
+        `dtype=tf.uint8`. Each value is within 1 of the result without this flag.
+      size_bound: An upper bound on the output's height and width, as one Python integer or one per
+        axis. XLA then compiles once for all sizes up to the bound. A larger size is an error.
+
+    Returns:
+      The resized and padded images.
     """
     method, dtype = sampling.read_method("method", method), sampling.read_dtype(dtype)
     attrs: dict[str, Any] = sampling.filter_attrs(method, antialias, dtype) | {
@@ -75,20 +95,20 @@ def resize_with_pad(
 
 @calls.public
 def letterbox_box(image_size: IntegersLike, target_size: IntegersLike) -> tf.Tensor:
-    """The `[y1, x1, y2, x2]` that `resize_with_pad` gives an image in its target.
+    """Returns the box that an image occupies in the output of `resize_with_pad`.
 
     >>> dp.letterbox_box([100, 200], [64, 64]).numpy().tolist()
     [16.0, 0.0, 48.0, 64.0]
 
-    A point `[y, x]` of the target lies at `(point - box[:2]) / (box[2:] - box[:2]) * image_size`
-    in the image.
+    To map a point `[y, x]` of the output back to the original image, compute
+    `(point - box[:2]) / (box[2:] - box[:2]) * image_size`.
 
     Args:
-      image_size: `[height, width]`, or a batch of them.
-      target_size: The same for the target.
+      image_size: The `[height, width]` of the original image, or a batch of such sizes.
+      target_size: The `[height, width]` of the output, or a batch of such sizes.
 
     Returns:
-      Whole numbers in float32, as `[4]` or `[batch..., 4]`.
+      `[y1, x1, y2, x2]` in whole pixels, as a float32 tensor of shape `[4]` or `[batch..., 4]`.
     """
     sizes = _read_sizes("image_size", image_size), _read_sizes("target_size", target_size)
     return tf.cast(tf.concat(_fitted(*sizes), -1), tf.float32)
@@ -110,7 +130,10 @@ def _read_sizes(name: str, value: IntegersLike) -> tf.Tensor:
 
 
 def _fitted(image_size: Any, target_size: Any) -> list[tf.Tensor]:
-    """Where the image begins and ends along both axes, as Fitted() in sampling.h has it."""
+    """Returns where the image starts and ends in the target, along both axes.
+
+    The result must match that of Fitted() in cc/core/geometry/sampling.h.
+    """
     image, target = (tf.cast(tensors.to_tensor(n), tf.int64) for n in (image_size, target_size))
     other_image, other_target = (tf.gather(n, [1, 0], axis=-1) for n in (image, target))
     room = target * other_image
@@ -121,7 +144,7 @@ def _fitted(image_size: Any, target_size: Any) -> list[tf.Tensor]:
 
 
 def _read_fill(value: Any) -> list[Any]:
-    """One number for all channels, or one for each."""
+    """Reads `fill_value` as a list with one number for all channels, or one per channel."""
     if read.is_tensor(value) and value.shape.rank == 1:
         if value.shape[0] is None:
             raise ValueError(
@@ -134,7 +157,7 @@ def _read_fill(value: Any) -> list[Any]:
 def _fill_margins(
     padded: tf.Tensor, image_size: Any, size: Any, fill: list[Any], is_channels_first: bool
 ) -> tf.Tensor:
-    """For a filling per channel. The op itself takes one number."""
+    """Fills the margins with one value per channel. The op itself takes only a single value."""
     axis = -3 if is_channels_first else -1
     channels = (padded.shape[axis] if padded.shape.rank else None) or tf.shape(padded)[axis]
     message = f"`fill_value` has {len(fill)} entries, but `image` has {{}} channels."

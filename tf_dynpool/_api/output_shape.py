@@ -1,4 +1,4 @@
-"""The shape of a pool's output, without any pooling."""
+"""Computes the shape of a pool's output without running the pool."""
 
 from typing import Any
 
@@ -22,18 +22,26 @@ def pool_output_shape(
     dilations: IntegersLike = None,
     ceil_mode: bool = False,
 ) -> tf.TensorShape | tf.Tensor:
-    """The shape that `max_pool` or `avg_pool` would give, without any pooling.
+    """Returns the output shape of `max_pool` or `avg_pool`, without running the pool.
 
     >>> dp.pool_output_shape((None, 32, None, 3), 3, 2, "VALID", dilations=2)
     TensorShape([None, 14, None, 3])
 
     Args:
-      input_shape: A `TensorShape`, a list of integers and None, or a shape that is
-        or holds a tensor.
-      ksize, strides, padding, data_format, dilations, ceil_mode: As for `max_pool2d`.
+      input_shape: The shape of the pool's input, which has 3 to 5 axes. It may be a `TensorShape`,
+        a list of integers and None, a tensor, or a list that holds tensors.
+      ksize: The window size: a scalar, or 1, n or n + 2 values for n spatial axes. Each value may
+        be an integer, a tensor or a variable. None means 1.
+      strides: The distance between windows, in the same forms as `ksize`.
+      padding: "SAME", "VALID", or a `[before, after]` pair for every axis, including batch and
+        channels.
+      data_format: The layout, such as "NHWC" or "NCDHW". None means channels last.
+      dilations: The distance between the elements of a window, in the same forms as `ksize`.
+      ceil_mode: Whether to round the output size up, as in PyTorch, which keeps a last window that
+        extends past the end. It has no effect with "SAME".
 
     Returns:
-      A tensor if `input_shape` is or holds one, and else a `TensorShape`.
+      A tensor if `input_shape` is a tensor or holds one, and otherwise a `TensorShape`.
     """
     windows = Windows(ksize, strides, padding, data_format, dilations, ceil_mode)
     extents = read.entries(input_shape)

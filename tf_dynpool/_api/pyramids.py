@@ -31,7 +31,7 @@ def multilevel_roi_align(
     data_format: str | None = "NHWC",
     name: str | None = None,
 ) -> tf.Tensor:
-    """`roi_align` over a feature pyramid, as in the FPN paper and torchvision.
+    """Applies RoIAlign to each box, on the level of a feature pyramid that suits its size.
 
     >>> fine, coarse = tf.fill([1, 64, 64, 1], 3.0), tf.fill([1, 32, 32, 1], 4.0)
     >>> boxes = [[0, 0, 300, 300], [0, 0, 100, 100]]
@@ -40,21 +40,31 @@ def multilevel_roi_align(
     >>> crops.numpy().ravel().round().tolist()
     [4.0, 3.0]
 
-    A box is cropped from the level `floor(canonical_level + log2(sqrt(area) / canonical_size))`,
-    or from the nearest one that there is.
+    RoIAlign divides a box into bins, and averages bilinear samples in each bin. Each box is cropped
+    from level `floor(canonical_level + log2(sqrt(area) / canonical_size))`, or from the nearest
+    level that exists, as in the FPN paper and torchvision.
 
     Args:
-      features: A list of float tensors of rank 4, with the same batch, channels and dtype.
-      boxes: `[n, 4]`, each `[y1, x1, y2, x2]` in pixels of the images. They get no gradient.
-      box_indices: `[n]`, the image of each box.
-      output_size, sampling_ratio, aligned, data_format: As for `roi_align`.
-      spatial_scales: A Python number for each map, as 1 / 16 for a stride of 16. Its level is
-        `-log2` of that, rounded to nearest.
-      canonical_size, canonical_level: A square of that side is cropped from that level.
+      features: A list of feature maps: float tensors of rank 4, with the same batch size, channels
+        and dtype.
+      boxes: Shape `[n, 4]`. Each box is `[y1, x1, y2, x2]` in pixels of the original image. The
+        boxes get no gradient.
+      box_indices: Shape `[n]`. For each box, the index of its image in the batch.
+      output_size: The number of bins per box: a scalar, or `[height, width]`. Each value may be an
+        integer, a tensor or a variable.
+      spatial_scales: The scale of each feature map relative to the image, as a Python number, such
+        as 1 / 16 for a stride of 16. A map's level is `-log2(scale)`, rounded to nearest.
+      sampling_ratio: The number of bilinear samples that a bin averages along each axis. With 0 or
+        less, a bin takes about one sample per pixel.
+      aligned: If true, pixel `i` runs from `i` to `i + 1`. If false, pixel `i` is centred on `i`,
+        and a box spans at least one pixel.
+      canonical_size, canonical_level: A square box with side `canonical_size` is cropped from level
+        `canonical_level`.
+      data_format: "NHWC" or "NCHW", for both the features and the result.
       name: A name for the ops.
 
     Returns:
-      The bins of each box, in the order of the boxes.
+      A batch of `n` crops of size `output_size`, in the order of the boxes.
     """
     scales = read_scales(spatial_scales)
     side = read.positive_constant("canonical_size", canonical_size)
@@ -81,7 +91,8 @@ def multilevel_roi_align(
             )
         table = tf.ensure_shape(table, [None, 4]) if table.shape[-1:] != [4] else table
         area = (table[:, 2] - table[:, 0]) * (table[:, 3] - table[:, 1])
-        # Each level starts at an area. As in torchvision, 1e-6 of a level forgives rounding.
+        # The smallest box area of each level after the first. As in torchvision, a tolerance of
+        # 1e-6 of a level absorbs rounding errors.
         starts = [(side * 2 ** (own - level - 1e-6)) ** 2 for own, _, _ in levels[1:]]
         places = tf.reduce_sum(
             tf.cast(area[:, None] >= tf.constant(starts, tf.float32), tf.int32), 1
@@ -106,7 +117,11 @@ def multilevel_roi_align(
 
 
 def _checked(places: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, images: Any) -> tf.Tensor:
-    """A level would number a bad box among its own, and never see a surplus index."""
+    """Returns `places`, with run-time checks of the boxes and their indices.
+
+    The op of a level cannot do these checks, because it sees only that level's boxes. It would
+    report a bad box under the wrong number, and would never see a surplus index.
+    """
     count, given = tf.shape(boxes)[0], tf.size(indices)
     message = "There are {} `boxes`, but {} `box_indices`. Give one for each."
     indices = ops.bounded_check(indices, count == given, [count, given], message)
@@ -120,21 +135,26 @@ def _checked(places: tf.Tensor, boxes: tf.Tensor, indices: tf.Tensor, images: An
 def _crop_own_boxes(
     croppers: Sequence[Any], boxes: tf.Tensor, indices: tf.Tensor, places: tf.Tensor
 ) -> tf.Tensor:
-    """Twice as fast as with blanks, but the number of a level's boxes shows only in the run."""
+    """Crops each level's own boxes from it, and stitches the crops back into the boxes' order.
+
+    This is twice as fast as `_crop_with_blanks`, but the number of boxes per level is known only at
+    run time.
+    """
     numbers = [_numbers_where(tf.equal(places, place)) for place in range(len(croppers))]
     parts = [
         crop(tf.gather(boxes, own), tf.gather(indices, own))
         for crop, own in zip(croppers, numbers, strict=True)
     ]
     stitched = tf.dynamic_stitch([tf.cast(own, tf.int32) for own in numbers], parts)
-    # This gives it a static shape, and in forward mode a dense derivative.
+    # The reshape gives the result a static shape, and makes its forward-mode derivative dense.
     return tf.reshape(stitched, [tensors.extents(boxes)[0], *tensors.extents(parts[0])[1:]])
 
 
 def _numbers_where(is_chosen: tf.Tensor) -> tf.Tensor:
     numbers = tf.where(is_chosen)
     if tf.is_symbolic_tensor(numbers):
-        # The graph may still be saved, and compiled after it is loaded.
+        # The graph may still be saved, loaded and then compiled. The mark tells the rewriter to
+        # handle the dynamic size of this result itself, instead of leaving it to XLA.
         triggers.mark_as_bounded(numbers.op)
     return numbers[:, 0]
 
@@ -142,7 +162,10 @@ def _numbers_where(is_chosen: tf.Tensor) -> tf.Tensor:
 def _crop_with_blanks(
     croppers: Sequence[Any], boxes: tf.Tensor, indices: tf.Tensor, places: tf.Tensor
 ) -> tf.Tensor:
-    """For static shapes. A box of another level is moved off the map, where it gives zeros."""
+    """Crops every box from every level and sums the crops, which keeps all shapes static.
+
+    A box that belongs to another level is moved off the map, so its crop is all zeros.
+    """
     return tf.add_n(
         [
             crop(

@@ -1,4 +1,4 @@
-"""Ragged batches, as padded ones."""
+"""Converts ragged batches to padded dense ones."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,15 +22,18 @@ def check(name: str, images: tf.RaggedTensor, data_format: str, valid_size: Any 
 
 
 def padded(images: tf.RaggedTensor, height_axis: int = 1) -> tuple[tf.Tensor, tf.Tensor]:
-    """A dense batch, and the `[height, width]` of each example. The width is the next axis."""
+    """Returns a padded dense batch, and the true `[height, width]` of each example.
+
+    The width is the axis after `height_axis`.
+    """
     axes = height_axis, height_axis + 1
-    # An empty batch needs a height and a width too.
+    # Even an empty batch needs a height and a width of at least 1.
     dense = to_dense(images, least=[int(axis in axes) for axis in range(images.shape.rank)])
     return dense, tf.stack([_longest(images, axis) for axis in axes], 1)
 
 
 def _longest(x: tf.RaggedTensor, axis: int) -> tf.Tensor:
-    """The extent of each example along `axis`."""
+    """Returns the length of each example along `axis`, which is that of its longest row."""
     if axis > x.ragged_rank:
         extent = tf.shape(x.flat_values, x.row_splits.dtype)[axis - x.ragged_rank]
         return tf.fill([x.nrows()], extent)
@@ -39,12 +42,12 @@ def _longest(x: tf.RaggedTensor, axis: int) -> tf.Tensor:
 
 
 def to_dense(x: Any, fill: float = 0, least: Sequence[int] | None = None) -> tf.Tensor:
-    """Pads each ragged axis with `fill`, to its longest row or to its entry in `least`."""
+    """Pads each ragged axis with `fill` to its longest row, and at least to `least[axis]`."""
     if not isinstance(x, tf.RaggedTensor):
         return x
     least = least or [0] * x.shape.rank
     filler = tf.cast(fill, x.dtype) if fill else tf.zeros([], x.dtype)
-    # XLA has no kernel for to_tensor(), which is three times as fast as the gathers.
+    # to_tensor() is three times as fast as the gathers, but XLA has no kernel for it.
     if _internals.is_in_xla and _internals.is_in_xla(tf.compat.v1.get_default_graph()):
         dense = _gather_rows(x, filler, least)
     else:

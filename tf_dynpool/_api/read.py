@@ -1,6 +1,7 @@
-"""Turns what users pass into Python numbers and tensors, or says why it cannot.
+"""Converts user arguments to Python numbers and tensors, or raises an error that says why not.
 
-Only types and forms are checked here. What the numbers mean is checked once, in C++.
+This module checks only types, forms and simple ranges. Whether the numbers make sense for an op is
+checked in one place, in C++.
 """
 
 import numbers
@@ -13,9 +14,9 @@ import tensorflow as tf
 
 from tf_dynpool._ops import tensors
 
-# What a caller may give for an integer argument such as `ksize` or `size`.
+# What a caller may pass for an integer argument such as `ksize` or `size`.
 IntegersLike: TypeAlias = Any
-# An int, a tensor, or a tuple of ints and scalar tensors.
+# A parsed integer argument: an int, a tensor, or a tuple of ints and scalar tensors.
 Integers: TypeAlias = Any
 
 _INT64_MAX = 2**63 - 1
@@ -41,7 +42,7 @@ _NUMBER_DTYPES = frozenset(
 
 
 def is_tensor(value: object) -> bool:
-    """Whether `value` is a tensor or a variable, Keras's included."""
+    """Whether `value` is a tensor or a variable, including a Keras one."""
     return hasattr(value, "__tf_tensor__") or isinstance(value, tf.Variable)
 
 
@@ -86,7 +87,7 @@ def flag(name: str, value: object) -> bool:
 
 
 def data_format(value: object, spatial_rank: int = 2) -> str:
-    """The ops' name for a layout, which is "NHWC" or "NCHW" at any rank."""
+    """Returns the ops' name for a layout. They use "NHWC" and "NCHW" at every rank."""
     axes = "DHW"[-spatial_rank:]
     if value is None:
         return "NHWC"
@@ -96,7 +97,7 @@ def data_format(value: object, spatial_rank: int = 2) -> str:
 
 
 def spatial_rank(name: str, rank: int | None, data_format: object) -> int:
-    """The number of spatial axes, from the rank of `name` or else from `data_format`."""
+    """Returns the number of spatial axes, from `rank` if known, and else from `data_format`."""
     if rank is None and not (isinstance(data_format, str) and 3 <= len(data_format) <= 5):
         raise ValueError(
             f"The rank of `{name}` is unknown, so `data_format` must tell it, as in "
@@ -111,7 +112,7 @@ def spatial_rank(name: str, rank: int | None, data_format: object) -> int:
 
 
 def entries(value: object) -> list[Any] | None:
-    """The entries of a list or the like, or None for anything else."""
+    """Returns the entries of a list, array or other sequence, or None for anything else."""
     if isinstance(value, list | tuple):
         return list(value)
     if isinstance(value, np.ndarray):
@@ -126,8 +127,8 @@ def entries(value: object) -> list[Any] | None:
 def integers(name: str, value: IntegersLike, minimum: int = 1) -> Integers:
     """Reads one integer, or a vector of them.
 
-    Checks the `minimum` of Python numbers, since beside a tensor the op's shape
-    function would take a negative one for unknown.
+    Python numbers are checked against `minimum` here. If a list also holds a tensor, the op's shape
+    function would read a negative entry as "unknown" instead of rejecting it.
     """
     items = entries(value)
     if items is None:
@@ -140,7 +141,7 @@ def integer(name: str, value: IntegersLike, minimum: int = 1) -> Any:
 
 
 def number(name: str, value: Any) -> Any:
-    """Reads a scalar as a float, or a float64 tensor."""
+    """Reads a scalar as a Python float, or as a float64 tensor if it is a tensor."""
     if is_tensor(value):
         return scalar(name, tf.cast(number_tensor(name, value, or_bool=True), tf.float64))
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
@@ -158,17 +159,17 @@ def positive_constant(name: str, value: Any) -> float:
 
 
 def boxes(name: str, value: Any) -> Any:
-    """As a float32 tensor, or as such an array if they are all constants."""
+    """Reads boxes as a float32 tensor, or as a float32 NumPy array if `value` holds no tensor."""
     return _table(name, value, "fiu", tf.float32)
 
 
 def floats(name: str, value: Any, dtype: tf.DType) -> Any:
-    """The same in any float type."""
+    """Reads numbers as a tensor of `dtype`, or as a NumPy array if `value` holds no tensor."""
     return _table(name, value, "fiub", dtype)
 
 
 def indices(name: str, value: Any) -> Any:
-    """The same in an integer type."""
+    """Reads indices as an integer tensor, or as a NumPy array if `value` holds no tensor."""
     if is_tensor(value):
         return _integer_tensor(name, tf.convert_to_tensor(value))
     return _table(name, value, "iu", tf.int64)
@@ -194,7 +195,7 @@ def _table(name: str, value: Any, kinds: str, dtype: tf.DType) -> Any:
 
 
 def scalar(name: str, entry: Any) -> Any:
-    """Passes a Python number through, and makes sure that a tensor holds just one."""
+    """Returns a Python number unchanged, and reshapes a one-element tensor to a scalar."""
     if not isinstance(entry, tf.Tensor) or entry.shape.rank == 0:
         return entry
     if entry.shape.num_elements() not in (None, 1):
@@ -247,7 +248,7 @@ def _integer_tensor(name: str, tensor: tf.Tensor) -> tf.Tensor:
 
 
 def size_bound(value: object, spatial_rank: int) -> list[int]:
-    """Reads `size_bound` as one integer per spatial axis, or none."""
+    """Reads `size_bound` as one integer per spatial axis. None becomes an empty list."""
     if value is None:
         return []
     items = entries(value)
@@ -267,7 +268,7 @@ def size_bound(value: object, spatial_rank: int) -> list[int]:
 
 
 def scale_parts(scale: Any, spatial_rank: int) -> list[Any]:
-    """Reads `scale` as one part or one per axis, each a float or a tensor."""
+    """Reads `scale` as a list with one entry, or one per axis. Each is a float or a tensor."""
     items = entries(scale)
     if items is None:
         return [_factor(scale, scale)]
@@ -290,7 +291,7 @@ def _factor(item: Any, scale: object) -> Any:
 
 
 def valid_size(value: IntegersLike) -> Any:
-    """Reads `valid_size` as nested tuples that may hold tensors. Empty means none."""
+    """Reads `valid_size` as a tensor, or as nested tuples that may hold tensors. None is `()`."""
     if value is None:
         return ()
     table = integer_table("valid_size", value)

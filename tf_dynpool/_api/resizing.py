@@ -28,44 +28,49 @@ def resize(
     valid_size: IntegersLike = None,
     size_bound: IntegersLike = None,
 ) -> tf.Tensor:
-    """`tf.image.resize`, to a size or by a scale that may be a tensor.
+    """Resizes images like `tf.image.resize`, to a size or by a scale that may be a tensor.
 
     >>> row = tf.constant([[[0.0], [3.0]]])
     >>> dp.resize(row, [1, tf.constant(4)], align_corners=True)[0, :, 0].numpy().tolist()
     [0.0, 1.0, 2.0, 3.0]
 
+    Pass exactly one of `size` and `scale`, and at most one of `scale`, `preserve_aspect_ratio` and
+    `valid_size`.
+
     Args:
-      images: A float or integer tensor `[..., height, width, channels]`, or a ragged
-        batch of images. Its rank may be unknown while tracing. Nearest takes bools too.
-      size: The new `[height, width]`. Each may be an integer, a tensor or a variable.
-      method: Any of `tf.image.ResizeMethod`, or "pytorch_nearest" or "pytorch_bicubic".
-      preserve_aspect_ratio: Whether to fit the image within `size`, undistorted.
-      antialias: Whether the filter widens when it shrinks an image. Nearest and area
-        ignore it.
+      images: A float or integer tensor `[..., height, width, channels]`, or a ragged batch of
+        images. The rank may be unknown while tracing. The nearest methods also accept bool.
+      size: The new `[height, width]`. Each value may be an integer, a tensor or a variable.
+      method: Any `tf.image.ResizeMethod`, such as "bilinear", "nearest" or "bicubic", or
+        "pytorch_nearest" or "pytorch_bicubic".
+      preserve_aspect_ratio: Whether to fit the image within `size` without distorting it.
+      antialias: Whether to widen the filter when shrinking, which avoids aliasing. The nearest and
+        area methods ignore it.
       name: A name for the op.
-      scale: In place of `size`, one factor or one per axis. The size is rounded down,
+      scale: One factor, or one per axis, to use instead of `size`. The new size is rounded down,
         and is at least 1.
-      box: The part to resize, as in Pillow: `[y1, x1, y2, x2]` in float pixels, or one such
-        for each image. Filters read beyond it.
-      align_corners: Whether the centres of the corner pixels stay in place. It is for
-        bilinear, nearest, bicubic and area, without `antialias`.
+      box: The region to resize, as in Pillow: `[y1, x1, y2, x2]` in float pixels, for all images or
+        one per image. The filter also reads pixels outside the box. It cannot be combined with
+        `scale`, `preserve_aspect_ratio` or `align_corners`.
+      align_corners: Whether the centres of the corner pixels stay in place. Only "bilinear",
+        "nearest", "bicubic", "pytorch_bicubic" and "area" support it, and only without `antialias`.
       data_format: "NHWC", or "NCHW" for `[..., channels, height, width]`.
-      dtype: The result's type; by default float32, or for nearest that of `images`. An
-        integer type rounds to nearest even and saturates. With float64 the positions
-        and arithmetic are float64, and else float32.
-      fixed_point: Whether uint8 images with `dtype=tf.uint8` may be resized in integers,
-        which is faster. Each value stays within one level of the result without it.
-      valid_size: For a padded batch, the true `[height, width]` of each image. Each is
-        resized as if cropped to that.
-      size_bound: An upper bound on the output's height and width, with which XLA
-        compiles once for all sizes.
+      dtype: The result's dtype. The default is float32, or the dtype of `images` for the nearest
+        methods. Integer results round to nearest even and saturate. Positions and arithmetic are
+        float64 if `dtype` is float64, and float32 otherwise.
+      fixed_point: Whether to allow integer arithmetic, which is faster. It needs uint8 images and
+        `dtype=tf.uint8`. Each value is within 1 of the result without this flag.
+      valid_size: For a padded batch, the true `[height, width]` of each image. Each image is
+        resized as if it were cropped to that size.
+      size_bound: An upper bound on the output's height and width, as one Python integer or one per
+        axis. XLA then compiles once for all sizes up to the bound. A larger size is an error.
 
     Returns:
       The resized images.
 
     Raises:
-      TypeError, ValueError: For a mistake in a type, a shape or a constant.
-      tf.errors.InvalidArgumentError: For one in a tensor's value.
+      TypeError, ValueError: If a type, a static shape or a Python constant is invalid.
+      tf.errors.InvalidArgumentError: If the value of a tensor is invalid.
     """
     method, dtype = sampling.read_method("method", method), sampling.read_dtype(dtype)
     attrs = sampling.filter_attrs(method, antialias, dtype)
@@ -122,18 +127,20 @@ def resize_bilinear(
     *,
     size_bound: IntegersLike = None,
 ) -> tf.Tensor:
-    """`tf.compat.v1.image.resize_bilinear`, with `size` in any form that `resize` takes.
+    """Resizes images like `tf.compat.v1.image.resize_bilinear`.
 
     >>> dp.resize_bilinear([[[[0.0], [4.0]]]], [1, 4])[0, 0, :, 0].numpy().tolist()
     [0.0, 2.0, 4.0, 4.0]
 
     Args:
       images: A float or integer tensor `[..., height, width, channels]`.
-      size: The new `[height, width]`.
+      size: The new `[height, width]`. Each value may be an integer, a tensor or a variable.
       align_corners: Whether the centres of the corner pixels stay in place.
       name: A name for the op.
-      half_pixel_centers: Whether to sample at pixel centres, as `resize` does.
-      size_bound: As for `resize`.
+      half_pixel_centers: Whether to sample at pixel centres, as `tf.image.resize` does. It cannot
+        be combined with `align_corners`.
+      size_bound: An upper bound on the output's height and width, as one Python integer or one per
+        axis. XLA then compiles once for all sizes up to the bound. A larger size is an error.
 
     Returns:
       The resized images, in float32.
@@ -157,8 +164,8 @@ def map_ragged(
     size: IntegersLike,
     dtype: tf.DType,
 ) -> tf.Tensor:
-    """Stacks what `resize_one` makes of each image, which is of that size and type."""
-    # An empty batch cannot tell the loop what shape its results would have had.
+    """Applies `resize_one` to each image and stacks the results, which have `size` and `dtype`."""
+    # With an empty batch, `tf.map_fn` has no result from which to infer the output's shape.
     channels = images.shape[-1] or tf.cast(images.bounding_shape(axis=3), tf.int32)
     empty = resize_bilinear(tf.zeros([0, 1, 1, channels]), size)
 

@@ -1,4 +1,4 @@
-"""Reads the arguments that all resizes share: how they sample, and what type they give."""
+"""Parses the arguments that all resizes share: the method, the size and the result's dtype."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,7 +20,7 @@ def read_method(name: str, method: object, choices: Sequence[str] = METHODS) -> 
 
 
 def filter_attrs(method: str, antialias: object, dtype: Any) -> dict[str, Any]:
-    """For one of METHODS."""
+    """Returns the op attributes that select the filter. `method` is one of `METHODS`."""
     return {
         "method": method.removeprefix(_PYTORCH),
         "antialias": read.flag("antialias", antialias),
@@ -47,7 +47,7 @@ def result_type(name: str, given: tf.DType, method: str, dtype: tf.DType | None)
 def with_types(
     function: Callable[[tf.Tensor, tf.DType], tf.Tensor], images: tf.Tensor, dtype: tf.DType
 ) -> tf.Tensor:
-    """`function(images, dtype)`, which sees uint8 in place of bool."""
+    """Returns `function(images, dtype)`. Bool images are cast to uint8 for the call."""
     if images.dtype != tf.bool:
         return function(images, dtype)
     numbers = tf.cast(images, tf.uint8)
@@ -65,7 +65,7 @@ def read_fixed_point(flag: object, images: tf.DType, result: tf.DType) -> bool:
 
 
 def read_size(size: Any, scale: Any, valid_size: Any, spatial_rank: int) -> dict[str, Any]:
-    """The op's geometry inputs, in which empty means absent."""
+    """Returns the op's `size`, `scale` and `valid_size` inputs. An absent input is empty."""
     if (size is None) == (scale is None):
         raise ValueError(
             f"Give exactly one of `size` and `scale`, but they are {size!r} and {scale!r}."

@@ -1,4 +1,7 @@
-"""Runs the plainest eager pools without the full reading, which outlasts a small kernel."""
+"""A fast path for simple eager pooling calls.
+
+For a small input, parsing the arguments in full takes longer than the kernel does.
+"""
 
 import functools
 from typing import Any
@@ -23,7 +26,10 @@ def pool(
     windows: Windows,
     count_include_pad: bool = False,
 ) -> tf.Tensor | None:
-    """None for any other call, and for one that fails: the full way explains why."""
+    """Runs the pool eagerly. Returns None if the call does not qualify, or if it fails.
+
+    The caller then takes the normal path, which raises a helpful error if there is one.
+    """
     ksize, strides, padding, data_format, dilations, ceil_mode = windows
     if not _IS_AVAILABLE or type(input) is not _internals.EagerTensor:
         return None
@@ -33,7 +39,8 @@ def pool(
     try:
         rank = spatial_rank or read.spatial_rank("input", input.ndim, data_format)
         rest = _other_arguments(op_name, rank, padding, data_format, ceil_mode, count_include_pad)
-        # What the op's generated function calls. Each of its steps is a few percent of the time.
+        # Skip the op's generated Python wrapper, and call what it calls. Each step of the wrapper
+        # costs a few percent of the total time.
         return _internals.execute_eagerly(
             state, op_name, None, input, _integers(ksize), _integers(strides), *rest
         )
@@ -55,7 +62,7 @@ def _integers(value: Any) -> tf.Tensor:
 def _other_arguments(
     op_name: str, rank: int, padding: Any, data_format: Any, ceil_mode: Any, count_include_pad: Any
 ) -> tuple[Any, ...]:
-    """The op's inputs after the strides, then the name and value of each attribute that is set."""
+    """Returns the op's inputs after `strides`, then each non-default attribute's name and value."""
     if not _PLAIN_TYPES.issuperset(map(type, (padding, data_format, ceil_mode, count_include_pad))):
         raise TypeError
     geometry, attrs = Windows(1, 1, padding, data_format, None, ceil_mode).read(rank, None)

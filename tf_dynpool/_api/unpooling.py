@@ -1,4 +1,4 @@
-"""Where each maximum came from, and the way back there."""
+"""Max pooling that returns the index of each maximum, and unpooling with those indices."""
 
 from typing import Any, NamedTuple
 
@@ -31,21 +31,36 @@ def max_pool_with_argmax(
     ceil_mode: bool = False,
     size_bound: IntegersLike = None,
 ) -> MaxPoolWithArgmax:
-    """`tf.nn.max_pool_with_argmax`: a max pool, and where each maximum came from.
+    """Max pooling that also returns where each maximum is, like `tf.nn.max_pool_with_argmax`.
 
     >>> output, argmax = dp.max_pool_with_argmax([[[[1], [7], [7], [3]]]], [1, 2], 2, "VALID")
     >>> output.numpy().ravel().tolist(), argmax.numpy().ravel().tolist()
     ([7, 7], [1, 2])
 
     Args:
-      data_format: It also tells the number of spatial axes, as "NWC" and "NCDHW" do. None means
-        channels last, at the rank of `input`.
-      output_dtype: The type of the indices, int32 or int64.
-      include_batch_in_index: Whether they count through the whole batch.
+      input: A float, integer or bool tensor of rank 3, 4 or 5.
+      ksize: The window size: a scalar, or 1, n or n + 2 values for n spatial axes. Each value may
+        be an integer, a tensor or a variable. None means 1.
+      strides: The distance between windows, in the same forms as `ksize`.
+      padding: "SAME", "VALID", or a `[before, after]` pair for every axis, including batch and
+        channels.
+      data_format: The layout, which also sets the number of spatial axes: "NWC" or "NCW" for one,
+        "NHWC" or "NCHW" for two, and "NDHWC" or "NCDHW" for three. None means channels last, with
+        the rank of `input`.
+      output_dtype: The dtype of the indices, int32 or int64.
+      include_batch_in_index: Whether an index counts from the start of the batch, instead of from
+        the start of its example.
+      name: A name for the op.
+      dilations: The distance between the elements of a window, in the same forms as `ksize`.
+      ceil_mode: Whether to round the output size up, as in PyTorch, which keeps a last window that
+        extends past the end. It has no effect with "SAME".
+      size_bound: An upper bound on the output's spatial size, as one Python integer or one per
+        axis. XLA then compiles once for all sizes up to the bound. A larger size is an error.
 
     Returns:
-      The maxima, and the flat index of the first element that equals each, within one
-      example in its own layout. A window that holds only padding gives -1.
+      A named tuple `(output, argmax)`. `output` holds the maximum of each window. `argmax` holds
+      the index of the window's first element that equals the maximum, in the example flattened in
+      its own layout. The index is -1 for a window that holds only padding.
     """
     index_type = (
         tf.int64 if output_dtype is None else read.number_dtype("output_dtype", output_dtype)
@@ -79,7 +94,7 @@ def max_unpool(
     include_batch_in_index: bool = False,
     accumulate: bool = True,
 ) -> tf.Tensor:
-    """Zeros in the shape of a pool's input, with each value added where its maximum came from.
+    """Scatters values to the positions of a max pool's maxima, and fills the rest with zeros.
 
     >>> x = tf.constant([[[1.0], [7.0], [5.0], [3.0]]])
     >>> pooled, argmax = dp.max_pool_with_argmax(x, 2, 2, "VALID", "NWC")
@@ -87,13 +102,17 @@ def max_unpool(
     [0.0, 7.0, 5.0, 0.0]
 
     Args:
-      values: A float or integer tensor in the shape of `argmax`.
-      argmax: From `max_pool_with_argmax`. An index of -1 is skipped.
-      like: That pool's input. Only its shape counts.
+      values: A float or integer tensor with the shape of `argmax`.
+      argmax: The flat indices that `max_pool_with_argmax` returned. An index of -1 is skipped.
+      like: The input of that pool. Only its shape is used.
       name: A name for the op.
-      include_batch_in_index: As it was for that pool.
-      accumulate: Whether values that share an index, as overlapping windows do, are added up. If
-        not, the last one stays, as in PyTorch, and only that one gets a gradient.
+      include_batch_in_index: Whether the indices count from the start of the batch. Pass the same
+        value as to `max_pool_with_argmax`.
+      accumulate: Whether to sum values that share an index, which happens if windows overlap. If
+        false, the last value is kept, as in PyTorch, and only that value gets a gradient.
+
+    Returns:
+      A tensor with the shape of `like` and the dtype of `values`.
     """
     attrs = {
         "include_batch_in_index": read.flag("include_batch_in_index", include_batch_in_index),

@@ -1,4 +1,4 @@
-"""Samples images at any positions: those of a grid, or those that a matrix gives."""
+"""Samples images at arbitrary positions, which come from a grid or from a transform matrix."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -37,23 +37,25 @@ def grid_sample(
     >>> dp.grid_sample(row, [[[[0.5, 0], [-1, 0]]]], align_corners=True).numpy().ravel().tolist()
     [6.0, 0.0]
 
-    Input and grid both get gradients. A position that is not finite gives NaN, or 0 in an integer
-    type, and no gradient. See docs/warps.md.
+    Both `input` and `grid` get gradients. At a position that is not finite, the result is NaN, or 0
+    in an integer dtype, and there is no gradient. See docs/warps.md.
 
     Args:
-      input: A float or integer tensor of rank 4 or 5.
-      grid: `[batch, h, w, 2]` as x, y, or `[batch, d, h, w, 3]` as x, y, z. The input runs from -1
-        to 1 along each axis.
+      input: A float or integer tensor: a batch of images (rank 4) or of volumes (rank 5).
+      grid: The positions to sample: `[batch, h, w, 2]` with x, y in the last axis, or
+        `[batch, d, h, w, 3]` with x, y, z. The input spans -1 to 1 along each axis.
       mode: "bilinear", "nearest" or "bicubic".
-      padding_mode: What lies beyond the input: "zeros", "border" or "reflection".
-      align_corners: Whether -1 and 1 are the centres of the outer pixels, or else their edges.
+      padding_mode: How to fill positions outside the input: "zeros", "border", which repeats the
+        edge pixel, or "reflection".
+      align_corners: If true, -1 and 1 are the centres of the outermost pixels. If false, they are
+        the outer edges of those pixels.
       name: A name for the op.
-      data_format: Of the input and the result: "NHWC" (default) or "NCHW", or for volumes "NDHWC"
-        or "NCDHW".
-      dtype: The result's type; by default that of `input`. Integers round to nearest.
+      data_format: The layout of the input and the result: "NHWC" or "NCHW" for images, and "NDHWC"
+        or "NCDHW" for volumes. None means channels last.
+      dtype: The result's dtype. The default is that of `input`. Integers round to nearest.
 
     Returns:
-      A sample of each channel at each position.
+      The samples, with the spatial size of `grid` and the channels of `input`.
     """
     attrs = {
         "method": read_choice("mode", mode, METHODS),
@@ -83,22 +85,25 @@ def affine_grid(
     *,
     size_bound: IntegersLike = None,
 ) -> tf.Tensor:
-    """The grid for `grid_sample` that a batch of affine matrices gives, as in PyTorch and ONNX.
+    """Builds a grid for `grid_sample` from a batch of affine matrices, as PyTorch and ONNX do.
 
     >>> dp.affine_grid([[[1, 0, 0], [0, 1, 0]]], [1, 2]).numpy().tolist()
     [[[[-0.5, 0.0], [0.5, 0.0]]]]
 
     Args:
-      theta: `[batch, 2, 3]` or `[batch, 3, 4]`. Each takes a position of the output, from -1 to 1,
-        to one of the input.
-      size: The spatial size only: `[height, width]` or `[depth, height, width]`. Each may be an
-        integer, a tensor or a variable.
-      align_corners: As for `grid_sample`, which must be given the same.
+      theta: Shape `[batch, 2, 3]` for images, or `[batch, 3, 4]` for volumes. Each matrix maps an
+        output position to an input position. Both run from -1 to 1 along each axis.
+      size: The output's spatial size, without batch and channels: `[height, width]` or
+        `[depth, height, width]`. Each value may be an integer, a tensor or a variable.
+      align_corners: If true, -1 and 1 are the centres of the outermost pixels. If false, they are
+        the outer edges of those pixels. Pass the same value to `grid_sample`.
       name: A name for the ops.
-      size_bound: An upper bound on `size`, with which XLA compiles once for all.
+      size_bound: An upper bound on `size`, as one Python integer or one per axis. XLA then compiles
+        once for all sizes up to the bound. A larger size is an error.
 
     Returns:
-      `[batch, *size, 2 or 3]`, in float64 if `theta` is a tensor of that type, and else in float32.
+      A grid of shape `[batch, *size, 2]` or `[batch, *size, 3]`. It is float64 if `theta` is a
+      float64 tensor, and float32 otherwise.
     """
     is_aligned = read.flag("align_corners", align_corners)
     with calls.name_scope(name, "AffineGrid", theta):
@@ -109,7 +114,7 @@ def affine_grid(
         counts = _spatial_size(size, theta, size_bound)
         rank = len(counts)
         theta = tf.ensure_shape(theta, [None, rank, rank + 1])
-        # Sums of products would be less exact as a matrix product on a GPU.
+        # Multiply and add elementwise, because a matrix product would be less exact on a GPU.
         columns = [theta[(slice(None), *[None] * rank, ..., i)] for i in range(rank + 1)]
         grid = columns[rank]
         for axis, count in enumerate(counts):
@@ -120,7 +125,7 @@ def affine_grid(
 
 
 def _spatial_size(size: Any, theta: tf.Tensor, size_bound: Any) -> list[Any]:
-    """Each of its entries."""
+    """Checks `size` against `theta`, and returns its entries as integers or scalar tensors."""
     given = read.integers("size", size)
     length = (
         len(given) if isinstance(given, tuple) else tf.convert_to_tensor(given).shape.num_elements()
@@ -140,7 +145,8 @@ def _spatial_size(size: Any, theta: tf.Tensor, size_bound: Any) -> list[Any]:
         given = tuple(tf.unstack(given, rank))
     if size_bound is None and not any(map(tf.is_tensor, given)):
         return list(given)
-    # A resize checks the size, and only its result's shape can tell XLA the bound.
+    # Resize an empty tensor to `size`. The resize validates the size, and XLA can learn the bound
+    # only from the shape of its result.
     nothing = tf.zeros([*[1] * rank, 0])
     resized = (resize if rank == 2 else resize3d)(nothing, given, "nearest", size_bound=size_bound)
     return tensors.extents(resized)[:-1]
@@ -160,27 +166,31 @@ def warp(
     dtype: Any = None,
     size_bound: IntegersLike = None,
 ) -> tf.Tensor:
-    """An affine or projective transform, as stock's `ImageProjectiveTransformV3`.
+    """Applies an affine or projective transform, like `tf.raw_ops.ImageProjectiveTransformV3`.
 
     >>> row = tf.reshape([2.0, 4.0, 8.0], [1, 1, 3, 1])
     >>> dp.warp(row, [[1, 0, 0.5], [0, 1, 0]]).numpy().ravel().tolist()
     [3.0, 6.0, 4.0]
 
-    It compiles, and images and transforms both get their true gradients. See docs/warps.md.
+    Unlike TensorFlow's built-in op, it compiles with XLA, and has correct gradients for both the
+    images and the transforms. See docs/warps.md.
 
     Args:
-      images: A float or integer tensor of rank 4, or one image of rank 3.
-      transforms: Each takes an output pixel's x, y to the input's. It is stock's 8 numbers, or a
-        2 x 3 or 3 x 3 matrix. Give one for all images, or a batch with one for each.
-      size: The result's `[height, width]`; by default that of `images`. Each may be an integer, a
-        tensor or a variable.
+      images: A float or integer tensor: a batch of images (rank 4) or one image (rank 3).
+      transforms: One transform for all images, or a batch with one per image. A transform maps the
+        x, y of an output pixel to a position in the input. It is a 2 x 3 or 3 x 3 matrix, or the
+        built-in op's 8 numbers, which are a 3 x 3 matrix without its final 1.
+      size: The result's `[height, width]`. The default is that of `images`. Each value may be an
+        integer, a tensor or a variable.
       method: "bilinear", "nearest" or "bicubic".
       name: A name for the op.
-      fill_mode: What lies beyond the images: "constant", "nearest", "reflect" or "wrap".
-      fill_value: For "constant": one number, or one for each channel.
-      data_format: "NHWC" or "NCHW", of both the images and the result.
-      dtype: The result's type; by default that of `images`. Integers round to nearest.
-      size_bound: An upper bound on `size`, with which XLA compiles once for all.
+      fill_mode: How to fill positions outside the image: "constant" uses `fill_value`, "nearest"
+        repeats the edge pixel, "reflect" mirrors the image, and "wrap" repeats it.
+      fill_value: The value for `fill_mode="constant"`: one number, or one per channel.
+      data_format: "NHWC" or "NCHW", for both the images and the result.
+      dtype: The result's dtype. The default is that of `images`. Integers round to nearest.
+      size_bound: An upper bound on `size`, as one Python integer or one per axis. XLA then compiles
+        once for all sizes up to the bound. A larger size is an error.
 
     Returns:
       The warped images.
@@ -215,7 +225,7 @@ def warp(
 
 
 def read_choice(name: str, value: object, choices: tuple[str, ...]) -> str:
-    """Stock's op has its choices in capitals, and Keras in small letters."""
+    """Reads a choice in any letter case. TensorFlow's op uses upper case, and Keras lower case."""
     return sampling.read_method(name, value.lower() if isinstance(value, str) else value, choices)
 
 
@@ -238,7 +248,7 @@ def _sample(
 ) -> tf.Tensor:
     def run(images: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
         if attrs["method"] == "nearest" and images.dtype.is_integer and dtype.is_integer:
-            # A float32 could not carry every value from one type to the other.
+            # Convert before sampling, because float32 cannot represent every integer value.
             images = convert(images, dtype)
         return calls.call(op, [images, *data[1:]], geometry, attrs | {"dtype": dtype}, name)
 
@@ -246,7 +256,10 @@ def _sample(
 
 
 def _fill_of_channels(fill_value: Any, channels: Any, fill_mode: Any, dtype: tf.DType) -> tf.Tensor:
-    """In float64, but only from the last step on, since TFLite cannot compute in that type."""
+    """Returns one fill value per channel, in float64.
+
+    Where possible the cast to float64 comes last, because TFLite cannot compute in that type.
+    """
     is_narrow = getattr(fill_value, "dtype", None) == tf.float32 or dtype == tf.float32
     fill = read.floats("fill_value", fill_value, tf.float32 if is_narrow else tf.float64)
     if not any(tf.TensorShape(fill.shape).is_compatible_with(s) for s in ([], [None])):
@@ -254,7 +267,8 @@ def _fill_of_channels(fill_value: Any, channels: Any, fill_mode: Any, dtype: tf.
             f"`fill_value` must be one number, or one for each channel, but has shape {fill.shape}."
         )
     if fill_mode != "constant":
-        # A tap of no weight reads it, and must not spread a NaN.
+        # The kernel still reads the fill value, with a weight of zero. Replace a value that is not
+        # finite, since it would turn the result into NaN.
         ops = np if isinstance(fill, np.ndarray) else tf.experimental.numpy
         fill = ops.where(abs(fill) < np.inf, fill, ops.zeros_like(fill))
     if isinstance(fill, np.ndarray):
@@ -269,7 +283,7 @@ def _fill_of_channels(fill_value: Any, channels: Any, fill_mode: Any, dtype: tf.
 
 
 def matrices_for(batch: Any, transforms: Any) -> tf.Tensor:
-    """A 3 x 3 matrix for each image, from transforms in any of the forms that `warp` takes."""
+    """Converts `transforms`, in any form that `warp` accepts, to one 3 x 3 matrix per image."""
     shape = tf.TensorShape(transforms.shape)
     forms = [
         form for form in ([8], [2, 3], [3, 3]) if shape.rank and shape.rank - len(form) in (0, 1)

@@ -1,4 +1,4 @@
-"""Reads the arguments that place a pool's windows."""
+"""Parses the arguments that define a pool's windows."""
 
 from typing import Any, NamedTuple
 
@@ -7,12 +7,12 @@ import tensorflow as tf
 from tf_dynpool._api import read
 from tf_dynpool._api.read import Integers, IntegersLike
 
-# An op's geometry inputs, and its attributes.
+# An op's geometry inputs (window size, strides, dilations and padding), and its attributes.
 Arguments = tuple[dict[str, Any], dict[str, Any]]
 
 
 class Windows(NamedTuple):
-    """As the caller gave them."""
+    """The window arguments of a pooling call, as the caller passed them."""
 
     ksize: IntegersLike
     strides: IntegersLike
@@ -36,7 +36,7 @@ class Windows(NamedTuple):
         }
 
     def read_for_max(self, spatial_rank: int, size_bound: IntegersLike) -> Arguments:
-        """For the one op that can pool across channels."""
+        """Like `read`, for the max and min pools, which can also pool across channels."""
         geometry, attrs = self.read(spatial_rank, size_bound)
         channel_axis = 1 if attrs["data_format"] == "NCHW" else -1
         attrs["spatial_rank"] = spatial_rank
@@ -61,7 +61,7 @@ def _read_padding(padding: Any, rank: int) -> tuple[str, Integers]:
 
 
 def _split(value: Any, count: int) -> list[Any]:
-    """The `count` entries of a list or a tensor, or none if it has another number."""
+    """Splits a list or a tensor into `count` entries. Returns [] if it has another length."""
     if read.is_tensor(value):
         tensor = tf.convert_to_tensor(value)
         return tf.unstack(tensor, count) if tensor.shape[:1].is_compatible_with([count]) else []
@@ -70,9 +70,9 @@ def _split(value: Any, count: int) -> list[Any]:
 
 
 def _shows_channel_window(argument: Integers, rank: int, channel_axis: int) -> bool:
-    """Whether tracing can tell that the caller may mean to pool across channels.
+    """Whether it is visible while tracing that the caller may want to pool across channels.
 
-    Otherwise the channels stay static, even if all entries are unknown.
+    If not, the output keeps a static number of channels, even if no entry of `argument` is known.
     """
     if isinstance(argument, tf.Tensor):
         known = tf.get_static_value(argument, partial=True) if argument.shape == [rank] else None

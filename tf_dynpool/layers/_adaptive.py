@@ -1,4 +1,4 @@
-"""Pooling layers whose output has a given size, whatever the input's."""
+"""Pooling layers that produce a given output size from any input size."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -24,7 +24,7 @@ from tf_dynpool.layers._common import (
 )
 
 
-# Keras has these layers only from 3.13 on, so they cannot be the bases.
+# These layers cannot subclass Keras's adaptive pooling layers, which need Keras 3.13 or later.
 class _AdaptivePooling(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
     _pool: Callable[..., tf.Tensor]
 
@@ -52,13 +52,13 @@ class _AdaptivePooling(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
 
 
 class _AdaptivePooling1D(_AdaptivePooling):
-    """Pools each sequence up to where its Keras mask ends. One of no steps gives zeros."""
+    """Pools each sequence up to the end of its Keras mask. A fully masked one returns zeros."""
 
     spatial_rank = 1
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        # Keras's cast would drop the mask, so the layer casts its inputs itself.
+        # Keras's autocast would drop the mask, so the layer casts its inputs itself.
         self.casts_inputs: bool = self.autocast
         self.autocast: bool = False
 
@@ -87,7 +87,7 @@ class _AdaptivePooling1D(_AdaptivePooling):
         return require(lengths, ends_in_padding, message)
 
     def compute_mask(self, inputs: Any, previous_mask: Any) -> None:
-        """Every bin of the result is real."""
+        """Returns no mask, because no bin of the result is padding."""
 
     def compute_output_spec(self, inputs: Any, output_size: Any = None, **masks: Any) -> Any:
         is_cast = self.casts_inputs and tf.as_dtype(inputs.dtype).is_floating
@@ -97,10 +97,24 @@ class _AdaptivePooling1D(_AdaptivePooling):
 
 @exported
 class AdaptiveMaxPooling2D(_AdaptivePooling):
-    """Keras's layer of this name, for any height and width. Its call also takes an `output_size`.
+    """Max-pools images of any size to `output_size`.
 
     >>> dp.layers.AdaptiveMaxPooling2D(2)(tf.ones([1, 9, 7, 3]), tf.constant([4, 3])).shape
     TensorShape([1, 4, 3, 3])
+
+    The layer divides each spatial axis into bins, and takes the maximum of each bin. It is a
+    drop-in replacement for `keras.layers.AdaptiveMaxPooling2D`, and also works if the input's size
+    is unknown while tracing.
+
+    Args:
+      output_size: The number of bins: one integer, or one per spatial axis.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      size_bound: An upper bound on `output_size`, as one Python integer or one per axis. XLA then
+        compiles once for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 4.
+      output_size: An optional override for this call, which may be a tensor.
     """
 
     _pool = staticmethod(adaptive_max_pool)
@@ -108,10 +122,24 @@ class AdaptiveMaxPooling2D(_AdaptivePooling):
 
 @exported
 class AdaptiveAveragePooling2D(_AdaptivePooling):
-    """Keras's layer of this name, for any height and width. Its call also takes an `output_size`.
+    """Average-pools images of any size to `output_size`.
 
     >>> dp.layers.AdaptiveAveragePooling2D(2)(tf.ones([1, 9, 7, 3])).shape
     TensorShape([1, 2, 2, 3])
+
+    The layer divides each spatial axis into bins, and takes the average of each bin. It is a
+    drop-in replacement for `keras.layers.AdaptiveAveragePooling2D`, and also works if the input's
+    size is unknown while tracing.
+
+    Args:
+      output_size: The number of bins: one integer, or one per spatial axis.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      size_bound: An upper bound on `output_size`, as one Python integer or one per axis. XLA then
+        compiles once for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 4.
+      output_size: An optional override for this call, which may be a tensor.
     """
 
     _pool = staticmethod(adaptive_avg_pool)
@@ -119,10 +147,26 @@ class AdaptiveAveragePooling2D(_AdaptivePooling):
 
 @exported
 class AdaptiveMaxPooling1D(_AdaptivePooling1D):
-    """`AdaptiveMaxPooling2D` for signals. It follows a Keras mask that pads at the end.
+    """Max-pools sequences of any length to `output_size`.
 
     >>> dp.layers.AdaptiveMaxPooling1D(2)(tf.ones([1, 9, 3])).shape
     TensorShape([1, 2, 3])
+
+    The layer divides the sequence into bins, and takes the maximum of each bin. It is a drop-in
+    replacement for `keras.layers.AdaptiveMaxPooling1D`, and also works if the input's length is
+    unknown while tracing.
+
+    Args:
+      output_size: The number of bins: an integer.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      size_bound: An upper bound on `output_size`, as a Python integer. XLA then compiles once for
+        all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 3.
+      output_size: An optional override for this call, which may be a tensor.
+      mask: An optional Keras mask, whose padding must be at the end. Each sequence is pooled up to
+        its own length, and a sequence of only padding returns zeros. The result has no mask.
     """
 
     _pool = staticmethod(adaptive_max_pool)
@@ -130,10 +174,24 @@ class AdaptiveMaxPooling1D(_AdaptivePooling1D):
 
 @exported
 class AdaptiveMaxPooling3D(_AdaptivePooling):
-    """`AdaptiveMaxPooling2D` for volumes.
+    """Max-pools volumes of any size to `output_size`.
 
     >>> dp.layers.AdaptiveMaxPooling3D(2)(tf.ones([1, 5, 9, 7, 3])).shape
     TensorShape([1, 2, 2, 2, 3])
+
+    The layer divides each spatial axis into bins, and takes the maximum of each bin. It is a
+    drop-in replacement for `keras.layers.AdaptiveMaxPooling3D`, and also works if the input's size
+    is unknown while tracing.
+
+    Args:
+      output_size: The number of bins: one integer, or one per spatial axis.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      size_bound: An upper bound on `output_size`, as one Python integer or one per axis. XLA then
+        compiles once for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 5.
+      output_size: An optional override for this call, which may be a tensor.
     """
 
     _pool, spatial_rank = staticmethod(adaptive_max_pool), 3
@@ -141,10 +199,26 @@ class AdaptiveMaxPooling3D(_AdaptivePooling):
 
 @exported
 class AdaptiveAveragePooling1D(_AdaptivePooling1D):
-    """`AdaptiveAveragePooling2D` for signals. It follows a Keras mask that pads at the end.
+    """Average-pools sequences of any length to `output_size`.
 
     >>> dp.layers.AdaptiveAveragePooling1D(2)(tf.ones([1, 9, 3])).shape
     TensorShape([1, 2, 3])
+
+    The layer divides the sequence into bins, and takes the average of each bin. It is a drop-in
+    replacement for `keras.layers.AdaptiveAveragePooling1D`, and also works if the input's length is
+    unknown while tracing.
+
+    Args:
+      output_size: The number of bins: an integer.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      size_bound: An upper bound on `output_size`, as a Python integer. XLA then compiles once for
+        all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 3.
+      output_size: An optional override for this call, which may be a tensor.
+      mask: An optional Keras mask, whose padding must be at the end. Each sequence is pooled up to
+        its own length, and a sequence of only padding returns zeros. The result has no mask.
     """
 
     _pool = staticmethod(adaptive_avg_pool)
@@ -152,10 +226,24 @@ class AdaptiveAveragePooling1D(_AdaptivePooling1D):
 
 @exported
 class AdaptiveAveragePooling3D(_AdaptivePooling):
-    """`AdaptiveAveragePooling2D` for volumes.
+    """Average-pools volumes of any size to `output_size`.
 
     >>> dp.layers.AdaptiveAveragePooling3D(2)(tf.ones([1, 5, 9, 7, 3])).shape
     TensorShape([1, 2, 2, 2, 3])
+
+    The layer divides each spatial axis into bins, and takes the average of each bin. It is a
+    drop-in replacement for `keras.layers.AdaptiveAveragePooling3D`, and also works if the input's
+    size is unknown while tracing.
+
+    Args:
+      output_size: The number of bins: one integer, or one per spatial axis.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      size_bound: An upper bound on `output_size`, as one Python integer or one per axis. XLA then
+        compiles once for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 5.
+      output_size: An optional override for this call, which may be a tensor.
     """
 
     _pool, spatial_rank = staticmethod(adaptive_avg_pool), 3
@@ -163,10 +251,19 @@ class AdaptiveAveragePooling3D(_AdaptivePooling):
 
 @exported
 class SpatialPyramidPooling2D(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
-    """`spatial_pyramid_pool` as a layer: features of a fixed length, from images of any size.
+    """Pools images of any size to feature vectors of a fixed length.
 
     >>> dp.layers.SpatialPyramidPooling2D([1, 2, 4]).compute_output_shape((None, None, None, 8))
     (None, 168)
+
+    The output has the shape `[batch, channels * sum(level ** 2)]`.
+
+    Args:
+      levels: A list of Python integers. For each level, the image is divided into `level x level`
+        bins, and each bin is pooled to one value per channel. The levels are then flattened and
+        concatenated.
+      pooling_type: "MAX" or "AVG".
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
     """
 
     def __init__(

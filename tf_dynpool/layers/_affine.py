@@ -1,4 +1,4 @@
-"""The geometry of rotations, shears and the like."""
+"""The geometry (see `_geometry.py`) for rotations, shears and other affine transforms."""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,21 +15,23 @@ from tf_dynpool.layers._pixels import Pixels, within
 
 @dataclass(frozen=True, kw_only=True)
 class Affine(Geometry):
-    """Each point of the result shows the point of its image that a matrix takes it to."""
+    """An affine transform, whose matrix maps each output point to a point of the input image."""
 
-    # `[batch, 2, 3]`. Its rows give x and y, and act on x, y and 1.
+    # Shape `[batch, 2, 3]`. It multiplies the output's `[x, y, 1]` to get the input's `[x, y]`.
     matrix: tf.Tensor
     fill_mode: str
-    # Whether the images' channels are the last of the axes before their height.
+    # Whether the images are channels-first, so that their channels are the axis before the height.
     has_planes: bool = False
-    # Whether the matrix only scales and shifts, and the image's edge must not blend with a margin.
+    # Whether the image's edge must not blend with the margin. The matrix must then only scale and
+    # shift.
     has_sharp_edges: bool = False
 
     def move_images(self, sampling: Sampling) -> tf.Tensor:
         images = self.images
         if not (self.has_planes and isinstance(sampling.fill_value, tuple)):
             return self._move(images, sampling)
-        # Only a channel can have a fill value of its own.
+        # `warp` takes per-channel fill values only along its channel axis, so move the channels
+        # there.
         last = images._replace(values=_swap_channels(images.values))
         return _swap_channels(self._move(last, sampling))
 
@@ -58,7 +60,7 @@ class Affine(Geometry):
         return within(moved, is_inside, tf.stack(fill))
 
     def _warp(self, pixels: Pixels, matrix: tf.Tensor, sampling: Sampling) -> tf.Tensor:
-        # A warp has the centres of pixels at whole numbers.
+        # `warp` puts pixel centres at integers, but a geometry puts them at `i + 0.5`.
         shift = matrix[..., 2:] + (matrix[..., :1] + matrix[..., 1:2] - 1) / 2
         matrix = tf.concat([matrix[..., :2], shift], 2)
         batch, *frames, height, width, channels = tensors.extents(pixels.values)
@@ -97,7 +99,7 @@ class Affine(Geometry):
         sizes: tf.Tensor,
         dtype: tf.DType,
     ) -> tf.Tensor:
-        """For a batch that was ragged, in which each example has edges of its own."""
+        """Warps each example separately, for a ragged batch whose examples differ in size."""
         most = tensors.extents(clips)[2:4]
 
         def one(example: tuple[tf.Tensor, ...]) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""What the random layers share: when they augment, and where their random numbers come from."""
+"""The base class of the random layers. It decides when they augment, and seeds their draws."""
 
 import random
 from typing import Any
@@ -19,7 +19,7 @@ _LOWEST_SEED = -(2**63)
 
 
 class RandomLayer(GeometricLayer, keras.layers.Layer):  # type: ignore[misc]
-    # The arguments of a subclass's own, and the size that it gives.
+    # Each subclass sets the names of its own config keys, and its output's height and width.
     _config: tuple[str, ...]
     _static_size: Shape
 
@@ -47,7 +47,7 @@ class RandomLayer(GeometricLayer, keras.layers.Layer):  # type: ignore[misc]
             self.generator = tf.random.Generator.from_state([0, 0, key % 2**64], "philox")
 
     def _draw(self, images: Pixels, seed: tf.Tensor | None) -> Geometry | None:
-        """The geometry for `seed`, which is None at inference."""
+        """Returns the spatial transform for `seed`. The seed is None at inference."""
         raise NotImplementedError
 
     def call(self, inputs: Any, training: bool | None = None, seed: Any = None) -> Any:
@@ -68,7 +68,8 @@ class RandomLayer(GeometricLayer, keras.layers.Layer):  # type: ignore[misc]
 
     def _next_seed(self) -> tf.Tensor:
         seed = self.generator.uniform_full_int([2], tf.int32)
-        # A generator tells replicas apart only if it was made within their strategy's scope.
+        # A generator gives each replica its own numbers only if it was created in the strategy's
+        # scope, so mix in the replica's id.
         replica = tf.distribute.get_replica_context()
         if replica is None or replica.num_replicas_in_sync == 1:
             return seed
@@ -80,7 +81,7 @@ class RandomLayer(GeometricLayer, keras.layers.Layer):  # type: ignore[misc]
         return images, Sampling(self.interpolation, dtype, self.antialias, fixed_point=is_8_bit)
 
     def _size_for(self, shape: Shape) -> Shape:
-        """The height and width that images of `shape` get, as far as they are known."""
+        """Returns the output's height and width for images of `shape`, with None if unknown."""
         return self._static_size
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
@@ -102,15 +103,18 @@ def _read_seed(seed: Any) -> tf.Tensor:
     pair = tensors.to_tensor(read.integers("seed", seed, _LOWEST_SEED))
     if not pair.shape.is_compatible_with([2]):
         raise ValueError(f"A call's `seed` must be a pair of integers, but is {seed!r}.")
-    # So that an int32 and an int64 of one value give one draw.
+    # Cast, so that int32 and int64 seeds of the same value produce the same draw.
     return tf.cast(pair, tf.int64)
 
 
 def random_integers(shape: Any, count: int, seed: tf.Tensor) -> tf.Tensor:
-    """From 0 to `count - 1`. With Philox they are the same on every device, compiled or not."""
+    """Draws integers from 0 to `count - 1`.
+
+    Philox produces the same integers on every device, with or without XLA.
+    """
     return tf.random.stateless_uniform(shape, seed, 0, count, tf.int32, alg="philox")
 
 
 def uniform(shape: Any, seed: tf.Tensor) -> tf.Tensor:
-    """From 0 up to 1. TensorFlow's own floats would change under XLA."""
+    """Draws floats in [0, 1) from integers, since TensorFlow's random floats differ under XLA."""
     return tf.cast(random_integers(shape, 2**24, seed), tf.float32) * 2.0**-24

@@ -1,6 +1,7 @@
-"""The base of the layers that move images and their labels.
+"""The base class of the layers that transform images together with their labels.
 
-Such a layer only draws a geometry. `_targets.py` applies that to everything in the inputs.
+Such a layer only chooses a geometry, which is a spatial transform from `_geometry.py`.
+`_targets.py` then applies the geometry to the images, masks, boxes and keypoints.
 """
 
 import math
@@ -33,18 +34,23 @@ class GeometricLayer(ImageLayer):
                 f"`mask_fill_value` must be a finite Python number, but is {mask_fill_value!r}."
             )
         self.mask_fill_value = int(fill) if fill.is_integer() else fill
-        # Keras would cast masks and boxes too, so the layer casts its images itself.
+        # Keras's autocast would cast masks and boxes too, so the layer casts its images itself.
         self.casts_images: bool = self.autocast
         self.autocast: bool = False
         self.built = True
 
     def _prepare(self, images: tf.Tensor) -> tuple[tf.Tensor, Sampling]:
-        """The images to resample, and how."""
+        """Returns the images to resample, and the settings to resample them with."""
         raise NotImplementedError
 
     @calls.public
     def __call__(self, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        """Keras refuses a dict that has both tensors and other things, such as lists or names."""
+        """Calls the layer on images, or on a dict of images and their labels.
+
+        Keras rejects a dict that mixes tensors with other values, such as lists or strings. So this
+        method converts the images and labels to tensors, and keeps the other keys out of Keras's
+        call unless the call is symbolic.
+        """
         self._refuse_pairs(inputs, args)
         if not isinstance(inputs, Mapping):
             return super().__call__(_inputs.as_tensor("images", inputs), *args, **kwargs)
@@ -60,7 +66,11 @@ class GeometricLayer(ImageLayer):
         return others | super().__call__(passed, *args, **kwargs)
 
     def _refuse_pairs(self, inputs: Any, args: tuple[Any, ...]) -> None:
-        """`(image, mask)` could pass for a batch of two, and a label for the next argument."""
+        """Rejects a tuple of inputs, which would be misread.
+
+        `(image, mask)` would look like a batch of two images. `tf.data` unpacks `(image, label)`,
+        so the label would arrive as the layer's next argument.
+        """
         is_pair = isinstance(inputs, tuple) and any(hasattr(x, "shape") for x in inputs)
         graph = tf.compat.v1.get_default_graph()
         if is_pair or (args and _internals.is_dataset_function_of(graph, self)):
@@ -86,7 +96,7 @@ class GeometricLayer(ImageLayer):
         return {name: _inputs.as_tensor(name, x) for name, x in value.items() if x is not None}
 
     def _move(self, inputs: Any, draw: Callable[[Pixels], Geometry | None]) -> Any:
-        """Applies the geometry that `draw` gives. With none, the images only get their type."""
+        """Applies the geometry that `draw` returns. If that is None, only casts the images."""
         data = refuse_rounded(self, inputs) if isinstance(inputs, dict) else {"images": inputs}
         rank = _inputs.rank_of(data["images"])
         read.number_dtype("images", data["images"].dtype, or_bool=True)
@@ -108,7 +118,7 @@ class GeometricLayer(ImageLayer):
         return data | moved if isinstance(inputs, dict) else moved["images"]
 
     def _output_specs(self, inputs: Any, size: Shape) -> Any:
-        """For a symbolic call, in which the result has that height and width."""
+        """Returns the outputs of a symbolic call whose result has the height and width `size`."""
         data = inputs if isinstance(inputs, dict) else {"images": inputs}
         rank = len(data["images"].shape)
 
@@ -134,12 +144,12 @@ class GeometricLayer(ImageLayer):
         return specs if isinstance(inputs, dict) else specs["images"]
 
     def get_config(self) -> dict[str, Any]:
-        # Without it, Keras's own layer can take the config.
+        # Leave the default out, so that Keras's own layer can load the config.
         own = {"mask_fill_value": self.mask_fill_value} if self.mask_fill_value else {}
         return super().get_config() | own
 
 
 def _from_numpy(value: Any) -> Any:
-    """As Keras's layers do, this gives tensors for arrays of numbers."""
+    """Converts a numeric NumPy array to a tensor, as Keras's layers do."""
     is_array = getattr(getattr(value, "dtype", None), "kind", "?") in "biuf"
     return tf.convert_to_tensor(value) if is_array else value

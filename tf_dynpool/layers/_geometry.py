@@ -1,7 +1,7 @@
-"""The geometries that layers draw. Each says where the pixels and the points of an image go.
+"""Geometries: the spatial transforms that layers apply to images, masks and points.
 
-Points are in continuous pixel coordinates: pixel `i` runs from `i` to `i + 1`. A number that
-describes a geometry holds for the whole batch, or is a vector with an entry for each example.
+Points are in continuous pixel coordinates: pixel `i` runs from `i` to `i + 1`. Each parameter of a
+geometry is either one value for the whole batch, or a vector with one entry per example.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from tf_dynpool.layers._pixels import Pixels, within
 
 
 class Sampling(NamedTuple):
-    """How pixels are computed from their neighbours, and what a margin gets."""
+    """How to interpolate pixels, and which value to fill the margins with."""
 
     method: str
     dtype: tf.DType
@@ -26,7 +26,7 @@ class Sampling(NamedTuple):
 
 @dataclass(frozen=True)
 class Geometry:
-    # The batch that it was drawn for.
+    # The batch of images that this geometry was chosen for.
     images: Pixels
     # The height and width of the result: a pair of integers, or one tensor.
     size: Any
@@ -36,20 +36,20 @@ class Geometry:
         raise NotImplementedError
 
     def move_masks(self, masks: Pixels, sampling: Sampling) -> tf.Tensor:
-        """The masks cover the same scene as the images, at any resolution."""
+        """Transforms masks, which cover the same scene as the images but at any resolution."""
         raise NotImplementedError
 
     def move_points(self, y: tf.Tensor, x: tf.Tensor) -> list[tf.Tensor]:
-        """The first axis of `y` and `x` is the batch, if there is one."""
+        """Transforms points. If there is a batch, it is the first axis of `y` and `x`."""
         raise NotImplementedError
 
     def _resize(self, pixels: Pixels, sampling: Sampling, **options: Any) -> tf.Tensor:
-        """As in Keras, the arithmetic is float32 for every dtype."""
+        """Resizes `pixels` to `self.size`, with float32 arithmetic for every dtype, as in Keras."""
         resized = resize(
             pixels.values,
             self.size,
             sampling.method,
-            # Nearest ignores it, and refuses it beside `align_corners`.
+            # Nearest ignores `antialias`, but rejects it together with `align_corners`.
             antialias=sampling.antialias and sampling.method != "nearest",
             dtype=None if sampling.dtype == tf.float64 else sampling.dtype,
             fixed_point=sampling.fixed_point,
@@ -62,9 +62,9 @@ class Geometry:
 
 @dataclass(frozen=True, kw_only=True)
 class Zoom(Geometry):
-    """A box within each image becomes the result. Filters read a little beyond the box."""
+    """Resizes a box within each image to the output size. Filters read a little beyond the box."""
 
-    # `[y1, x1, y2, x2]`, for all examples or for each.
+    # `[y1, x1, y2, x2]`: one box for all examples, or one per example.
     box: tf.Tensor
 
     def move_images(self, sampling: Sampling) -> tf.Tensor:
@@ -105,7 +105,8 @@ class Stretch(Geometry):
     def move_masks(self, masks: Pixels, sampling: Sampling) -> tf.Tensor:
         if not (self.frame or self.align_corners):
             return self._resize(masks, sampling)
-        # At another resolution, a frame's edges and the corner pixels' centres lie between pixels.
+        # If a mask's resolution differs from the images', the frame's edges and the centres of the
+        # corner pixels fall between mask pixels. So compute each source pixel and gather it.
         along_axes = (self._mask_sources(masks, *pair) for pair in enumerate(self._outputs()))
         sources, is_inside = zip(*along_axes, strict=True)
         moved = masks.take(sources)
@@ -117,14 +118,14 @@ class Stretch(Geometry):
         moved = []
         for axis, points in enumerate((y, x)):
             start, old, new = map(_floats, self._along(axis))
-            # With aligned corners, the centres of the first and last pixels are what stays put.
+            # With aligned corners, the centres of the first and last pixels stay in place.
             inset = _floats((old > 1) & (new > 1)) / 2 if self.align_corners else 0.0
             scale = (new - 2 * inset) / (old - 2 * inset)
             moved.append(_mapped(points, start + inset - inset / scale, scale))
         return moved
 
     def _along(self, axis: int) -> tuple[Any, Any, Any]:
-        """The first pixel and the number of pixels that are resized, and their new number."""
+        """Returns the start and length of the region to resize along `axis`, and its new length."""
         frame = self.frame or Frame((0, 0), self.images.size)
         return frame.start[axis], frame.extent[axis], self.size[axis]
 
@@ -138,7 +139,7 @@ class Stretch(Geometry):
             margins = [[-start, -start] for start in frame.start]
             paddings = [*[[0, 0]] * (images.values.shape.rank - 3), *margins, [0, 0]]
             return Pixels(tf.pad(images.values, paddings, constant_values=fill))
-        # Each example has its own frame, or each channel its own filling.
+        # The general case: each example has its own frame, or each channel its own fill value.
         places = [
             start[..., None] + tf.range(tf.maximum(tf.reduce_max(extent), 1))
             for start, extent in pairs
@@ -150,19 +151,19 @@ class Stretch(Geometry):
         return Pixels(values, None if images.valid_size is None else tf.stack(frame.extent, 1))
 
     def _outputs(self) -> list[tf.Tensor]:
-        """The numbers of the result's rows and columns."""
+        """Returns the row indices and the column indices of the result, as floats."""
         size = self.size
         if self.size_bound:
-            # XLA learns the bound of a size only from the shape of one of our results.
+            # XLA learns a size's upper bound only from the output shape of one of our ops.
             size = tf.shape(resize(tf.zeros([1, 1, 1]), size, size_bound=self.size_bound))
         return [_floats(tf.range(size[axis])) for axis in (0, 1)]
 
     def _mask_sources(
         self, masks: Pixels, axis: int, outputs: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The mask's pixel under each output along an axis, and whether that is in the image.
+        """Returns the mask index that each output reads, and whether the output is in the image.
 
-        For a mask of the images' resolution, each step rounds as a nearest resize does.
+        For a mask at the images' resolution, every step rounds as in a nearest resize.
         """
         start, old, new = (_floats(n)[..., None] for n in self._along(axis))
         if self.align_corners:
@@ -186,7 +187,7 @@ def _clipped(indices: tf.Tensor, extent: Any) -> tf.Tensor:
 
 
 def per_example(value: Any, points: tf.Tensor) -> tf.Tensor:
-    """One of a geometry's numbers, shaped to broadcast over `points`."""
+    """Reshapes a scalar or per-example parameter so that it broadcasts against `points`."""
     value, rank = _floats(value), points.shape.rank
     if value.shape.rank == 0:
         return value

@@ -1,4 +1,4 @@
-"""Reads the images and labels that a layer is called with, or says what is wrong with them."""
+"""Converts and validates the images and labels that a layer is called with."""
 
 import functools
 from collections.abc import Sequence
@@ -13,14 +13,14 @@ from tf_dynpool._ops.checks import require
 
 
 def as_tensor(name: str, value: Any) -> Any:
-    """A dense or a ragged tensor, from an array or from lists whose lengths may differ."""
+    """Converts an array or nested lists to a tensor, which is ragged if their lengths differ."""
     if read.is_tensor(value) or isinstance(value, tf.RaggedTensor):
         return value
     try:
         if not isinstance(value, list | tuple) or all(map(np.isscalar, value)):
             return tf.convert_to_tensor(value)
         if all(map(np.isscalar, tf.nest.flatten(value))):
-            # By itself, convert_to_tensor() drops all the lists that follow an empty one.
+            # Avoid convert_to_tensor() here: it drops all the lists that follow an empty one.
             is_regular = np.isscalar(next(iter(np.array(value, object).flat), 0))
             return tf.constant(value) if is_regular else tf.ragged.constant(value)
         return _stacked([as_tensor(name, item) for item in value])
@@ -32,7 +32,11 @@ def as_tensor(name: str, value: Any) -> Any:
 
 
 def _stacked(examples: list[Any]) -> Any:
-    """An empty list, as for an image without boxes, takes the rank and dtype of the others."""
+    """Stacks examples into a dense or a ragged batch.
+
+    An empty example, such as the boxes of an image without objects, takes the rank and dtype of the
+    others.
+    """
     model = max(examples, key=lambda x: (x.shape.num_elements() != 0, x.shape.rank))
     examples = [model[:0] if x.shape[:1] == [0] else x for x in examples]
     differing = [
@@ -53,7 +57,7 @@ def rank_of(x: Any) -> Any:
 
 
 def check(x: Any, condition: Any, message: str, *numbers: Any) -> Any:
-    """As `require`, for a tensor that may be ragged."""
+    """Like `require`, but `x` may be ragged."""
     if isinstance(x, tf.RaggedTensor):
         return x.with_flat_values(require(x.flat_values, condition, message, *numbers))
     return require(x, condition, message, *numbers)
@@ -69,7 +73,10 @@ def check_rank(name: str, x: Any, is_right: Any, form: str) -> Any:
 def check_leading_axes(
     name: str, x: tf.Tensor, own: Sequence[Any], wanted: Sequence[Any], source: str = "images"
 ) -> tf.Tensor:
-    """The first axes of `x`, whose lengths are `own`, must be those of `source`."""
+    """Checks that the leading axes of `x`, of lengths `own`, have the lengths `wanted`.
+
+    `source` names the input that `wanted` comes from, for the error message.
+    """
     for axis, pair in enumerate(zip(own, wanted, strict=True)):
         message = f"Axis {axis} of `{name}` has length {{}}, but that of `{source}` has {{}}."
         x = require(x, pair[0] == pair[1], f"{message} They must agree.", *pair)
@@ -77,7 +84,11 @@ def check_leading_axes(
 
 
 def refuse_instance_masks(masks: tf.Tensor, image_size: Sequence[Any]) -> tf.Tensor:
-    """`[batch, n, h, w]` would pass for masks of n rows and w channels, at some resolution."""
+    """Rejects segmentation masks that look like instance masks, `[batch, n, height, width]`.
+
+    Masks may have any resolution, so these would otherwise be read as having `n` rows and `width`
+    channels.
+    """
     first, second, third = shape = tensors.extents(masks)[-3:]
     message = (
         "`segmentation_masks` must end in a height, a width and channels, but end in [{}, {}, {}], "
@@ -88,20 +99,27 @@ def refuse_instance_masks(masks: tf.Tensor, image_size: Sequence[Any]) -> tf.Ten
 
 
 def refuse_channels_last(name: str, masks: tf.Tensor, image_size: Sequence[Any]) -> tf.Tensor:
-    """The reverse, for masks that must end in their height and width, and have a channel added."""
+    """Rejects masks that must end in `[height, width]`, but look like `[height, width, n]`.
+
+    `masks` already has the extra channel axis that `as_pixels` appends.
+    """
     first, second, third = shape = tensors.extents(masks)[-4:-1]
     message = (
         f"`{name}` must end in a height and a width, but end in [{{}}, {{}}, {{}}], which looks "
         "like [height, width, n]. Move the last axis before the height."
     )
-    # Any number of objects may happen to match the images' ratio, so only their very size counts.
+    # The number of objects may match the images' aspect ratio by chance, so only the exact image
+    # size counts as evidence.
     height, width = image_size
     is_wrong = (first == height) & (second == width) & ((second != height) | (third != width))
     return require(masks, is_wrong ^ True, message, *shape)
 
 
 def _fits_better(rival: Sequence[Any], own: Sequence[Any], image_size: Sequence[Any]) -> Any:
-    """Whether `rival` has the images' size, or else a likely ratio, and `own` has not."""
+    """Whether the axes `rival` look more like the masks' height and width than the axes `own`.
+
+    They do if only `rival` equals the image size, or if only `rival` has a likely aspect ratio.
+    """
     sizes = [rival, own, image_size]
     if any(map(tf.is_tensor, tf.nest.flatten(sizes))):
         sizes = [[tf.cast(n, tf.float32) for n in size] for size in sizes]
@@ -111,16 +129,16 @@ def _fits_better(rival: Sequence[Any], own: Sequence[Any], image_size: Sequence[
         return (rows == height) & (columns == width)
 
     def is_likely(rows: Any, columns: Any) -> Any:
-        """A square, or the images' ratio. A smaller map's size is rounded."""
+        """Whether the size is square or has the images' aspect ratio, allowing for rounding."""
         return (rows == columns) | (abs(rows * width - columns * height) <= height + width)
 
-    # Up to four channels are usual at any size.
+    # A last axis of up to four entries is probably the channels, whatever the ratio.
     by_ratio = (rival[1] > 4) & is_likely(*rival) & (is_likely(*own) ^ True)
     return (is_same(*rival) & (is_same(*own) ^ True)) | by_ratio
 
 
 def coordinates(name: str, table: Any, is_batch: Any, widths: Sequence[int]) -> tf.Tensor:
-    """Boxes or keypoints in float32, with zeros after the last one of a ragged batch's example."""
+    """Returns boxes or keypoints as a dense float32 tensor. Ragged ones are padded with zeros."""
     read.number_dtype(name, table.dtype)
     choices = " or ".join(map(str, widths))
     message = f"The last axis of `{name}` must have length {choices}, but has length {{}}."

@@ -1,4 +1,4 @@
-"""Images and masks of any layout, in the one form that a geometry takes."""
+"""Converts images and masks of any layout to the one layout that `_geometry.py` works on."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -11,12 +11,12 @@ from tf_dynpool._ops.checks import require
 
 
 class Pixels(NamedTuple):
-    # `[batch, ..., height, width, channels]`, of known rank. Channels that came first count among
-    # the axes after the batch.
+    # `[batch, ..., height, width, channels]`, of known rank. For a channels-first input, the real
+    # channels are among the `...` axes, and the last axis has length 1.
     values: tf.Tensor
     # For a batch that was ragged, the `[height, width]` of each example.
     valid_size: tf.Tensor | None = None
-    # Whether they came with a rank that is known while tracing.
+    # Whether the rank of the original input is known while tracing.
     had_rank: bool = True
 
     @property
@@ -31,7 +31,7 @@ class Pixels(NamedTuple):
         return list(tf.unstack(self.valid_size, 2, 1))
 
     def for_each_image(self, rows: tf.Tensor | None) -> tf.Tensor | None:
-        """Repeats each example's row of a table for all of its frames, as `resize` wants it."""
+        """Repeats each example's row for all of its frames, since `resize` needs one per image."""
         frames = self.values.shape.rank - 4
         if rows is None or rows.shape.rank == 1 or not frames:
             return rows
@@ -39,7 +39,10 @@ class Pixels(NamedTuple):
         return tf.broadcast_to(rows[(slice(None), *[None] * frames)], shape)
 
     def take(self, sources: Sequence[tf.Tensor]) -> tf.Tensor:
-        """The given rows and columns. Each list is for all examples, or there is one for each."""
+        """Gathers the row indices and the column indices in `sources`.
+
+        Each of the two is a vector for all examples, or a matrix with one row per example.
+        """
         values = self.values
         for axis, indices in enumerate(sources, values.shape.rank - 3):
             values = tf.gather(values, indices, axis=axis, batch_dims=indices.shape.rank - 1)
@@ -47,7 +50,10 @@ class Pixels(NamedTuple):
 
 
 def within(values: tf.Tensor, is_inside: Sequence[tf.Tensor], fill: tf.Tensor) -> tf.Tensor:
-    """`values` in the rows and columns that are inside, given as for `take`, and else `fill`."""
+    """Keeps `values` where both the row and the column are inside, and puts `fill` elsewhere.
+
+    `is_inside` holds a mask of the rows and a mask of the columns, shaped as for `Pixels.take`.
+    """
     rows, columns = is_inside
     is_kept = (rows[..., :, None] & columns[..., None, :])[..., None]
     if is_kept.shape.rank == 4:
@@ -55,12 +61,16 @@ def within(values: tf.Tensor, is_inside: Sequence[tf.Tensor], fill: tf.Tensor) -
     return tf.where(is_kept, values, fill)
 
 
-# Puts moved pixels back in the layout that they came in.
+# Converts transformed pixels back to the layout of the original input.
 Restore = Callable[[tf.Tensor], tf.Tensor]
 
 
 def as_pixels(x: Any, is_batch: Any, ends_in_channels: Any) -> tuple[Pixels, Restore]:
-    """Each flag is a tensor if it depends on a rank that is unknown while tracing."""
+    """Converts `x` to `Pixels`, and returns a function that restores the original layout.
+
+    `is_batch` and `ends_in_channels` are tensors if they depend on a rank that is unknown while
+    tracing.
+    """
     if (
         isinstance(x, tf.RaggedTensor)
         and is_batch is not False

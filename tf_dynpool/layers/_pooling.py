@@ -58,14 +58,28 @@ class _Pooling(ImageLayer):
 
 @exported
 class MaxPooling2D(_Pooling, keras.layers.MaxPooling2D):  # type: ignore[misc]
-    """Keras's layer of this name, whose call also takes a `pool_size` and `strides`.
+    """2-D max pooling whose window size and strides can change with each call.
 
     >>> layer = dp.layers.MaxPooling2D(3, strides=1, padding="same")
     >>> layer(tf.ones([1, 9, 9, 2]), tf.constant(5)).shape
     TensorShape([1, 9, 9, 2])
 
-    Each may be a tensor, and replaces only its own part of the config. The constructor
-    also takes `ceil_mode` and `size_bound`, as `max_pool2d` does.
+    This layer is a drop-in replacement for `keras.layers.MaxPooling2D`.
+
+    Args:
+      pool_size: The window size: one integer, or one per spatial axis.
+      strides: The distance between windows, in the same form. The default is `pool_size`.
+      padding: "valid" or "same".
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      ceil_mode: Whether to round the output size up, as in PyTorch, which keeps a last window that
+        extends past the end. It has no effect with "same".
+      size_bound: An upper bound on the output's height and width, as one Python integer or one per
+        axis. XLA then compiles once for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 4.
+      pool_size, strides: Optional overrides for this call, which may be tensors. They are
+        independent: a new `pool_size` keeps the layer's `strides`.
     """
 
     _pool = staticmethod(max_pool)
@@ -73,10 +87,27 @@ class MaxPooling2D(_Pooling, keras.layers.MaxPooling2D):  # type: ignore[misc]
 
 @exported
 class AveragePooling2D(_Pooling, keras.layers.AveragePooling2D):  # type: ignore[misc]
-    """Keras's layer of this name, with the further arguments of `MaxPooling2D`.
+    """2-D average pooling whose window size and strides can change with each call.
 
     >>> dp.layers.AveragePooling2D(2)(tf.ones([1, 9, 9, 2]), pool_size=3, strides=3).shape
     TensorShape([1, 3, 3, 2])
+
+    This layer is a drop-in replacement for `keras.layers.AveragePooling2D`.
+
+    Args:
+      pool_size: The window size: one integer, or one per spatial axis.
+      strides: The distance between windows, in the same form. The default is `pool_size`.
+      padding: "valid" or "same".
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      ceil_mode: Whether to round the output size up, as in PyTorch, which keeps a last window that
+        extends past the end. It has no effect with "same".
+      size_bound: An upper bound on the output's height and width, as one Python integer or one per
+        axis. XLA then compiles once for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 4.
+      pool_size, strides: Optional overrides for this call, which may be tensors. They are
+        independent: a new `pool_size` keeps the layer's `strides`.
     """
 
     _pool = staticmethod(avg_pool)
@@ -84,10 +115,27 @@ class AveragePooling2D(_Pooling, keras.layers.AveragePooling2D):  # type: ignore
 
 @exported
 class MaxPooling1D(_Pooling, keras.layers.MaxPooling1D):  # type: ignore[misc]
-    """Keras's layer of this name, with the further arguments of `MaxPooling2D`.
+    """1-D max pooling whose window size and strides can change with each call.
 
     >>> dp.layers.MaxPooling1D(2, ceil_mode=True)(tf.ones([1, 5, 2])).shape
     TensorShape([1, 3, 2])
+
+    This layer is a drop-in replacement for `keras.layers.MaxPooling1D`.
+
+    Args:
+      pool_size: The window size: an integer.
+      strides: The distance between windows, in the same form. The default is `pool_size`.
+      padding: "valid" or "same".
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      ceil_mode: Whether to round the output size up, as in PyTorch, which keeps a last window that
+        extends past the end. It has no effect with "same".
+      size_bound: An upper bound on the output's width, as a Python integer. XLA then compiles once
+        for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 3.
+      pool_size, strides: Optional overrides for this call, which may be tensors. They are
+        independent: a new `pool_size` keeps the layer's `strides`.
     """
 
     _pool, spatial_rank = staticmethod(max_pool), 1
@@ -95,10 +143,28 @@ class MaxPooling1D(_Pooling, keras.layers.MaxPooling1D):  # type: ignore[misc]
 
 @exported
 class MaxPooling3D(_Pooling, keras.layers.MaxPooling3D):  # type: ignore[misc]
-    """Keras's layer of this name, with the further arguments of `MaxPooling2D`.
+    """3-D max pooling whose window size and strides can change with each call.
 
     >>> dp.layers.MaxPooling3D(2, ceil_mode=True)(tf.ones([1, 5, 5, 5, 2])).shape
     TensorShape([1, 3, 3, 3, 2])
+
+    This layer is a drop-in replacement for `keras.layers.MaxPooling3D`.
+
+    Args:
+      pool_size: The window size: one integer, or one per spatial axis.
+      strides: The distance between windows, in the same form. The default is `pool_size`.
+      padding: "valid" or "same".
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      ceil_mode: Whether to round the output size up, as in PyTorch, which keeps a last window that
+        extends past the end. It has no effect with "same".
+      size_bound: An upper bound on the output's depth, height and width, as one Python integer or
+        one per axis. XLA then compiles once for all sizes up to the bound. A larger size is an
+        error.
+
+    Call arguments:
+      inputs: A tensor of rank 5.
+      pool_size, strides: Optional overrides for this call, which may be tensors. They are
+        independent: a new `pool_size` keeps the layer's `strides`.
     """
 
     _pool, spatial_rank = staticmethod(max_pool), 3
@@ -106,10 +172,27 @@ class MaxPooling3D(_Pooling, keras.layers.MaxPooling3D):  # type: ignore[misc]
 
 @exported
 class AveragePooling1D(_Pooling, keras.layers.AveragePooling1D):  # type: ignore[misc]
-    """Keras's layer of this name, with the further arguments of `MaxPooling2D`.
+    """1-D average pooling whose window size and strides can change with each call.
 
     >>> dp.layers.AveragePooling1D(2, ceil_mode=True)(tf.ones([1, 5, 2])).shape
     TensorShape([1, 3, 2])
+
+    This layer is a drop-in replacement for `keras.layers.AveragePooling1D`.
+
+    Args:
+      pool_size: The window size: an integer.
+      strides: The distance between windows, in the same form. The default is `pool_size`.
+      padding: "valid" or "same".
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      ceil_mode: Whether to round the output size up, as in PyTorch, which keeps a last window that
+        extends past the end. It has no effect with "same".
+      size_bound: An upper bound on the output's width, as a Python integer. XLA then compiles once
+        for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 3.
+      pool_size, strides: Optional overrides for this call, which may be tensors. They are
+        independent: a new `pool_size` keeps the layer's `strides`.
     """
 
     _pool, spatial_rank = staticmethod(avg_pool), 1
@@ -117,10 +200,28 @@ class AveragePooling1D(_Pooling, keras.layers.AveragePooling1D):  # type: ignore
 
 @exported
 class AveragePooling3D(_Pooling, keras.layers.AveragePooling3D):  # type: ignore[misc]
-    """Keras's layer of this name, with the further arguments of `MaxPooling2D`.
+    """3-D average pooling whose window size and strides can change with each call.
 
     >>> dp.layers.AveragePooling3D(2, ceil_mode=True)(tf.ones([1, 5, 5, 5, 2])).shape
     TensorShape([1, 3, 3, 3, 2])
+
+    This layer is a drop-in replacement for `keras.layers.AveragePooling3D`.
+
+    Args:
+      pool_size: The window size: one integer, or one per spatial axis.
+      strides: The distance between windows, in the same form. The default is `pool_size`.
+      padding: "valid" or "same".
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      ceil_mode: Whether to round the output size up, as in PyTorch, which keeps a last window that
+        extends past the end. It has no effect with "same".
+      size_bound: An upper bound on the output's depth, height and width, as one Python integer or
+        one per axis. XLA then compiles once for all sizes up to the bound. A larger size is an
+        error.
+
+    Call arguments:
+      inputs: A tensor of rank 5.
+      pool_size, strides: Optional overrides for this call, which may be tensors. They are
+        independent: a new `pool_size` keeps the layer's `strides`.
     """
 
     _pool, spatial_rank = staticmethod(avg_pool), 3

@@ -18,27 +18,44 @@ _FLIPS = ("horizontal", "vertical", "both")
 
 @exported
 class RandomAffine(RandomLayer):
-    """Flips, shears, scales, rotates and shifts each image about its centre, and resamples once.
+    """Randomly flips, shears, scales, rotates and shifts each image, and resamples it only once.
 
     >>> layer = dp.layers.RandomAffine(16, 16, rotation=20, scale=(0.8, 1.25), flip="horizontal")
     >>> layer(tf.zeros([4, 40, 50, 3], tf.uint8)).shape
     TensorShape([4, 16, 16, 3])
 
-    It takes images, or a dict of images and their labels, and `training` and `seed`, as
-    `RandomResize` does. A box becomes the bounds of its four moved corners. At a scale of 1, and at
-    inference, the image is fitted into the result, and keeps its aspect ratio.
+    Each image gets its own transform, about its centre. At a scale of 1, and at inference, the
+    image is fitted into the output size and keeps its aspect ratio. A bounding box is replaced with
+    the box around its four moved corners.
 
     Args:
-      height, width: Of the result; by default the images' own.
-      rotation: Degrees, counterclockwise. This and the next three are a range, or a largest amount
-        in both directions.
-      scale: A factor. Above 1, objects grow. One number stands for the range from 1 over it to it.
-      translation: A fraction of the result's side, drawn for each axis.
-      shear: Degrees, drawn for each axis. They must lie between -90 and 90.
-      flip: "horizontal", "vertical" or "both". Each flip has a chance of one half.
-      interpolation: "bilinear", "nearest" or "bicubic". Masks take nearest.
-      fill_mode, fill_value: As for `warp`. Masks have the same mode, with `mask_fill_value`.
-      data_format, seed, bounding_box_format: As for `RandomResize`.
+      height, width: The size of the result. The default is the size of the images.
+      rotation: The angle in degrees, counterclockwise: a range `(low, high)`, or one number `r` for
+        `(-r, r)`.
+      scale: The zoom factor: a range, or one number `s` for `(1 / s, s)`. Above 1, objects grow.
+      translation: The shift as a fraction of the result's height or width: a range, or one number
+        `t` for `(-t, t)`. It is drawn separately for each axis.
+      shear: The shear angle in degrees, between -90 and 90: a range, or one number `a` for
+        `(-a, a)`. It is drawn separately for each axis.
+      flip: "horizontal", "vertical", "both" or None. Each flip has a probability of one half.
+      interpolation: "bilinear", "nearest" or "bicubic". Masks always use nearest.
+      fill_mode: How to fill positions outside the image: "constant" uses `fill_value`, "nearest"
+        repeats the edge pixel, "reflect" mirrors the image, and "wrap" repeats it. Masks use the
+        same mode.
+      fill_value: The constant fill for images: one number, or one per channel.
+      mask_fill_value: The constant fill for masks.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      seed: An integer that fixes the sequence of random transforms.
+      bounding_box_format: A Keras box format, such as "xyxy". Required if the inputs have
+        "bounding_boxes".
+
+    Call arguments:
+      inputs: Images, or a dict with "images" and any of "segmentation_masks", "instance_masks",
+        "bounding_boxes" and "keypoints". Masks, boxes and keypoints move with the images, and other
+        keys pass through. See docs/keras.md.
+      training: Whether to augment. If neither this call nor an enclosing one sets it, the layer
+        augments unless it is inside a model that has trainable weights.
+      seed: An optional pair of integers, which alone determines this call's random draw.
     """
 
     _config = (
@@ -119,7 +136,7 @@ class RandomAffine(RandomLayer):
         )
 
     def _random_inverse(self, numbers: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """What undoes the flips, shears, zoom and rotation, and the shift along x and y."""
+        """Returns the matrix that undoes the flips, shears, zoom and rotation, and the shift."""
         ranges = [self.rotation, self.shear, self.shear, self.scale, *[self.translation] * 2]
         low, high = (
             tf.constant(ends)[:, None]
@@ -129,7 +146,7 @@ class RandomAffine(RandomLayer):
         cos, sin = (part(turn * (math.pi / 180)) / zoom for part in (tf.cos, tf.sin))
         first, second = tf.stack([cos, -sin], -1), tf.stack([sin, cos], -1)
         if any(self.shear):
-            # One shear after the other, which keeps areas.
+            # Apply the two shears one after the other, which preserves areas.
             second -= tf.tan(down * (math.pi / 180))[:, None] * first
             first -= tf.tan(along * (math.pi / 180))[:, None] * second
         rows = [

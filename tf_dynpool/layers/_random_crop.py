@@ -1,4 +1,4 @@
-"""The usual augmentation for classifiers."""
+"""Random resized crops, the usual augmentation for image classifiers."""
 
 import math
 from collections.abc import Sequence
@@ -12,26 +12,41 @@ from tf_dynpool.layers._common import constant_size, exported
 from tf_dynpool.layers._geometry import Geometry, Zoom
 from tf_dynpool.layers._pixels import Pixels
 
-# As in torchvision.
+# How many boxes to try per image before falling back to a central one, as in torchvision.
 _ATTEMPTS = 10
 
 
 @exported
 class RandomResizedCrop(RandomLayer):
-    """Resizes a random box of each image, and at inference the largest central one that fits.
+    """Crops a random box from each image, and resizes it to `height` x `width`.
 
     >>> layer = dp.layers.RandomResizedCrop(16, 16, seed=1)
     >>> layer(tf.zeros([4, 40, 50, 3], tf.uint8)).shape
     TensorShape([4, 16, 16, 3])
 
-    It takes images, or a dict of images and their labels, and `training` and `seed`, as
-    `RandomResize` does. Under `jit_compile=True` one compilation serves all boxes.
+    At inference the layer crops the largest central box that has the output's aspect ratio. Under
+    `jit_compile=True` it compiles once for all boxes.
 
     Args:
-      height, width: Of the result.
-      scale: The least and the most of an image's area that its box takes.
-      ratio: The least and the most of a box's width over its height.
-      interpolation, antialias, data_format, seed, bounding_box_format: As for `RandomResize`.
+      height, width: The size of the result.
+      scale: The smallest and the largest area of the box, as fractions of the image's area.
+      ratio: The smallest and the largest aspect ratio of the box, as width / height.
+      interpolation: Any `tf.image.ResizeMethod`, such as "bilinear", "nearest" or "bicubic", or
+        "pytorch_nearest" or "pytorch_bicubic". Masks always use nearest.
+      antialias: Whether to widen the filter when shrinking, which avoids aliasing. The nearest and
+        area methods ignore it.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      seed: An integer that fixes the sequence of boxes.
+      bounding_box_format: A Keras box format, such as "xyxy". Required if the inputs have
+        "bounding_boxes".
+
+    Call arguments:
+      inputs: Images, or a dict with "images" and any of "segmentation_masks", "instance_masks",
+        "bounding_boxes" and "keypoints". Masks, boxes and keypoints move with the images, and other
+        keys pass through. See docs/keras.md.
+      training: Whether to augment. If neither this call nor an enclosing one sets it, the layer
+        augments unless it is inside a model that has trainable weights.
+      seed: An optional pair of integers, which alone determines this call's random draw.
     """
 
     _config = ("height", "width", "scale", "ratio")
@@ -67,7 +82,7 @@ class RandomResizedCrop(RandomLayer):
         return Zoom(images, self._static_size, box=box)
 
     def _random_box(self, numbers: tf.Tensor, height: tf.Tensor, width: tf.Tensor) -> tf.Tensor:
-        """The first attempt that fits its image, or else a central box of the nearest ratio."""
+        """Returns the first drawn box that fits, or a central box of the nearest valid ratio."""
         share, skew, down, along = tf.unstack(numbers, 4, 1)
         (least, most), (narrowest, widest) = self.scale, self.ratio
         area = (height * width)[..., None] * (least + share * (most - least))

@@ -1,4 +1,4 @@
-"""The layer for training on many sizes."""
+"""A layer for training on many image sizes."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -13,25 +13,36 @@ from tf_dynpool.layers._pixels import Pixels
 
 @exported
 class RandomResize(RandomLayer):
-    """Resizes each training batch to one of `sizes`, and passes it through at inference.
+    """Resizes each training batch to a size that is drawn at random from `sizes`.
 
     >>> layer = dp.layers.RandomResize(range(32, 65, 16), seed=1)
     >>> layer(tf.ones([1, 9, 9, 3])).shape[1] in (32, 48, 64)
     True
 
-    It takes images, or a dict of `images` and their masks, boxes and keypoints, which all move
-    together. A call augments unless `training` is False, or is left out inside a model that has
-    trainable weights. A call's `seed`, a pair of integers, alone decides its draw. See
-    docs/keras.md. Under `jit_compile=True` one compilation serves all sizes, and the images need
-    a known rank.
+    At inference the layer does not resize, and only casts the images to its dtype. Under
+    `jit_compile=True` it compiles once for all sizes, and the images must have a known rank.
 
     Args:
-      sizes: Integers, for squares, or `(height, width)` pairs. Each is as likely as any other.
-      interpolation, antialias: As `method` and `antialias` of `resize`. Masks take nearest.
-      data_format: "channels_last" or "channels_first"; by default Keras's setting.
+      sizes: The sizes to draw from, with equal probability. Each is an integer for a square, or a
+        `(height, width)` pair.
+      interpolation: Any `tf.image.ResizeMethod`, such as "bilinear", "nearest" or "bicubic", or
+        "pytorch_nearest" or "pytorch_bicubic". Masks always use nearest.
+      antialias: Whether to widen the filter when shrinking, which avoids aliasing. The nearest and
+        area methods ignore it.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
       seed: An integer that fixes the sequence of sizes.
-      bounding_box_format: One of Keras's, such as "xyxy", for a dict with `bounding_boxes`.
-      align_corners: As for `resize`.
+      bounding_box_format: A Keras box format, such as "xyxy". Required if the inputs have
+        "bounding_boxes".
+      align_corners: Whether the centres of the corner pixels stay in place. Only "bilinear",
+        "nearest", "bicubic", "pytorch_bicubic" and "area" support it, and only without `antialias`.
+
+    Call arguments:
+      inputs: Images, or a dict with "images" and any of "segmentation_masks", "instance_masks",
+        "bounding_boxes" and "keypoints". Masks, boxes and keypoints move with the images, and other
+        keys pass through. See docs/keras.md.
+      training: Whether to augment. If neither this call nor an enclosing one sets it, the layer
+        augments unless it is inside a model that has trainable weights.
+      seed: An optional pair of integers, which alone determines this call's random draw.
     """
 
     _config, _static_size, _flags = ("sizes",), (None, None), ("align_corners",)
@@ -58,7 +69,7 @@ class RandomResize(RandomLayer):
         if seed is None:
             return None
         size = self._size_at(random_integers([], len(self.sizes), seed))
-        # A result of unknown rank cannot have a bound.
+        # A result of unknown rank cannot have a `size_bound`.
         bound = self.size_bound if images.had_rank else None
         return Stretch(images, size, bound, align_corners=self.align_corners)
 

@@ -1,4 +1,4 @@
-"""The layer for skip connections between maps of unknown size."""
+"""A layer for skip connections between feature maps of unknown size."""
 
 from typing import Any
 
@@ -14,16 +14,25 @@ from tf_dynpool.layers._pixels import as_pixels
 
 @exported
 class ResizeLike(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
-    """Resizes images to the height and width of others. It is called as `layer(x, like)`.
+    """Resizes images to the height and width of another tensor.
 
     >>> dp.layers.ResizeLike()(tf.ones([1, 4, 5, 8]), tf.ones([1, 9, 11, 3])).shape
     TensorShape([1, 9, 11, 8])
 
-    The result has the type of `x`. Only the shape of `like` counts.
+    Call it as `layer(x, like)` or `layer([x, like])`.
 
     Args:
-      interpolation, antialias, align_corners: As `method` and those arguments of `resize`.
-      data_format: "channels_last" or "channels_first"; by default Keras's setting.
+      interpolation: Any `tf.image.ResizeMethod`, such as "bilinear", "nearest" or "bicubic", or
+        "pytorch_nearest" or "pytorch_bicubic".
+      antialias: Whether to widen the filter when shrinking, which avoids aliasing. The nearest and
+        area methods ignore it.
+      align_corners: Whether the centres of the corner pixels stay in place. Only "bilinear",
+        "nearest", "bicubic", "pytorch_bicubic" and "area" support it, and only without `antialias`.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+
+    Call arguments:
+      x: The images to resize, of rank 3 or 4. The result has their dtype.
+      like: Images of rank 3 or 4 that have the target height and width. Only their shape is used.
     """
 
     def __init__(
@@ -42,7 +51,7 @@ class ResizeLike(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
         self.built = True
 
     def __call__(self, x: Any, *args: Any, **kwargs: Any) -> Any:
-        """It also takes `[x, like]`, as Keras's merging layers do."""
+        """Accepts `x, like`, or the list `[x, like]` as Keras's merging layers do."""
         is_pair = isinstance(x, list | tuple) and len(x) == 2 and not args and "like" not in kwargs
         return super().__call__(*(x if is_pair else (x, *args)), **kwargs)
 

@@ -1,4 +1,4 @@
-"""The drop-in for Keras's resizing layer."""
+"""A drop-in replacement for Keras's `Resizing` layer."""
 
 from typing import Any
 
@@ -17,14 +17,38 @@ from tf_dynpool.layers._pixels import Pixels
 
 @exported
 class Resizing(GeometricLayer, keras.layers.Resizing):  # type: ignore[misc]
-    """Keras's layer of this name, whose call also takes a `size`, which may be a tensor.
+    """Resizes images and their labels, to a size that can change with each call.
 
     >>> dp.layers.Resizing(4, 4)(tf.ones([1, 9, 9, 3]), tf.constant([6, 5])).shape
     TensorShape([1, 6, 5, 3])
 
-    It takes images, or a dict of `images` and their masks, boxes and keypoints: see docs/keras.md.
-    The constructor also takes `align_corners` and `size_bound`, as `resize` does, and
-    `mask_fill_value`, which the margins of masks get.
+    This layer is a drop-in replacement for `keras.layers.Resizing`.
+
+    Args:
+      height, width: The size of the result.
+      interpolation: Any `tf.image.ResizeMethod`, such as "bilinear", "nearest" or "bicubic", or
+        "pytorch_nearest" or "pytorch_bicubic". Masks always use nearest.
+      crop_to_aspect_ratio: Whether to avoid distortion by cropping each image around its centre.
+      pad_to_aspect_ratio: Whether to avoid distortion by padding each image evenly. Set at most one
+        of these two flags.
+      fill_mode: How to pad. Only "constant" is supported.
+      fill_value: The value with which images are padded.
+      mask_fill_value: The value with which masks are padded. The default is 0.
+      antialias: Whether to widen the filter when shrinking, which avoids aliasing. The nearest and
+        area methods ignore it.
+      align_corners: Whether the centres of the corner pixels stay in place. Only "bilinear",
+        "nearest", "bicubic", "pytorch_bicubic" and "area" support it, and only without `antialias`.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      bounding_box_format: A Keras box format, such as "xyxy". Required if the inputs have
+        "bounding_boxes".
+      size_bound: An upper bound on the output's height and width, as one Python integer or one per
+        axis. XLA then compiles once for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      data: Images, or a dict with "images" and any of "segmentation_masks", "instance_masks",
+        "bounding_boxes" and "keypoints". Masks, boxes and keypoints move with the images, and other
+        keys pass through. See docs/keras.md.
+      size: An optional `[height, width]` for this call, which may be a tensor.
     """
 
     _flags = ("align_corners",)
@@ -50,10 +74,11 @@ class Resizing(GeometricLayer, keras.layers.Resizing):  # type: ignore[misc]
         return self._output_specs(data, pair)
 
     def _prepare(self, images: tf.Tensor) -> tuple[tf.Tensor, Sampling]:
-        """As in Keras, integers keep their type in eager mode, but not in a graph."""
+        """As in Keras, integer images keep their dtype in eager mode, but are cast in a graph."""
         is_cast = not tf.executing_eagerly() or (self.casts_images and images.dtype.is_floating)
         dtype = tf.as_dtype(self.compute_dtype) if is_cast else images.dtype
-        # The kernels convert integers as they read them, but a margin needs the result's type.
+        # The kernels convert integers as they read them, so those need no cast. Padding does need
+        # one, because the fill value must have the result's dtype.
         if not images.dtype.is_integer or self.pad_to_aspect_ratio:
             images = tf.cast(images, dtype)
         fill = self.fill_value if read.is_tensor(self.fill_value) else np.array(self.fill_value)
@@ -67,7 +92,7 @@ class Resizing(GeometricLayer, keras.layers.Resizing):  # type: ignore[misc]
         return Stretch(images, size, self.size_bound, frame=frame, align_corners=self.align_corners)
 
     def _frame(self, extents: list[Any], size: Any) -> Frame:
-        """Crops or pads around the centre, with Keras's rounding."""
+        """Returns the centred crop or padding to the ratio of `size`, rounded as in Keras."""
         target = tf.cast(tensors.to_tensor(size), tf.int32)
         starts, lengths = [], []
         for axis, extent in enumerate(extents):

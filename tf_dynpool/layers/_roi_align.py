@@ -1,4 +1,4 @@
-"""The layer between a detector's backbone and its head."""
+"""The RoIAlign layer, which sits between a detector's backbone and its head."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,20 +15,35 @@ from tf_dynpool.layers._common import ImageLayer, constant_size, exported, read_
 
 @exported
 class RoiAlign(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
-    """Crops boxes from a feature map or a pyramid. It is called as `layer(features, boxes)`.
+    """Crops boxes from a feature map or a feature pyramid, and pools each to a fixed size.
 
     >>> layer = dp.layers.RoiAlign(7, spatial_scales=[1 / 4, 1 / 8])
     >>> layer([tf.ones([2, 16, 16, 8]), tf.ones([2, 8, 8, 8])], tf.ones([2, 5, 4])).shape
     TensorShape([2, 5, 7, 7, 8])
 
-    Boxes are `[y1, x1, y2, x2]` in pixels of the images. Give `[batch, n, 4]` for a result of
-    `[batch, n, ...]`, or `[n, 4]` and then `box_indices` for `[n, ...]`.
+    The layer divides each box into bins, and averages bilinear samples in each bin. Each box is
+    cropped from level `floor(canonical_level + log2(sqrt(area) / canonical_size))`, or from the
+    nearest level that exists.
 
     Args:
-      output_size: The number of bins: one integer, or `(height, width)`.
-      spatial_scales: One number for one map, or a list with one for each.
-      sampling_ratio, aligned, canonical_size, canonical_level: As for `multilevel_roi_align`.
-      data_format: "channels_last" or "channels_first"; by default Keras's setting.
+      output_size: The number of bins per box: one integer, or `(height, width)`.
+      spatial_scales: The scale of each feature map relative to the image, such as 1 / 16 for a
+        stride of 16. Pass one number for one map, or a list with one per map. A map's level is
+        `-log2(scale)`, rounded to nearest.
+      sampling_ratio: The number of bilinear samples that a bin averages along each axis. With 0 or
+        less, a bin takes about one sample per pixel.
+      aligned: If true, pixel `i` runs from `i` to `i + 1`. If false, pixel `i` is centred on `i`,
+        and a box spans at least one pixel.
+      canonical_size, canonical_level: A square box with side `canonical_size` is cropped from level
+        `canonical_level`.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+
+    Call arguments:
+      features: A feature map of rank 4, or a list of them.
+      boxes: Each box is `[y1, x1, y2, x2]` in pixels of the original image. Boxes of shape
+        `[batch, n, 4]` produce a result of shape `[batch, n, ...]`. Boxes of shape `[n, 4]` need
+        `box_indices`, and produce `[n, ...]`.
+      box_indices: Shape `[n]`. For each box, the index of its image in the batch.
     """
 
     _OPTIONS = ("spatial_scales", "sampling_ratio", "aligned", "canonical_size", "canonical_level")
@@ -52,7 +67,7 @@ class RoiAlign(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
         self.canonical_size = read.positive_constant("canonical_size", canonical_size)
         self.canonical_level = read.integer("canonical_level", canonical_level, -99)
         self.data_format = read_data_format(data_format)
-        # Keras would round the boxes to 16 bits, so the layer casts its features itself.
+        # Keras's autocast would round the boxes to 16 bits, so the layer casts its features itself.
         self.autocast = False
         self.built = True
 

@@ -1,4 +1,7 @@
-"""Mixed precision casts every float input to 16 bits, which would move boxes and merge classes."""
+"""Detects labels that mixed precision has rounded.
+
+Mixed precision casts every float input to 16 bits, which would move boxes and merge class ids.
+"""
 
 from typing import Any
 
@@ -10,16 +13,20 @@ from tf_dynpool.layers import _inputs
 from tf_dynpool.layers._common import ImageLayer
 from tf_dynpool.layers._targets import TARGETS
 
-# Up to these, a 16-bit float holds every integer.
+# Each 16-bit float type represents every integer exactly up to this value.
 _EXACT_INTEGERS = {tf.bfloat16: 256, tf.float16: 2048}
 
 
 def refuse_rounded(layer: Any, data: dict[str, Any]) -> dict[str, Any]:
-    """Refuses what a model or a layer before `layer` may have rounded to 16 bits."""
+    """Rejects labels that an enclosing model or an earlier layer may have rounded to 16 bits.
+
+    Float masks are accepted if all their values are small enough to be exact.
+    """
     outermost: Any = layer if _internals.missing["layers"] else _internals.outermost_layer(layer)
     policies = layer, outermost, keras.config.dtype_policy()
     cast_to = [dtype for dtype in map(_16_bit_dtype, policies) if dtype]
-    # An inner Sequential, or one of Keras's image layers, may also cast them back afterwards.
+    # The dtype alone does not reveal every cast: labels that an inner Sequential or one of Keras's
+    # image layers has rounded may have been cast back since.
     on_the_way = _cast_on_the_way(outermost, layer)
     data = dict(data)
     for key, value in data.items():
@@ -41,7 +48,7 @@ def refuse_rounded(layer: Any, data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _cast_on_the_way(model: Any, layer: Any, dtype: tf.DType | None = None) -> tf.DType | None:
-    """The 16-bit type that floats are cast to between `model`'s inputs and `layer`, if any."""
+    """Returns the 16-bit dtype that floats are cast to between `model` and `layer`, if any."""
     if model is layer:
         return dtype
     if isinstance(model, keras.Sequential) and model.autocast:

@@ -1,4 +1,4 @@
-"""Applies a geometry to each kind of target: images, masks, boxes and keypoints."""
+"""Applies a geometry (see `_geometry.py`) to each target: images, masks, boxes and keypoints."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -15,11 +15,11 @@ from tf_dynpool.layers._pixels import Pixels, Restore, as_pixels
 
 
 class Scene(NamedTuple):
-    """The images of one call, and how the layer reads and fills the targets that go with them."""
+    """The images of one call, and the layer's settings for transforming them and their labels."""
 
     images: Pixels
     restore: Restore
-    # That of the images as they were given. It is a tensor if it is unknown while tracing.
+    # The rank of the images as the caller passed them. It is a tensor if unknown while tracing.
     rank: Any
     is_channels_last: bool
     sampling: Sampling
@@ -58,7 +58,7 @@ def _instance_masks(masks: Any, scene: Scene, geometry: Geometry) -> tf.Tensor:
     masks = inputs.check_rank(name, masks, is_right, "[batch, n, height, width]")
     pixels, restore = as_pixels(masks, scene.is_batch, False)
     if pixels.valid_size is not None:
-        # An image without objects has no mask to tell its size.
+        # An image without objects has no masks, so their size is 0. The size must be at least 1.
         pixels = pixels._replace(valid_size=tf.maximum(pixels.valid_size, 1))
     else:
         image_size = tensors.extents(scene.images.values)[-3:-1]
@@ -90,12 +90,13 @@ def _points(name: str, table: Any, scene: Scene, *widths: int) -> tf.Tensor:
 
 
 def _bounding_boxes(given: dict[str, Any], scene: Scene, geometry: Geometry) -> dict[str, Any]:
-    """A box becomes the bounds of its moved corners, within the result.
+    """Replaces each box with the bounding box of its moved corners, clipped to the result.
 
-    As in Keras, one that is left with no area gets the label -1, and padding becomes all zeros.
+    As in Keras, a box that has no area left gets the label -1, and a padding box becomes all zeros.
     """
     boxes, box_format = _points("boxes", given["boxes"], scene, 4), str(scene.box_format)
-    # Keras takes one size for all images, so relative boxes stay so for now.
+    # Keras's conversion takes a single size for all images, so pass 1 x 1 and scale relative boxes
+    # per example below.
     corners = _converted(boxes, box_format, "yxyx", 1, 1)
     sides = [tf.gather(corners, order, axis=-1) for order in ([0, 0, 2, 2], [1, 3, 1, 3])]
     if box_format.lower().startswith("rel"):
@@ -129,7 +130,7 @@ def _has_area(corners: tf.Tensor) -> tf.Tensor:
 
 
 def _labels_where(is_kept: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-    """Labels may have further axes, as one-hot ones do."""
+    """Sets labels to -1 where `is_kept` is false. One-hot labels and the like have extra axes."""
     read.number_dtype("labels", labels.dtype)
     further = inputs.rank_of(labels) - inputs.rank_of(is_kept)
     labels = inputs.check_rank("labels", labels, further >= 0, "of `boxes`, less its last axis")
@@ -158,7 +159,7 @@ def _keypoints(given: Any, scene: Scene, geometry: Geometry) -> tf.Tensor:
     return moved
 
 
-# By their key in a layer's inputs. Any other key is left as it is.
+# The function that transforms each key of a layer's inputs. Other keys pass through unchanged.
 TARGETS: dict[str, Callable[[Any, Scene, Geometry], Any]] = {
     "images": _images,
     "segmentation_masks": _segmentation_masks,

@@ -1,4 +1,4 @@
-"""The pair of layers of an encoder and a decoder that share the positions of their maxima."""
+"""Layers with which a decoder puts values back where an encoder's max pool found its maxima."""
 
 from typing import Any
 
@@ -13,11 +13,29 @@ from tf_dynpool.layers._pooling import MaxPooling2D
 
 @exported
 class MaxPoolingWithArgmax2D(MaxPooling2D):
-    """`MaxPooling2D`, which also gives the int64 index of each maximum within its image.
+    """2-D max pooling that also returns the position of each maximum.
 
     >>> pooled, argmax = dp.layers.MaxPoolingWithArgmax2D(2)(tf.ones([1, 5, 4, 3]))
     >>> pooled.shape, argmax.dtype
     (TensorShape([1, 2, 2, 3]), tf.int64)
+
+    The layer returns `(pooled, argmax)`. `argmax` holds the int64 index of each maximum in its
+    flattened image, which `MaxUnpooling2D` takes.
+
+    Args:
+      pool_size: The window size: one integer, or one per spatial axis.
+      strides: The distance between windows, in the same form. The default is `pool_size`.
+      padding: "valid" or "same".
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      ceil_mode: Whether to round the output size up, as in PyTorch, which keeps a last window that
+        extends past the end. It has no effect with "same".
+      size_bound: An upper bound on the output's height and width, as one Python integer or one per
+        axis. XLA then compiles once for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 4.
+      pool_size, strides: Optional overrides for this call, which may be tensors. They are
+        independent: a new `pool_size` keeps the layer's `strides`.
     """
 
     def _pool(self, *args: Any, **kwargs: Any) -> tuple[tf.Tensor, tf.Tensor]:
@@ -34,18 +52,23 @@ class MaxPoolingWithArgmax2D(MaxPooling2D):
 
 @exported
 class MaxUnpooling2D(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
-    """Puts values back where the maxima of a `MaxPoolingWithArgmax2D` came from, among zeros.
+    """Scatters values to the positions of a max pool's maxima, and fills the rest with zeros.
 
     >>> x = tf.ones([1, 5, 4, 3])
     >>> pooled, argmax = dp.layers.MaxPoolingWithArgmax2D(2)(x)
     >>> dp.layers.MaxUnpooling2D()(pooled, argmax, x).shape
     TensorShape([1, 5, 4, 3])
 
-    It is called as `layer(values, argmax, like)`, or with a list of those three. `like` is the
-    pool's input. Only its shape counts, which is why the layer needs no window and no layout.
+    Call it as `layer(values, argmax, like)`, or with a list of those three.
 
     Args:
-      accumulate: Whether values that share a position are added up. If not, the last one stays.
+      accumulate: Whether to sum values that share a position. If false, the last value is kept.
+
+    Call arguments:
+      values: A tensor with the shape of `argmax`.
+      argmax: The indices that `MaxPoolingWithArgmax2D` returned.
+      like: The input of that pool. Only its shape is used. The result has this shape, so the layer
+        needs no window size and no data format.
     """
 
     def __init__(self, *, accumulate: bool = True, **kwargs: Any) -> None:

@@ -1,4 +1,4 @@
-"""The drop-ins for Keras's upsampling layers."""
+"""Drop-in replacements for Keras's upsampling layers."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ class _UpSampling(ImageLayer):
             # As in Keras, the arithmetic is float32 and the result has the type of the inputs.
             dtype=inputs.dtype if repeats or inputs.dtype != tf.float64 else None,
             size_bound=self.size_bound,
-            # In float32, a signal of millions of samples would not be repeated evenly.
+            # Float32 positions would repeat the samples unevenly in a signal with millions of them.
             float64_positions=repeats and self.spatial_rank == 1,
         )
         return tf.cast(resized, inputs.dtype)
@@ -51,19 +51,34 @@ class _UpSampling(ImageLayer):
         return self._with_size(shape, [n and factor and n * factor for n, factor in pairs])
 
     def get_config(self) -> dict[str, Any]:
-        # Keras's 1-D and 3-D layers have no such key.
+        # Leave the default out, because Keras's 1-D and 3-D layers do not accept this key.
         own = {} if self.interpolation == "nearest" else {"interpolation": self.interpolation}
         return super().get_config() | own
 
 
 @exported
 class UpSampling2D(_UpSampling, keras.layers.UpSampling2D):  # type: ignore[misc]
-    """Keras's layer of this name, whose call also takes the factors `size`, which may be a tensor.
+    """Upsamples images by integer factors, which can change with each call.
 
     >>> dp.layers.UpSampling2D(interpolation="bilinear")(tf.ones([1, 4, 5, 3])).shape
     TensorShape([1, 8, 10, 3])
 
-    The constructor also takes `align_corners` and `size_bound`, as `resize` does.
+    This layer is a drop-in replacement for `keras.layers.UpSampling2D`.
+
+    Args:
+      size: The upsampling factor: one integer, or one per spatial axis.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      interpolation: Any `tf.image.ResizeMethod`, such as "bilinear", "nearest" or "bicubic", or
+        "pytorch_nearest" or "pytorch_bicubic". "linear" and "trilinear" are aliases of "bilinear".
+        The default is "nearest".
+      align_corners: Whether the centres of the corner pixels stay in place. Only "bilinear",
+        "nearest", "bicubic", "pytorch_bicubic" and "area" support it.
+      size_bound: An upper bound on the output's height and width, as one Python integer or one per
+        axis. XLA then compiles once for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor of rank 4.
+      size: An optional override for this call, which may be a tensor.
     """
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -73,11 +88,27 @@ class UpSampling2D(_UpSampling, keras.layers.UpSampling2D):  # type: ignore[misc
 
 @exported
 class UpSampling1D(_UpSampling, keras.layers.UpSampling1D):  # type: ignore[misc]
-    """Keras's layer of this name, with `interpolation` and all else that `UpSampling2D` takes.
+    """Upsamples sequences by an integer factor, which can change with each call.
 
     >>> layer = dp.layers.UpSampling1D(interpolation="linear")
     >>> layer(tf.constant([[[0.0], [4.0]]])).numpy().ravel().tolist()
     [0.0, 1.0, 3.0, 4.0]
+
+    This layer is a drop-in replacement for `keras.layers.UpSampling1D`.
+
+    Args:
+      size: The upsampling factor: an integer.
+      interpolation: Any `tf.image.ResizeMethod`, such as "bilinear", "nearest" or "bicubic", or
+        "pytorch_nearest" or "pytorch_bicubic". "linear" and "trilinear" are aliases of "bilinear".
+        The default is "nearest".
+      align_corners: Whether the centres of the first and last steps stay in place. Only "bilinear",
+        "nearest", "bicubic", "pytorch_bicubic" and "area" support it.
+      size_bound: An upper bound on the output's length, as a Python integer. XLA then compiles once
+        for all sizes up to the bound. A larger size is an error.
+
+    Call arguments:
+      inputs: A tensor `[batch, steps, channels]`.
+      size: An optional override for this call, which may be a tensor.
     """
 
     spatial_rank, data_format = 1, "channels_last"
@@ -89,10 +120,28 @@ class UpSampling1D(_UpSampling, keras.layers.UpSampling1D):  # type: ignore[misc
 
 @exported
 class UpSampling3D(_UpSampling, keras.layers.UpSampling3D):  # type: ignore[misc]
-    """Keras's layer of this name, with `interpolation` and all else that `UpSampling2D` takes.
+    """Upsamples volumes by integer factors, which can change with each call.
 
     >>> dp.layers.UpSampling3D(interpolation="trilinear")(tf.ones([1, 2, 4, 5, 3])).shape
     TensorShape([1, 4, 8, 10, 3])
+
+    This layer is a drop-in replacement for `keras.layers.UpSampling3D`.
+
+    Args:
+      size: The upsampling factor: one integer, or one per spatial axis.
+      data_format: "channels_last" or "channels_first". The default is Keras's global setting.
+      interpolation: Any `tf.image.ResizeMethod`, such as "bilinear", "nearest" or "bicubic", or
+        "pytorch_nearest" or "pytorch_bicubic". "linear" and "trilinear" are aliases of "bilinear".
+        The default is "nearest".
+      align_corners: Whether the centres of the corner voxels stay in place. Only "bilinear",
+        "nearest", "bicubic", "pytorch_bicubic" and "area" support it.
+      size_bound: An upper bound on the output's depth, height and width, as one Python integer or
+        one per axis. XLA then compiles once for all sizes up to the bound. A larger size is an
+        error.
+
+    Call arguments:
+      inputs: A tensor of rank 5.
+      size: An optional override for this call, which may be a tensor.
     """
 
     spatial_rank = 3
