@@ -94,19 +94,21 @@ def adapters(has_cuda: bool) -> list[str]:
     return [f"cc/{folder}/*.cc" for folder in folders]
 
 
-def build_library(library: Path, object_folder: Path, tensorflow: Flags, cuda: Cuda) -> None:
+def build_library(
+    library: Path, object_folder: Path, tensorflow: Flags, cuda: Cuda, others: Iterable[Unit] = ()
+) -> None:
     # Nothing in them is worth the time of more optimizing.
     flags = ["-O1", *tensorflow.compile]
-    units = [as_one(sources(*adapters(bool(cuda.units))), "adapters", flags)]
+    units = [as_one(sources(*adapters(bool(cuda.units))), f"adapters-{tensorflow.version}", flags), *others]
     # Plain objects precede those for wider instruction sets.
     units += [Unit(Path("cc/build_facts.cc"), "facts", cuda.defines), *cuda.units, *core_units()]
     # The library need only name TensorFlow's, and the linker takes 20 seconds to read those. Empty
-    # ones of the same names stand in.
+    # ones of the same names take their place.
     names = [flag.removeprefix("-l:") for flag in tensorflow.link if flag.startswith("-l:")]
-    stand_ins = [object_folder / name for name in names]
-    for path in stand_ins:
+    empty_libraries = [object_folder / name for name in names]
+    for path in empty_libraries:
         link(path, [], ["-shared", "-xc++", os.devnull, f"-Wl,-soname,{path.name}"])
-    needed = ["-Wl,--no-as-needed", *map(str, stand_ins), *cuda.link_flags]
+    needed = ["-Wl,--no-as-needed", *map(str, empty_libraries), *cuda.link_flags]
     link(library, compile_units(units, object_folder), ["-shared", *needed])
 
 
@@ -115,7 +117,7 @@ def compile_units(units: list[Unit], object_folder: Path) -> list[Path]:
         # The largest start first, so that no core waits long for the last.
         order = sorted(
             units[::-1],
-            key=lambda unit: (unit.variant != "adapters", ".simd" not in unit.source.name),
+            key=lambda unit: (not unit.variant.startswith("adapters"), ".simd" not in unit.source.name),
         )
         list(pool.map(lambda unit: _compile(unit, _object_of(unit, object_folder)), order))
     return [_object_of(unit, object_folder) for unit in units]

@@ -3,6 +3,15 @@
 import os
 import shlex
 import shutil
+import sys
+
+
+def require_linux() -> None:
+    if sys.platform != "linux":
+        sys.exit(
+            f"tf_dynpool builds and runs only on Linux, and this system is {sys.platform}. "
+            "On Windows, install it inside WSL 2. On macOS, use a Linux container."
+        )
 
 
 def flags_in(variable: str) -> list[str]:

@@ -13,6 +13,7 @@ from build_support import find_compiler, find_driver
 # The default on a machine without a GPU. Code for a major version runs on its later minor ones.
 # The kernels need 7.0.
 ARCHITECTURES = (70, 75, 80, 90, 100, 120)
+WHEEL_ARCHITECTURES = (70, 80, 90, 100, 120)
 OLDEST_NVCC = (12, 0)
 # PyPI has no nvcc before the first, which needs a GPU of 7.5. The last is the newest that we tried.
 OLDEST_ON_PYPI, NEWEST_ON_PYPI = (13, 0), (13, 5)

@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 SUPPORTED_VERSIONS = ("2.20", "2.21", "2.22")
@@ -22,14 +23,15 @@ def version(name):
         return importlib.metadata.version(name)
     except importlib.metadata.PackageNotFoundError:
         return None
-names = ["tensorflow", "tensorflow-cpu", "tensorflow-aarch64", "tensorflow-rocm", "tf-nightly"]
+names = ["tensorflow", "tensorflow-cpu", "tensorflow-aarch64", "tensorflow-rocm"]
+names += ["tf-nightly", "tf-nightly-cpu"]
 print(json.dumps(next(([name, version(name)] for name in names if version(name)), None)))
 """
 
 _READ_FLAGS = """
 import json, tensorflow as tf
 flags = [tf.sysconfig.get_compile_flags(), tf.sysconfig.get_link_flags()]
-print(json.dumps([*flags, tf.test.is_built_with_cuda()]))
+print(json.dumps([tf.__version__, *flags, tf.test.is_built_with_cuda()]))
 """
 
 
@@ -46,17 +48,18 @@ class TensorFlow:
 
 @dataclass(frozen=True)
 class Flags:
+    version: str
     compile: list[str]
     link: list[str]
     has_cuda: bool
 
 
-def _ask(program: str, environ: dict[str, str]) -> Any:
+def _ask(program: str, environ: dict[str, str], python: Path = Path(sys.executable)) -> Any:
     answer = subprocess.run(
-        [sys.executable, "-c", program], env=environ, capture_output=True, text=True
+        [python, "-c", program], env=environ, capture_output=True, text=True
     )
     if answer.returncode != 0:
-        raise RuntimeError(f"Could not inspect TensorFlow with {sys.executable}:\n{answer.stderr}")
+        raise RuntimeError(f"Could not inspect TensorFlow with {python}:\n{answer.stderr}")
     return json.loads(answer.stdout.splitlines()[-1])
 
 
@@ -111,11 +114,17 @@ def runtime_requirement() -> str:
 
 
 def build_flags() -> Flags:
-    compile_flags, link_flags, has_cuda = _ask(_READ_FLAGS, locate().environ)
+    return flags_of(Path(sys.executable), locate().environ)
+
+
+def flags_of(python: Path, environ: dict[str, str]) -> Flags:
+    """Returns the flags of the TensorFlow that an interpreter imports."""
+    version, compile_flags, link_flags, has_cuda = _ask(_READ_FLAGS, environ, python)
     include = next(flag[2:] for flag in compile_flags if flag.startswith("-I"))
     # As system headers, so that our warning flags judge only our own code.
     folders = ["", "/external/highwayhash", "/external/farmhash_archive/src"]
     return Flags(
+        version,
         [f"-isystem{include}{folder}" for folder in folders]
         + [flag for flag in compile_flags if not flag.startswith("-I")],
         [*link_flags, "-l:libtensorflow_cc.so.2"],

@@ -428,3 +428,14 @@ def can_be_trained(model: Any) -> bool:
 
 def allow_python_arguments(layer: Any) -> None:
     layer._allow_non_tensor_positional_args = True
+
+
+def is_keras_2_input(value: Any) -> bool:
+    """Whether `value` is a symbolic tensor of a functional model of `tf_keras`."""
+    return type(value).__module__ == "tf_keras.src.engine.keras_tensor"
+
+
+def is_in_keras_2_call() -> bool:
+    """Whether a layer or a model of `tf_keras` is running in this thread."""
+    module = sys.modules.get("tf_keras.src.engine.base_layer_utils")
+    return module is not None and bool(module.call_context().in_call)

@@ -1,4 +1,4 @@
-"""Loads the op library, once sure that it was built for the running TensorFlow."""
+"""Finds the op library that was built for the running TensorFlow, and loads it."""
 
 import contextlib
 import ctypes
@@ -13,17 +13,17 @@ from pathlib import Path
 
 import tensorflow as tf
 
-# Links stay unresolved, since Bazel puts the library beside links to the sources.
+# Symbolic links are not resolved, since Bazel puts the library beside links to the sources.
 _PACKAGE = Path(__file__).absolute().parent
 _PREFIX = "libtf_dynpool.tf"
 _DRIVER_FILES = ("/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so")
 _NVCC_HOME = "~/.cache/tf_dynpool/nvcc"
-# They suit every driver that TensorFlow does.
+# These packages work with every NVIDIA driver that TensorFlow works with.
 _NVCC_PACKAGES = "cuda-version=12.9 cuda-nvcc-impl cuda-cudart-static cuda-cudart-dev gxx=13"
 
 
 def _source() -> str:
-    """Where pip can find this package's source again."""
+    """Returns the path or URL at which pip can find this package's source again."""
     if (_PACKAGE.parent / "cc" / "core").is_dir():
         return str(_PACKAGE.parent)
     for distribution in importlib.metadata.distributions(
@@ -44,7 +44,7 @@ def _rebuild_command() -> str:
 
 def _build_error(problem: str) -> ImportError:
     return ImportError(
-        f"{problem} Build it for TensorFlow {tf.__version__} with:\n\n    {_rebuild_command()}\n"
+        f"{problem} To build it for TensorFlow {tf.__version__}, run:\n\n    {_rebuild_command()}\n"
     )
 
 
@@ -57,26 +57,26 @@ def _find_library() -> Path:
         raise _build_error(f"tf_dynpool's compiled library is missing from {_PACKAGE}.")
     if minor_version not in built:
         raise _build_error(
-            f"tf_dynpool was built for TensorFlow {' and '.join(sorted(built))}, "
+            f"tf_dynpool was built for TensorFlow {', '.join(sorted(built))}, "
             f"but TensorFlow {tf.__version__} is installed."
         )
     return built[minor_version]
 
 
 def _call(function_name: str) -> str | None:
-    """None for an empty answer."""
+    """Calls a function of the library that returns text. An empty string becomes None."""
     function = ctypes.CDLL(str(_library))[function_name]
     function.restype = ctypes.c_char_p
     return function().decode() or None
 
 
 def operation_rows() -> list[list[str]]:
-    """For each op: its name, its family, its role, and the names of its data."""
+    """Returns a row for each op: its name, its family, its role, and the names of its data."""
     return [row.split() for row in str(_call("tf_dynpool_operations")).splitlines()]
 
 
 def _cuda_of_the_driver() -> int:
-    """The major version, or 0."""
+    """Returns the major CUDA version that the driver supports, or 0 without a driver."""
     version = ctypes.c_int()
     with contextlib.suppress(OSError):
         ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
@@ -88,7 +88,7 @@ def _way_to_cuda() -> str:
     if obstacle == "gpu":
         return "They need compute capability 7.0, which this GPU lacks."
     rebuild = f"TF_DYNPOOL_CUDA=require {_rebuild_command()}"
-    # That fetches an nvcc from PyPI, which has none before CUDA 13.
+    # The rebuild fetches nvcc from PyPI, which has no nvcc older than CUDA 13.
     if obstacle is None and _cuda_of_the_driver() >= 13:
         return f"To add them:\n\n    {rebuild}\n"
     return (
@@ -111,7 +111,7 @@ def _warn_of_an_unused_gpu() -> None:
 
 
 def build_info() -> dict[str, str | None]:
-    """Says what the package runs on.
+    """Describes the library that is loaded.
 
     >>> sorted(dp.build_info())
     ['cpu', 'cuda', 'cuda_architectures', 'library', 'tensorflow']

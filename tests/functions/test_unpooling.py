@@ -129,6 +129,23 @@ class UnpoolTest(parameterized.TestCase):
         step = in_mode("portable", lambda i: dp.max_unpool([[[1.0]]], i, tf.zeros([1, 3, 1])))
         np.testing.assert_array_equal(step(tf.constant([[[3]]])), np.full([1, 3, 1], np.nan))
 
+    def test_vectorized_batches_must_agree(self):
+        def unpool(arguments):
+            return dp.max_unpool(*arguments, include_batch_in_index=True)
+
+        specs = [tf.TensorSpec([2, None, 1], dtype) for dtype in (tf.float32, tf.int32, tf.float32)]
+        mapped = tf.function(lambda *given: tf.vectorized_map(unpool, given), specs)
+        with self.assertRaisesRegex(tf.errors.InvalidArgumentError, "batch of 1 and `like` of 3"):
+            mapped(tf.ones([2, 1, 1]), tf.zeros([2, 1, 1], tf.int32), tf.ones([2, 3, 1]))
+
+    def test_bools(self):
+        actual = dp.max_unpool([[[True], [True], [False]]], [[[2], [2], [0]]], tf.zeros([1, 3, 1]))
+        np.testing.assert_array_equal(actual, [[[False], [False], [True]]], strict=True)
+
+    def test_indices_in_16_bit_floats_are_refused(self):
+        with self.assertRaisesRegex(TypeError, "`argmax`.* bfloat16, which rounds"):
+            dp.max_unpool([[[1.0]]], tf.constant([[[257]]], tf.bfloat16), tf.zeros([1, 300, 1]))
+
     def test_shapes(self):
         def unpool(values, argmax, like):
             return dp.max_unpool(values, argmax, like)

@@ -55,6 +55,17 @@ class UnpoolingLayersTest(parameterized.TestCase):
         self.assertEqual(pool.compute_output_shape((None, 7, 9, 3)), ((None, 4, 5, 3),) * 2)
         self.assertEqual(segnet([7, 9, 3]).output_shape, (None, 7, 9, 3))
 
+    def test_mixed_precision_rounds_values_and_not_indices(self):
+        layer = dp.layers.MaxUnpooling2D(dtype="mixed_bfloat16")
+        values, argmax = tf.ones([1, 1, 1, 1]), tf.fill([1, 1, 1, 1], 257.0)
+        unpooled = layer(values, argmax, tf.zeros([1, 20, 20, 1]))
+        self.assertEqual(unpooled.dtype, tf.bfloat16)
+        self.assertEqual(np.flatnonzero(unpooled).tolist(), [257])
+
+    def test_a_like_with_other_channels_is_refused(self):
+        with self.assertRaisesRegex(ValueError, "their channels differ"):
+            dp.layers.MaxUnpooling2D()(*dp.layers.MaxPoolingWithArgmax2D()(X), X[..., :2])
+
     def test_it_asks_for_the_pools_input(self):
         pair = dp.layers.MaxPoolingWithArgmax2D()(X)
         for arguments in (pair, [pair]):

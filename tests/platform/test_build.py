@@ -1,6 +1,7 @@
 """The build finds the TensorFlow of the environment that it installs into."""
 
 import subprocess
+import sys
 import tempfile
 import venv
 from pathlib import Path
@@ -41,6 +42,7 @@ class FindTensorFlowTest(parameterized.TestCase):
         ("tensorflow==2.100.0", None, "2.100.0. To try it all the same, set TF_DYNPOOL_TRY_NEWER"),
         ("tensorflow==2.100.0", None, "tensorflow==2.100.*", "1"),
         ("tf-nightly==2.23.0.dev1", None, "tf-nightly==2.23.*", "1"),
+        ("tf-nightly-cpu==2.23.0.dev1", None, "tf-nightly-cpu==2.23.*", "1"),
     )
     def test_under_isolation(self, in_target, in_build_environment, expected, try_newer=""):
         with tempfile.TemporaryDirectory() as folder:
@@ -57,3 +59,17 @@ class FindTensorFlowTest(parameterized.TestCase):
                 text=True,
             )
         self.assertIn(expected, printed)
+
+
+class OtherSystemTest(parameterized.TestCase):
+    @parameterized.parameters("darwin", "win32")
+    def test_the_build_stops_when_pip_imports_its_backend(self, system):
+        program = f"""import setuptools.build_meta, sys
+sys.platform = {system!r}
+import build_support.backend"""
+        build = subprocess.run(
+            [sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True
+        )
+        self.assertEqual(build.returncode, 1)
+        self.assertStartsWith(build.stderr, "tf_dynpool builds and runs only on Linux")
+        self.assertIn(system, build.stderr)

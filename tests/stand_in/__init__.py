@@ -1,4 +1,7 @@
-"""A stand-in for NVIDIA's driver, on which real TensorFlow runs our GPU code. See docs/gpu.md."""
+"""A stand-in for NVIDIA's driver, on which real TensorFlow runs our GPU code.
+
+See docs/maintainers/cuda.md.
+"""
 
 import ctypes
 import os

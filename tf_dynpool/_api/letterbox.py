@@ -9,7 +9,7 @@ from tf_dynpool._api.read import IntegersLike
 from tf_dynpool._ops import tensors
 from tf_dynpool._ops.checks import require
 from tf_dynpool._ops.table import OPS
-from tf_dynpool._stock.taps import convert
+from tf_dynpool._stock.carriers import convert
 
 
 @calls.public

@@ -171,7 +171,13 @@ def floats(name: str, value: Any, dtype: tf.DType) -> Any:
 def indices(name: str, value: Any) -> Any:
     """Reads indices as an integer tensor, or as a NumPy array if `value` holds no tensor."""
     if is_tensor(value):
-        return _integer_tensor(name, tf.convert_to_tensor(value))
+        tensor = tf.convert_to_tensor(value)
+        if tensor.dtype in (tf.float16, tf.bfloat16):
+            raise TypeError(
+                f"`{name}` must hold integers, but is {tensor.dtype.name}, which rounds large "
+                "ones. Keep it in an integer dtype."
+            )
+        return _integer_tensor(name, tensor)
     return _table(name, value, "iu", tf.int64)
 
 

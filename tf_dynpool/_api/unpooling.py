@@ -102,7 +102,7 @@ def max_unpool(
     [0.0, 7.0, 5.0, 0.0]
 
     Args:
-      values: A float or integer tensor with the shape of `argmax`.
+      values: A float, integer or bool tensor with the shape of `argmax`.
       argmax: The flat indices that `max_pool_with_argmax` returned. An index of -1 is skipped.
       like: The input of that pool. Only its shape is used.
       name: A name for the op.
@@ -119,8 +119,10 @@ def max_unpool(
         "accumulate": read.flag("accumulate", accumulate),
     }
     with calls.name_scope(name, "MaxUnpool", values) as scope:
-        values = read.number_tensor("values", values)
+        values = read.number_tensor("values", values, or_bool=True)
         argmax = tf.convert_to_tensor(read.indices("argmax", argmax))
         like = read.number_tensor("like", like, or_bool=True)
         like = tf.cast(like, tf.uint8) if like.dtype == tf.bool else like
-        return calls.call(OPS["MaxUnpoolDynamic"], [values, argmax, like], {}, attrs, scope)
+        numbers = tf.cast(values, tf.int32) if values.dtype == tf.bool else values
+        result = calls.call(OPS["MaxUnpoolDynamic"], [numbers, argmax, like], {}, attrs, scope)
+        return tf.cast(result, tf.bool) if values.dtype == tf.bool else result

@@ -59,7 +59,7 @@ def infer_shape(
     `data` is a tensor or a spec, a list of those, or None.
     """
 
-    def stand_in(leaf: Any) -> Any:
+    def placeholder_for(leaf: Any) -> Any:
         if not isinstance(leaf, tf.Tensor):
             return leaf
         may_be_partial = leaf.dtype.is_integer and leaf.shape.rank == 1
@@ -72,7 +72,7 @@ def infer_shape(
         return tf.stack([unknown if entry is None else int(entry) for entry in known])
 
     with tf.Graph().as_default():
-        inputs = convert_each(tf.nest.map_structure(stand_in, dict(geometry)), to_tensor)
+        inputs = convert_each(tf.nest.map_structure(placeholder_for, dict(geometry)), to_tensor)
         like = [tf.compat.v1.placeholder(x.dtype, x.shape) for x in listed(data)]
         try:
             return emit(op, like, {**inputs, **attrs}).shape

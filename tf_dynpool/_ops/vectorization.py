@@ -8,6 +8,7 @@ import tensorflow as tf
 from tf_dynpool import _internals
 from tf_dynpool._loader import ops
 from tf_dynpool._ops import nodes, tensors
+from tf_dynpool._ops.checks import require
 from tf_dynpool._ops.table import Op
 
 _PER_EXAMPLE = ("valid_size", "box", "boxes", "box_indices")
@@ -119,9 +120,12 @@ def unpool(inputs: Iterations) -> tf.Tensor:
     """
     op, data = inputs.op, list(map(inputs.stacked, inputs.op.data))
     arguments = inputs.arguments | {"include_batch_in_index": False}
-    if inputs.arguments["include_batch_in_index"]:
-        return op(*data, **arguments)
     shapes = [tf.shape(x, tf.int64) for x in data]
+    if inputs.arguments["include_batch_in_index"]:
+        batches = shapes[0][1], shapes[-1][1]
+        message = f"`{op.data[0]}` has a batch of {{}} and `{op.data[-1]}` of {{}}. They must agree."
+        data[0] = require(data[0], batches[0] == batches[1], message, *batches)
+        return op(*data, **arguments)
     merged = [
         tf.reshape(x, tf.concat([[shape[0] * shape[1]], shape[2:]], 0))
         for x, shape in zip(data, shapes, strict=True)

@@ -1,4 +1,4 @@
-"""Keras 3 layers. Those that Keras has too take its configs and give its results."""
+"""Keras 3 layers. A layer with the name of a Keras layer takes its config and matches its results."""
 
 from tf_dynpool.layers._adaptive import (
     AdaptiveAveragePooling1D,

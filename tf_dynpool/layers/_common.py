@@ -1,9 +1,13 @@
-"""What the layers share. Their names and configs are a file format: only add defaulted keys."""
+"""The base class and the helpers of all layers.
+
+Layer names and configs are stored in users' files, so a config may only gain keys with defaults.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import keras
+import tensorflow as tf
 
 from tf_dynpool import _internals
 from tf_dynpool._api import calls, read
@@ -13,18 +17,18 @@ LayerClass = TypeVar("LayerClass", bound=type)
 
 
 def exported(layer_class: LayerClass) -> LayerClass:
-    """Stored files name the public module, so that the private ones may move."""
+    """Registers a layer under the public module, so that stored files name no private one."""
     layer_class.__module__ = "tf_dynpool.layers"
     keras.saving.register_keras_serializable("tf_dynpool")(layer_class)
     return layer_class
 
 
 class ImageLayer:
-    """Comes before a Keras layer among a class's bases."""
+    """A mixin for all our layers. List it before the Keras layer among the base classes."""
 
     data_format: str
     spatial_rank = 2
-    # Arguments of ours that are false by default.
+    # The boolean constructor arguments that we add to Keras's. They are false by default.
     _flags: tuple[str, ...] = ()
 
     def __init__(self, *args: Any, size_bound: Any = None, **kwargs: Any) -> None:
@@ -38,17 +42,23 @@ class ImageLayer:
         for name, value in flags.items():
             setattr(self, name, value)
         self.size_bound = tuple(read.size_bound(size_bound, self.spatial_rank)) or None
-        # A window or a size may be a Python number too.
+        # Keras would reject a window or a size that is passed as a positional Python number.
         _internals.allow_python_arguments(self)
 
     @calls.public
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if any(map(_internals.is_keras_2_input, tf.nest.flatten([args, kwargs]))):
+            raise TypeError(
+                f"{type(self).__name__} is a Keras 3 layer, but its input comes from Keras 2 "
+                "(tf_keras, which is tf.keras under TF_USE_LEGACY_KERAS). Build the model with "
+                "`import keras`, or call a function such as dp.resize from a Keras 2 layer."
+            )
         named = {name: _unmixed(value) for name, value in kwargs.items()}
-        # This skips the step of Keras's preprocessing layers that casts labels to the layer's type.
+        # Keras's preprocessing layers cast labels to their own dtype in __call__, so we skip it.
         return keras.layers.Layer.__call__(self, *map(_unmixed, args), **named)
 
     def get_config(self) -> dict[str, Any]:
-        # Without any of these, Keras's own layer can take the config.
+        # Our keys are left out while they have their defaults, so Keras's layer can load the config.
         own = {
             name: value for name in ("size_bound", *self._flags) if (value := getattr(self, name))
         }
@@ -66,7 +76,7 @@ class ImageLayer:
 
 
 def _unmixed(value: Any) -> Any:
-    """Keras refuses a list of both tensors and numbers, such as `[height, 64]`."""
+    """Stacks a list of both tensors and numbers, such as `[height, 64]`, which Keras rejects."""
     if not isinstance(value, list | tuple) or len(set(map(read.is_tensor, value))) < 2:
         return value
     dtype = next(filter(read.is_tensor, value)).dtype
@@ -92,7 +102,7 @@ def lowered(name: Any) -> Any:
 
 
 def static_size(name: str, value: Any, rank: int = 2) -> Shape:
-    """One integer or one per axis, as the latter. What is symbolic is None."""
+    """Returns one entry per axis, from one integer or one per axis. A tensor becomes None."""
     entries = read.entries(value)
     entries = [value] * rank if entries is None else entries
     if len(entries) != rank:

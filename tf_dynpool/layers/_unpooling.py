@@ -74,6 +74,9 @@ class MaxUnpooling2D(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
     def __init__(self, *, accumulate: bool = True, **kwargs: Any) -> None:
         super().__init__(size_bound=None, **kwargs)
         self.accumulate = read.flag("accumulate", accumulate)
+        # Keras's autocast would round an `argmax` of floats, so the layer casts its values itself.
+        self.casts_values: bool = self.autocast
+        self.autocast: bool = False
         self.built = True
 
     def __call__(self, values: Any, *args: Any, **kwargs: Any) -> Any:
@@ -87,12 +90,32 @@ class MaxUnpooling2D(ImageLayer, keras.layers.Layer):  # type: ignore[misc]
         return super().__call__(*given, **kwargs)
 
     def call(self, values: Any, argmax: Any, like: Any) -> tf.Tensor:
+        values = read.number_tensor("values", values, or_bool=True)
+        like = read.number_tensor("like", like, or_bool=True)
+        _check_channels(values.shape, like.shape)
+        if self.casts_values and values.dtype.is_floating:
+            values = tf.cast(values, self.compute_dtype)
         return max_unpool(values, argmax, like, accumulate=self.accumulate)
+
+    def compute_output_shape(self, values_shape: Any, argmax_shape: Any, like_shape: Any) -> Any:
+        return like_shape
 
     def compute_output_spec(self, values: Any, argmax: Any, like: Any) -> Any:
         with tf.Graph().as_default():
             given = (tf.compat.v1.placeholder(x.dtype, x.shape) for x in (values, argmax, like))
-            return keras.KerasTensor(self.call(*given).shape.as_list(), values.dtype)
+            result = self.call(*given)
+            return keras.KerasTensor(result.shape.as_list(), result.dtype.name)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"accumulate": self.accumulate}
+
+
+def _check_channels(values: tf.TensorShape, like: tf.TensorShape) -> None:
+    """The layer has no data format, so the channels may agree on either axis."""
+    if values.rank == like.rank == 4 and all(
+        None not in (values[axis], like[axis]) and values[axis] != like[axis] for axis in (1, 3)
+    ):
+        raise ValueError(
+            f"`values` has the shape {values} and `like` has {like}, so their channels differ. "
+            "`like` must be the input of the pool that made `argmax`."
+        )

@@ -1,4 +1,4 @@
-// The ways in which the CPU computes a tile. docs/architecture.md describes each.
+// The ways in which the CPU computes a tile. docs/maintainers/cpu_kernels.md describes each.
 #pragma once
 
 #include <atomic>

@@ -201,7 +201,7 @@ def _split(context: Context, op: tf.Operation, inputs: list[Value]) -> list[Valu
     lengths = [size // count] * count if op.type == "Split" else entries_of(inputs[1])
     rest = size - sum(n for n in lengths if n != -1)
     if -1 not in lengths:
-        message = "Parts of size {} in all do not make up an axis of size {}."
+        message = "The sizes of a split's parts add up to {}, but the axis has size {}."
         context.require(equal(rest, 0), message, size - rest, size)
     lengths = [as_size(context, rest if n == -1 else n) for n in lengths]
     return [

@@ -127,7 +127,7 @@ def _suppress_by_class(context: Context, op: tf.Operation, inputs: list[Value]) 
     is_fixed = all(isinstance(n, int) for n in (classes, per_class, total))
     if not is_fixed or boxes.sizes[2:] not in ((1, 4), (classes, 4)):
         raise Unproven("with classes or limits that are not constant", "Pass Python integers")
-    message = "The most boxes for a class and in all must be positive, but are {} and {}."
+    message = "`max_output_size_per_class` is {} and `max_total_size` is {}. Both must be positive."
     context.require(all_of(at_most(1, per_class), at_most(1, total)), message, per_class, total)
     _require_overlap(context, inputs[4].buffer)
 

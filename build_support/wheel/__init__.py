@@ -1,0 +1,1 @@
+"""What only scripts/build-wheel needs."""
