@@ -99,7 +99,10 @@ def build_library(
 ) -> None:
     # Nothing in them is worth the time of more optimizing.
     flags = ["-O1", *tensorflow.compile]
-    units = [as_one(sources(*adapters(bool(cuda.units))), f"adapters-{tensorflow.version}", flags), *others]
+    units = [
+        as_one(sources(*adapters(bool(cuda.units))), f"adapters-{tensorflow.version}", flags),
+        *others,
+    ]
     # Plain objects precede those for wider instruction sets.
     units += [Unit(Path("cc/build_facts.cc"), "facts", cuda.defines), *cuda.units, *core_units()]
     # The library need only name TensorFlow's, and the linker takes 20 seconds to read those. Empty
@@ -117,7 +120,10 @@ def compile_units(units: list[Unit], object_folder: Path) -> list[Path]:
         # The largest start first, so that no core waits long for the last.
         order = sorted(
             units[::-1],
-            key=lambda unit: (not unit.variant.startswith("adapters"), ".simd" not in unit.source.name),
+            key=lambda unit: (
+                not unit.variant.startswith("adapters"),
+                ".simd" not in unit.source.name,
+            ),
         )
         list(pool.map(lambda unit: _compile(unit, _object_of(unit, object_folder)), order))
     return [_object_of(unit, object_folder) for unit in units]

@@ -55,9 +55,7 @@ class Flags:
 
 
 def _ask(program: str, environ: dict[str, str], python: Path = Path(sys.executable)) -> Any:
-    answer = subprocess.run(
-        [python, "-c", program], env=environ, capture_output=True, text=True
-    )
+    answer = subprocess.run([python, "-c", program], env=environ, capture_output=True, text=True)
     if answer.returncode != 0:
         raise RuntimeError(f"Could not inspect TensorFlow with {python}:\n{answer.stderr}")
     return json.loads(answer.stdout.splitlines()[-1])

@@ -1,4 +1,4 @@
-"""Packs libraries that are already built. scripts/build-wheel uses it in place of ../../setup.py."""
+"""Packs libraries that are already built. scripts/build-wheel uses this as its setup.py."""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
 """Small models from other projects, with random weights, in buckets and in eager mode.
 
-It runs beside the packages that test_zoo.py installs: zoo.py SOURCE NAME
+It runs beside the packages that test_third_party_models.py installs: zoo.py SOURCE NAME
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""grid_sample and affine_grid against the NumPy reference. test_pytorch.py has PyTorch."""
+"""grid_sample and affine_grid against the NumPy reference. test_matches_pytorch.py has PyTorch."""
 
 import functools
 

@@ -13,8 +13,8 @@ pytestmark = pytest.mark.cpu_only
 
 SAMPLE = [
     "tests/functions/test_errors.py",
-    "tests/xla/test_bounded_user_cases.py",
-    "tests/xla/test_gpu_survey.py",
+    "tests/xla/test_stock_ops_after_a_bound.py",
+    "tests/xla/test_rules_on_a_gpu.py",
 ]
 
 
@@ -48,4 +48,4 @@ class StandInTest(parameterized.TestCase):
 
     @pytest.mark.long
     def test_the_whole_survey(self):
-        self.assert_passes(8, "tests/xla/test_gpu_survey.py", "--long", "--numprocesses=2")
+        self.assert_passes(8, "tests/xla/test_rules_on_a_gpu.py", "--long", "--numprocesses=2")

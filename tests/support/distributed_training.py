@@ -1,4 +1,4 @@
-"""A few steps of training, which test_parallel.py runs under each strategy."""
+"""A few steps of training, which test_data_and_distribute.py runs under each strategy."""
 
 import numpy as np
 import tensorflow as tf

@@ -1,4 +1,4 @@
-"""One entry per function and method. test_every_op.py gives each all its tests."""
+"""One entry per function and method. test_op_invariants.py gives each all its tests."""
 
 import dataclasses
 import functools

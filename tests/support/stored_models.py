@@ -1,4 +1,4 @@
-"""Writes what tests/ecosystem/test_stored.py pins. In the project's root, run:
+"""Writes what tests/ecosystem/test_stored_files.py pins. In the project's root, run:
 
     PYTHONPATH=tests python -m support.stored_models tests/stored/FORMAT
 

@@ -431,7 +431,7 @@ class LadderTest(parameterized.TestCase):
             dp.bucket_sizes(low, high)
 
 
-class UserCaseTest(parameterized.TestCase):
+class StockOpTest(parameterized.TestCase):
     """Each runs in buckets, since a warning is an error."""
 
     def test_a_step_on_an_embedding(self):

@@ -123,7 +123,9 @@ def unpool(inputs: Iterations) -> tf.Tensor:
     shapes = [tf.shape(x, tf.int64) for x in data]
     if inputs.arguments["include_batch_in_index"]:
         batches = shapes[0][1], shapes[-1][1]
-        message = f"`{op.data[0]}` has a batch of {{}} and `{op.data[-1]}` of {{}}. They must agree."
+        message = (
+            f"`{op.data[0]}` has a batch of {{}} and `{op.data[-1]}` of {{}}. They must agree."
+        )
         data[0] = require(data[0], batches[0] == batches[1], message, *batches)
         return op(*data, **arguments)
     merged = [

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_dynpool._stock.carriers import convert
 from tf_dynpool._stock.floats import Summation
 from tf_dynpool._stock.integers import count_to, extents, largest, less, wide
 

@@ -1,4 +1,4 @@
-"""Keras 3 layers. A layer with the name of a Keras layer takes its config and matches its results."""
+"""Keras 3 layers. Those named like Keras's own take the same config and give the same results."""
 
 from tf_dynpool.layers._adaptive import (
     AdaptiveAveragePooling1D,

@@ -61,9 +61,10 @@ class RandomLayer(GeometricLayer, keras.layers.Layer):  # type: ignore[misc]
             return read.flag("training", training)
         if _internals.is_in_keras_2_call():
             raise TypeError(
-                f"{type(self).__name__} is a Keras 3 layer, so Keras 2 (tf_keras, which is tf.keras "
-                "under TF_USE_LEGACY_KERAS) does not tell it whether the model is training. Call "
-                "it as `layer(x, training=bool(training))`, or build the model with `import keras`."
+                f"{type(self).__name__} is a Keras 3 layer, so Keras 2 (tf_keras, which is "
+                "tf.keras under TF_USE_LEGACY_KERAS) does not tell it whether the model is "
+                "training. Call it as `layer(x, training=bool(training))`, or build the model with "
+                "`import keras`."
             )
         if names := _internals.missing["layers"]:
             raise ValueError(

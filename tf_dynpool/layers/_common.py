@@ -58,7 +58,7 @@ class ImageLayer:
         return keras.layers.Layer.__call__(self, *map(_unmixed, args), **named)
 
     def get_config(self) -> dict[str, Any]:
-        # Our keys are left out while they have their defaults, so Keras's layer can load the config.
+        # We leave out our keys at their defaults, so that Keras's layer can load the config.
         own = {
             name: value for name in ("size_bound", *self._flags) if (value := getattr(self, name))
         }

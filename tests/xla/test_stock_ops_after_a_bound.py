@@ -1,4 +1,4 @@
-"""What users ran into with stock ops after `size_bound`, and the right answer to each."""
+"""Stock ops that XLA alone gets wrong or refuses after a `size_bound` give eager's results."""
 
 import keras
 import numpy as np
@@ -36,7 +36,7 @@ def assert_as_eager(function):
         np.testing.assert_allclose(actual, eager, 1e-4, 1e-5, False, strict=True)
 
 
-class BoundedUserCaseTest(parameterized.TestCase):
+class StockOpTest(parameterized.TestCase):
     """The survey and tests/xla/test_bounded_models.py have many more of each kind."""
 
     def test_boolean_mask(self):

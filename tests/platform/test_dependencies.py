@@ -1,4 +1,4 @@
-"""The tree shows the design: dependencies point one way, and private names stay in one module."""
+"""Dependencies point one way, and private names stay in one module."""
 
 import ast
 import graphlib
@@ -53,7 +53,7 @@ def imports_of(tree):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-class TreeTest(parameterized.TestCase):
+class DependencyTest(parameterized.TestCase):
     def test_the_rule(self):
         self.assertTrue(may_use(CC_LAYERS, "core/cpu/run.cc", "core/cpu/max/engine.h"))
         self.assertFalse(may_use(CC_LAYERS, "core/cpu/max/scatter.cc", "core/cpu/run.h"))

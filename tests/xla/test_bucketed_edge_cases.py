@@ -33,7 +33,7 @@ def length(x):
     return tf.shape(x)[0]
 
 
-class OddProgramTest(parameterized.TestCase):
+class EdgeCaseTest(parameterized.TestCase):
     def test_a_mask_of_a_fixed_size_that_is_computed_from_a_bounded_tensor(self):
         def selections(x):
             by_sum = tf.boolean_mask([1.0, 2, 3], tf.range(3.0) < tf.reduce_sum(x) - 1)

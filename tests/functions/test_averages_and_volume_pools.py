@@ -20,7 +20,7 @@ import tf_dynpool as dp
 X = tf.random.stateless_normal([2, 4, 6, 5, 4], [8, 8])
 
 
-class PoolFamilyTest(parameterized.TestCase):
+class PoolTest(parameterized.TestCase):
     @modes_and((tf.float16, tf.bfloat16, tf.float32))
     def test_large_averages_do_not_drift(self, mode, dtype):
         x = tf.fill([1, 3, 200_000, 1], tf.constant(0.1, dtype))

@@ -1,23 +1,19 @@
-"""Compilation: how often, in which order of import, from many threads, on bounded shapes."""
+"""How often XLA compiles, in any order of imports and from many threads."""
 
-import math
-import os
-import re
 import tempfile
-from unittest import mock
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
-from support import LOWERINGS, assert_identical, assert_refused, drawn, in_mode, lowering, vjp
+from support import LOWERINGS, assert_refused, drawn, in_mode, lowering, vjp
 from support.processes import count_compilations, run_python
-from tensorflow.python.framework import kernels
 
 import tf_dynpool as dp
 
 # The second is the portable lowering.
 LONG_CASES = "(test_compilations|of_every_kind)1"
+
 X = tf.random.stateless_normal([3, 12, 11, 4], [3, 3])
 
 NETWORK = """
@@ -172,94 +168,3 @@ class CompilationTest(parameterized.TestCase):
         for n in tf.range(1, 4):
             for pair in zip(*map(tf.nest.flatten, (compiled(X, n), step(X, n))), strict=True):
                 np.testing.assert_allclose(*pair, atol=1e-5, strict=True)
-
-
-class PortableLoweringTest(parameterized.TestCase):
-    @staticmethod
-    def hlo(function, x, stage):
-        step = tf.function(lambda x, n: vjp(lambda x: function(x, n), x, None), jit_compile=True)
-        with lowering("portable"):
-            return step.experimental_get_compiler_ir(x, tf.constant(2))(stage)
-
-    @parameterized.parameters(
-        (lambda x, n: dp.max_pool2d(x, 20 * n, 1, "SAME"), [2, 64, 64, 3]),
-        (lambda x, n: dp.avg_pool3d(x, 9 * n, 1, "SAME"), [2, 16, 16, 16, 3]),
-        (lambda x, n: dp.resize(x, [n, n], "lanczos5", False, True, size_bound=9), [2, 64, 64, 3]),
-        (lambda x, n: dp.resize(x, [2, 3000], "bicubic"), [1, 3000, 2, 1]),
-        (lambda x, n: dp.adaptive_max_pool(x, [3000, 2]), [1, 2, 3000, 1]),
-    )
-    def test_has_no_custom_call_and_no_array_larger_than_the_data(self, function, shape):
-        text = self.hlo(function, tf.ones(shape), "hlo")
-        self.assertNotIn("custom-call", text)
-        arrays = re.findall(r"[a-z]\d+\[([\d,<=]+)\]", text)
-        largest = max(math.prod(map(int, re.findall(r"\d+", array))) for array in arrays)
-        self.assertEqual(largest, math.prod(shape))
-
-    def test_invalid_values_give_nan(self):
-        def step(x, valid_size, k):
-            return dp.resize(x, [3, 3], valid_size=valid_size), dp.max_pool2d(x, k, 1, "SAME")
-
-        for y in in_mode("portable", step)(
-            X, tf.constant([[1, 1], [13, 1], [1, 1]]), tf.constant(0)
-        ):
-            np.testing.assert_array_equal(y, np.nan)
-
-    def test_unknown_setting(self):
-        with (
-            mock.patch.dict(os.environ, TF_DYNPOOL_XLA="hlo"),
-            self.assertRaisesRegex(tf.errors.InvalidArgumentError, 'TF_DYNPOOL_XLA is "hlo"'),
-        ):
-            in_mode("compiled", lambda x: dp.resize(x, [2, 2]))(X)
-
-    def test_is_registered_for_other_back_ends(self):
-        for name in filter(str.isalpha, dir(dp.raw_ops)):
-            devices = {k.device_type for k in kernels.get_registered_kernels_for_op(name).kernel}
-            self.assertContainsSubset({"XLA_GPU_JIT", "XLA_TPU_JIT"}, devices)
-
-
-class BoundedInputTest(parameterized.TestCase):
-    """A crop by a computed length has a bounded shape, with stale data in its padding."""
-
-    @parameterized.product(
-        axis=(0, 1, 2, 3),
-        function=(
-            lambda x: dp.max_pool2d(x, 3, 2, "SAME"),
-            lambda x: dp.max_pool2d(x, 2, 1, "VALID", "NCHW"),
-            lambda x: dp.resize(x, [5, 17]),
-            lambda x: dp.resize(x, scale=1.5, data_format="NCHW"),
-            lambda x: dp.resize(dp.max_pool2d(dp.resize(x, scale=2), 5, 1, "SAME"), [6, 6]),
-        ),
-    )
-    def test_matches_eager(self, axis, function):
-        def step(x, keep):
-            crop = [slice(None)] * axis + [slice(tf.size(tf.where(keep)))]
-            return vjp(lambda x: tf.square(function(x)), x[tuple(crop)], None)
-
-        compiled = in_mode("compiled", step)
-        for length in (2, X.shape[axis]):
-            keep = tf.range(X.shape[axis]) < length
-            x = tf.where(tf.reshape(keep, [-1] + [1] * (3 - axis)), X, np.nan)
-            tf.nest.map_structure(assert_identical, compiled(x, keep), step(x, keep))
-
-    @parameterized.parameters(("NHWC", [1, 1, 1, 2]), ("NCHW", [1, 2, 1, 1]))
-    def test_across_channels_with_a_tighter_bound(self, data_format, window):
-        def step(x, height):
-            def pool(x):
-                return dp.max_pool2d(x, window, window, "VALID", data_format, size_bound=4)
-
-            return vjp(pool, x[:, :height] if data_format == "NHWC" else x[..., :height], None)
-
-        x = tf.random.stateless_normal([2, 6, 3, 6], [0, 0])
-        x = x[..., :4] if data_format == "NHWC" else x
-        actual = in_mode("compiled", lambda x: step(x, drawn(3)))(x)
-        tf.nest.map_structure(assert_identical, actual, step(x, 3))
-
-    @parameterized.parameters(*LOWERINGS)
-    def test_operands_whose_batches_have_different_bounds(self, mode):
-        def step(x, count):
-            valid_size = tf.constant([[3, 4], [5, 2]])
-            return vjp(lambda x: dp.adaptive_max_pool(x, 2, valid_size=valid_size), x[:count], None)
-
-        x = tf.random.stateless_normal([4, 5, 4, 3], [0, 0])
-        actual = in_mode(mode, lambda x: step(x, drawn(2)))(x)
-        tf.nest.map_structure(assert_identical, actual, step(x, 2))

@@ -1,11 +1,11 @@
-"""Tensors beyond 32-bit indices, and long runs. They need 10 GB of memory."""
+"""Tensors beyond 32-bit indices. They need 10 GB of memory."""
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from absl.testing import parameterized
 from support import assert_identical, in_mode, modes_and
-from support.processes import in_its_own_process, run_python
+from support.processes import in_its_own_process
 
 import tf_dynpool as dp
 
@@ -13,7 +13,9 @@ pytestmark = [pytest.mark.long, pytest.mark.cpu_only]
 
 # Beyond 2^31 elements in one image, and beyond 2^32 in a batch.
 SHAPES = {"image": (1, 46400, 46400, 1), "batch": (3, 21888, 21888, 3)}
+
 PERIOD = 16
+
 BAND = 64
 
 
@@ -79,36 +81,3 @@ class HugeTensorTest(parameterized.TestCase):
         corners = x._numpy().reshape(3, 342, 64, 342, 64, 3)[:, :, :4, :, :4]
         assert_identical(maxima, corners.max((2, 4)))
         assert_identical(maxima, x._numpy().ravel()[argmax.numpy()])
-
-
-class SoakTest(parameterized.TestCase):
-    @parameterized.parameters("eager", "compiled")
-    def test_resident_memory_stays_flat(self, mode):
-        printed = run_python(f"""
-            import pathlib, random, tensorflow as tf, tf_dynpool as dp
-
-            def step(x, ksize, size):
-                with tf.GradientTape() as tape:
-                    tape.watch(x)
-                    y = dp.resize(dp.max_pool2d(x, ksize, 1, "SAME"), size, size_bound=64)
-                    y = dp.resize(dp.avg_pool2d(y, ksize, 1, "SAME"), [9, 9], "bicubic")
-                return tape.gradient(y, x)
-
-            convert, x = list, tf.random.normal([2, 24, 24, 3])
-            if {mode == "compiled"}:
-                step, convert = tf.function(step, jit_compile=True), tf.constant
-            random.seed(0)
-            for call in range(110_001):
-                size = [random.randint(1, 64), random.randint(1, 64)]
-                ksize = [random.randint(1, 300), random.randint(1, 300)]
-                try:
-                    step(x, convert(ksize), convert(size if call % 100 else [0, 1])).numpy()
-                except (ValueError, tf.errors.InvalidArgumentError):
-                    assert call % 100 == 0
-                if call in (10_000, 110_000):
-                    print(pathlib.Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0])
-        """)
-        warm, last = map(int, printed.split())
-        print(f"{mode}: {warm} kB, and {last} kB after 100,000 more steps")
-        # Leaking malloc's smallest block in each step would take 3200 kB.
-        self.assertLess(last - warm, 2000)
