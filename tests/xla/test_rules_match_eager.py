@@ -56,7 +56,7 @@ def check_batch(batch, is_late):
 
 def applied_rules(batch, is_late=False):
     """XLA never unmaps its code, so each batch takes a process."""
-    program = f"from xla.test_stock_survey import check_batch; check_batch({batch}, {is_late})"
+    program = f"from xla.test_rules_match_eager import check_batch; check_batch({batch}, {is_late})"
     return json.loads(run_python(program).splitlines()[-1])
 
 

@@ -28,9 +28,12 @@ def unpool(data: Sequence[tf.Tensor], attrs: Mapping[str, Any]) -> tf.Tensor:
     spares = count_to(count) + total
     indices = tf.where(indices < 0, spares, indices)
     if not attrs["accumulate"]:
+        # tf2onnx has segment maxima only of floats, so find the last place in two exact halves.
         places = tf.cast(count_to(count), tf.int32)
-        last = tf.math.unsorted_segment_max(places, indices, wide(total + count))
-        indices = tf.where(tf.equal(tf.gather(last, indices), places), indices, spares)
+        for half in (places // 2**16, places % 2**16):
+            digits = tf.cast(half, tf.float32)
+            highest = tf.math.unsorted_segment_max(digits, indices, wide(total + count))
+            indices = tf.where(tf.equal(tf.gather(highest, indices), digits), indices, spares)
     return tf.reshape(_segment_sum(values, indices, total, count), shape)
 
 
