@@ -18,19 +18,25 @@ import tensorflow as tf
 # Test processes share a GPU.
 os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
 _MAPPINGS = [0]
+# Each is a marker and an option. A run without an option has the tests that are in no group.
+GROUPS = {
+    "long": "tests that take minutes or gigabytes",
+    "emulated": "tests on emulated hardware",
+    "slow": "tests that CI runs, but that take too long for every change",
+}
 
 
 def pytest_addoption(parser):
     parser.addoption("--second-cpu", action="store_true", help="add a logical CPU as a device")
-    parser.addoption("--long", action="store_true", help="run only the tests that take long")
-    parser.addoption("--emulated", action="store_true", help="run only those on emulated hardware")
+    for group, description in GROUPS.items():
+        parser.addoption(f"--{group}", action="store_true", help=f"run only the {description}")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "cpu_only: does not depend on the device, or is about CPUs")
     config.addinivalue_line("markers", "gpu_only: is left out where there is none")
-    config.addinivalue_line("markers", "long: takes minutes or gigabytes, and runs with --long")
-    config.addinivalue_line("markers", "emulated: builds for other hardware; runs with --emulated")
+    for group, description in GROUPS.items():
+        config.addinivalue_line("markers", f"{group}: {description}")
     if config.getoption("--second-cpu"):
         (cpu,) = tf.config.list_physical_devices("CPU")
         tf.config.set_logical_device_configuration(
@@ -61,20 +67,25 @@ def pytest_pycollect_makeitem(collector, name, obj):
     return collected
 
 
-def is_long(item):
-    """By its marker, or since its name says so or matches its module's LONG_CASES."""
-    pattern = "_repeat$|" + getattr(item.module, "LONG_CASES", "^$")
-    return bool(item.get_closest_marker("long") or re.search(pattern, item.name))
+def group_of(item):
+    """A test joins a group by its marker, or by matching its module's LONG_CASES or SLOW_CASES."""
+    if item.name.endswith("_repeat"):
+        return "long"
+    for group in GROUPS:
+        pattern = getattr(item.module, f"{group.upper()}_CASES", "^$")
+        if item.get_closest_marker(group) or re.search(pattern, item.name):
+            return group
+    return None
 
 
 def pytest_collection_modifyitems(config, items):
+    chosen = [group for group in GROUPS if config.getoption(f"--{group}")] or [None]
     items[:] = [
         item
         for item in items
         if (item.cls.device == "CPU:0" or not item.get_closest_marker("cpu_only"))
         and ("GPU" in item.cls.device or not item.get_closest_marker("gpu_only"))
-        and is_long(item) == config.getoption("--long")
-        and bool(item.get_closest_marker("emulated")) == config.getoption("--emulated")
+        and group_of(item) in chosen
     ]
     # Or else each full collection of garbage walks all of TensorFlow's modules.
     gc.freeze()

@@ -15,6 +15,7 @@ from build_support.compiler import INSTRUCTION_SETS
 pytestmark = pytest.mark.cpu_only
 
 LONG_CASES = "exhaustively"
+SLOW_CASES = "reference_(address|thread)"
 # A build, its instruction sets, and arguments of check.cc with the fewest calls that they make.
 RUNS = {
     "address": (

@@ -10,6 +10,8 @@ from support.processes import ROOT, run_script
 
 pytestmark = pytest.mark.cpu_only
 
+SLOW_CASES = "test_benchmark_prints"
+
 
 class BenchmarkTest(parameterized.TestCase):
     @pytest.mark.long

@@ -22,6 +22,8 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
+SLOW_CASES = "everyday_calls_onnx"
+
 DTYPES = (*FLOATS, *INTEGERS, tf.bool)
 METHODS = (*reference.METHODS, *reference.PYTORCH_METHODS)
 # TFLite has no arithmetic in these.

@@ -17,6 +17,7 @@ import tf_dynpool as dp
 pytestmark = pytest.mark.cpu_only
 
 LONG_CASES = "many_more|what_stock_gives1"
+SLOW_CASES = "what_stock_gives"
 RAW = tf.raw_ops
 HALVES = {"ksize": [1, 2, 2, 1], "strides": [1, 2, 2, 1], "padding": "SAME"}
 THIRDS = HALVES | {"ksize": [1, 3, 3, 1]}

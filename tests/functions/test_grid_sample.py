@@ -25,6 +25,8 @@ from support.warp_reference import GRID_OPTIONS, METHODS, PADDINGS, GridCase
 
 import tf_dynpool as dp
 
+SLOW_CASES = "finite_differences_portable|reads_nothing(9|1[01])"
+
 X = tf.reshape(tf.range(2 * 4 * 5 * 3.0), [2, 4, 5, 3])
 GRID = tf.random.stateless_uniform([2, 3, 6, 2], [1, 2], -1.2, 1.2)
 NAMED_OPTIONS = {"_".join(map(str, options)): options for options in GRID_OPTIONS}

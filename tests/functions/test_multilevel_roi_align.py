@@ -10,6 +10,8 @@ from support import ALL_MODES, in_mode, vjp
 
 import tf_dynpool as dp
 
+SLOW_CASES = "values_and_gradients[67]"
+
 SCALES = [1 / 8, 1 / 4, 1 / 32, 1 / 16]
 RNG = np.random.default_rng(0)
 FEATURES = [tf.constant(RNG.random((2, int(512 * s), int(640 * s), 3), np.float32)) for s in SCALES]

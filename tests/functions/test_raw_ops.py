@@ -16,6 +16,8 @@ import tf_dynpool as dp
 
 pytestmark = pytest.mark.cpu_only
 
+SLOW_CASES = "test_random_calls"
+
 CALLS = {
     "eager": 1500,
     "static": 150,

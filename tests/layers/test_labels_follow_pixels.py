@@ -18,6 +18,7 @@ import tf_dynpool as dp
 pytestmark = pytest.mark.cpu_only
 
 LONG_CASES = "(aligned_single|padded_clips)_bucketed"
+SLOW_CASES = "_bucketed|ragged.*_compiled"
 
 PAINT, MIDDLE, SLOPE = 200, 128, 4
 # No 16-bit float holds these.

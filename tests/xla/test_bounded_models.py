@@ -14,6 +14,7 @@ pytestmark = pytest.mark.cpu_only
 
 # Each model takes 10 to 30 seconds, so every run has only one of each kind.
 LONG_CASES = "^test_(?!first_blocks_MobileNetV2|.*nearest_and_bilinear)"
+SLOW_CASES = "first_blocks"
 IMAGES = tf.random.stateless_uniform([2, 24, 24, 3], [1, 2])
 
 

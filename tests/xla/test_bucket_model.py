@@ -20,6 +20,7 @@ import tf_dynpool as dp
 pytestmark = pytest.mark.cpu_only
 
 LONG_CASES = "exhaustively|kind_of_step[23]|(mixed_precision|sample_weights|is_the_same)1"
+SLOW_CASES = "each_replica|kind_of_step1|mixed_precision|sample_weights|clipped"
 FEEDS = {
     "dataset": jobs.as_dataset,
     "generator": lambda batches: (batch for batch in batches),

@@ -18,6 +18,7 @@ import tf_dynpool as dp
 pytestmark = pytest.mark.cpu_only
 
 LONG_CASES = "near_the_true_size[234]"
+SLOW_CASES = "near_the_true_size1"
 
 SPEC = tf.TensorSpec([None, None, None, 2])
 SIDE = 7

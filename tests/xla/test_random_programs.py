@@ -7,6 +7,7 @@ from support.processes import run_python
 pytestmark = pytest.mark.cpu_only
 
 LONG_CASES = "test_many"
+SLOW_CASES = "test_a_few"
 
 
 def run(first, count):

@@ -16,6 +16,7 @@ from tf_dynpool._rewrite.repairs.table import RULES
 pytestmark = pytest.mark.cpu_only
 
 LONG_CASES = "every_rule|test_with_an_unknown_batch"
+SLOW_CASES = "a_share_of_the_cases"
 BATCHES = 4
 SIZES = [tf.constant(size) for size in survey.SIZES]
 ANY_SHAPE = tf.TensorSpec([None, None, None, 4]), tf.TensorSpec([2], tf.int32)
@@ -61,6 +62,10 @@ def applied_rules(batch, is_late=False):
 
 
 class StockSurveyTest(parameterized.TestCase):
+    @parameterized.named_parameters(list(stock_cases.RIGHT.items())[1::32])
+    def test_a_few_cases_are_right(self, function):
+        assert_right(function, is_late=False)
+
     def test_a_share_of_the_cases_is_right(self):
         self.assertIn("Mul", applied_rules(0))
 
