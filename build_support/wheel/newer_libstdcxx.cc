@@ -1,4 +1,4 @@
-// GCC 12's headers call these functions, which the oldest C++ library that the wheel supports lacks.
+// GCC 12 calls these functions, which the oldest C++ library that the wheel supports lacks.
 #include <new>
 #include <sstream>
 

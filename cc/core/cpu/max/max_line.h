@@ -111,7 +111,7 @@ struct MaxLine {
           Out::template Store<N>(target + offset, max);
         });
       };
-      if constexpr (kIsTuned<In>) {
+      if constexpr (kIsTuned<In> || sizeof(Lane) == 8) {
         if (taps == 2 || taps == 3 || taps == 5) {
           WithCount<2, 3, 5>(taps, reduce);
           continue;
