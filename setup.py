@@ -41,7 +41,12 @@ class BuildWheel(bdist_wheel):
 
 
 setup(
-    install_requires=[find_tensorflow.runtime_requirement(), "keras>=3.10", "numpy", "absl-py"],
+    install_requires=[
+        find_tensorflow.runtime_requirement(),
+        "keras>=3.10",
+        find_tensorflow.NUMPY,
+        "absl-py",
+    ],
     ext_modules=[Extension("tf_dynpool.libtf_dynpool", sources=[])],
     cmdclass={"build_ext": BuildOpLibrary, "bdist_wheel": BuildWheel},
 )

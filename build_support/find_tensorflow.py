@@ -15,6 +15,8 @@ from typing import Any
 
 SUPPORTED_VERSIONS = ("2.20", "2.21", "2.22")
 SUPPORTED = "tensorflow>=2.20,<2.23"
+# TensorFlow 2.22 accepts NumPy 2.6 in its metadata, but fails to import with it.
+NUMPY = "numpy<2.6"
 
 _FIND_DISTRIBUTION = """
 import importlib.metadata, json
@@ -102,7 +104,7 @@ def locate() -> TensorFlow:
 
 
 def build_requirements() -> list[str]:
-    return [] if _find() else [SUPPORTED]
+    return [] if _find() else [SUPPORTED, NUMPY]
 
 
 def runtime_requirement() -> str:

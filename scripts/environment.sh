@@ -9,6 +9,6 @@ unset PYTHONDONTWRITEBYTECODE
 [ -z "${ALREADY_INSTALLED:-}" ] || return 0
 echo "Installing into $venv. The first time, that downloads TensorFlow and compiles for a few minutes."
 # With TensorFlow in place first, the build does not fetch a second, temporary copy.
-supported="$(python -c 'from build_support.find_tensorflow import SUPPORTED; print(SUPPORTED)')"
-pip install --quiet --no-compile "${TENSORFLOW:-$supported}"
+read -r supported numpy < <(python -c 'from build_support.find_tensorflow import *; print(SUPPORTED, NUMPY)')
+pip install --quiet --no-compile "${TENSORFLOW:-$supported}" "$numpy"
 pip install --quiet --no-compile --editable ".[$1]"

@@ -21,8 +21,9 @@ class BuildWheel(bdist_wheel):
 
 
 # TensorFlow is left out, since pip cannot be told that `tensorflow` or `tensorflow-cpu` will do.
+# build_support/find_tensorflow.py has the reason for the bound on NumPy.
 setup(
-    install_requires=["keras>=3.10", "numpy", "absl-py"],
+    install_requires=["keras>=3.10", "numpy<2.6", "absl-py"],
     distclass=WithLibraries,
     cmdclass={"bdist_wheel": BuildWheel},
 )

@@ -33,7 +33,7 @@ def pretend_to_install(folder, requirement):
 
 class FindTensorFlowTest(parameterized.TestCase):
     @parameterized.parameters(
-        (None, None, "['tensorflow>=2.20,<2.23']"),
+        (None, None, "['tensorflow>=2.20,<2.23', 'numpy<2.6']"),
         (None, "tensorflow==2.22.0", "tensorflow==2.22.*"),
         ("tensorflow-cpu==2.20.1", None, "tensorflow-cpu==2.20.*"),
         ("tensorflow==2.21.0", "tensorflow==2.22.0", "tensorflow==2.21.*"),
