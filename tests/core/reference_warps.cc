@@ -144,7 +144,8 @@ class WarpReference {
     if (options_.method == Method::kNearest)
       add(is_grid_ ? std::nearbyint(x) : std::round(x), order == 0);
     for (int k = 0; options_.method == Method::kBilinear && k < 2; ++k) {
-      add(below + k, order > 1 ? 0 : order == 1 ? 2 * k - 1 : k ? fraction : 1 - fraction);
+      // Just below 0, the fraction rounds to 1, so the first weight cannot come from it.
+      add(below + k, order > 1 ? 0 : order == 1 ? 2 * k - 1 : k ? fraction : below + 1 - x);
     }
     for (int k = -1; is_cubic && k < 3; ++k) {
       const int sign = k > 0 && order % 2 ? -1 : 1;

@@ -24,7 +24,8 @@ DYNPOOL_HD Real KeysCubic(Real x, Real a) {
 template <typename Real>
 DYNPOOL_HD Real MitchellCubic(Real x) {
   const Real inner = (Real(7.0 / 6) * x - 2) * x * x + Real(8.0 / 9);
-  const Real outer = ((Real(-7.0 / 18) * x + 2) * x - Real(10.0 / 3)) * x + Real(16.0 / 9);
+  // In factors, as above.
+  const Real outer = (x - 2) * (x - 2) * (Real(4.0 / 9) - Real(7.0 / 18) * x);
   return Select(x < 1, inner, Select(x < 2, outer, 0));
 }
 
