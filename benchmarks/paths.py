@@ -33,16 +33,15 @@ def _average(shape: tuple[int, int, int, int], ksize: int, stride: int) -> Varia
 JOBS: dict[str, tuple[Workload | Variant | Photo | Warp, bool]] = {
     "MaxInFours": (Pool((8, 128, 128, 32), 7, 1, "SAME"), False),
     "MaxByScans": (Pool((2, 256, 256, 32), 101, 1, "SAME"), False),
-    "MaxOfFlatRows": (Pool((4, 512, 512, 1), 31, 1, "SAME"), False),
+    "MaxOfFlatRows": (Pool((16, 512, 512, 1), 3, 2, "SAME"), False),
     "MaxInOnePass": (Pool((8, 256, 256, 4), 2, 2, "VALID"), False),
     "ScatterInFlatRows": (Pool((4, 512, 512, 1), 11, 1, "SAME"), True),
     "ScatterByRows": (Pool((16, 256, 256, 3), 3, 2, "SAME"), True),
     "ScatterByTaps": (Pool((16, 112, 112, 64), 3, 2, "SAME"), True),
     "ScatterStaged": (Pool((16, 56, 56, 256), 2, 2, "VALID"), True),
     "ScatterByWindows": (VARIANTS["max-1d"], True),
-    "SumSideBySide": (_average((8, 256, 256, 4), 3, 1), False),
-    "SumInOnePass": (_average((16, 35, 35, 256), 3, 1), False),
-    "SumOfPairs": (VARIANTS["avg-3d"], False),
+    "SumSideBySide": (_average((8, 256, 256, 4), 5, 1), False),
+    "SumInOnePass": (_average((16, 512, 512, 1), 2, 1), False),
     "SumByScans": (_average((2, 512, 512, 3), 31, 1), False),
     "SumInIntegers": (Photo((8, 1080, 1920, 3), (224, 398), "lanczos3", True), False),
     "LerpSideBySide": (Photo((8, 1080, 1920, 3), (360, 640), "bilinear"), False),
@@ -52,7 +51,7 @@ JOBS: dict[str, tuple[Workload | Variant | Photo | Warp, bool]] = {
     "NearestByShuffles": (Photo((8, 1024, 2048, 1), (769, 1537), "nearest"), False),
     "WarpByCells": (WARPS["rotate-rgb"], False),
     "Transpose": (Variant((32, 512, 7, 7), "max_pool2d", 3, _PLANES), False),
-    "Strips": (Pool((16, 512, 512, 1), 3, 2, "SAME"), False),
+    "Strips": (Pool((16, 512, 512, 1), 5, 2, "SAME"), False),
 }
 
 

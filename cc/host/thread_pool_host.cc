@@ -72,15 +72,21 @@ void ThreadPoolHost::ParallelFor(int workers, int64_t count, const Task& run) {
 
 void* ThreadPoolHost::Allocate(int64_t bytes) {
   if (bytes >= kBytesWorthChecking && bytes > HostMemoryBytes() - bytes_in_use_) return nullptr;
-  void* const memory = std::aligned_alloc(kMaxVectorBytes, RoundUp(bytes, kMaxVectorBytes));
-  if (memory == nullptr) return nullptr;
+  // aligned_alloc would take a lock even for a small table, which threads then wait for. So we
+  // align by hand, and keep the distance in the byte before.
+  char* const block = static_cast<char*>(std::malloc(bytes + kMaxVectorBytes));
+  if (block == nullptr) return nullptr;
+  const char distance = kMaxVectorBytes - reinterpret_cast<uintptr_t>(block) % kMaxVectorBytes;
+  char* const memory = block + distance;
+  memory[-1] = distance;
   bytes_in_use_ += bytes;
   PreferHugePages(memory, bytes);
   return memory;
 }
 
 void ThreadPoolHost::Free(void* memory, int64_t bytes) {
-  std::free(memory);
+  char* const aligned = static_cast<char*>(memory);
+  std::free(aligned - aligned[-1]);
   bytes_in_use_ -= bytes;
 }
 

@@ -53,6 +53,19 @@ class PoolTest(parameterized.TestCase):
         assert_identical(first, tf.constant([0, 0, 0, 1], dtype, x.shape))
         assert_identical(second, 4 * grad)
 
+    @parameterized.product(dtype=("float16", "bfloat16", "float32"), sign=(1, -1))
+    def test_infinity_beats_nan_in_one_channel_of_many(self, dtype, sign):
+        pool = dp.max_pool3d if sign == 1 else dp.min_pool3d
+        x = np.zeros([1, 2, 1, 2, 100], np.float32)
+        x[0, 1, 0, 1] = sign
+        expected = tf.cast(abs(x), dtype)
+        x[..., 3], x[0, 1, 0, 1, 3] = np.nan, -sign * np.inf
+        x = tf.cast(x, dtype)
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            y = pool(x, [2, 1, 2], 1, "VALID")
+        assert_identical(tape.gradient(y, x), expected)
+
     @parameterized.parameters("max", "avg")
     def test_volumes_in_many_chunks(self, kind):
         rng = np.random.default_rng(0)

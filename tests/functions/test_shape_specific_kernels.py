@@ -143,6 +143,37 @@ class ShapeKindTest(parameterized.TestCase):
                     tf.cast(tf.nn.max_pool2d(x, ksize, stride, padding), dtype),
                 )
 
+    @parameterized.parameters("float32", "float64", "bfloat16", "uint8", "int16", "int64")
+    def test_max_pool_that_halves_long_rows(self, dtype):
+        for width in (127, 128, 131, 601):
+            x = tf.abs(small_integers((2, 5, width, 1), 0))
+            for ksize in (2, 3, 4, (1, 3)):
+                for padding in ("SAME", "VALID", [[0, 0], [0, 0], [1, 1], [0, 0]]):
+                    assert_identical(
+                        dp.max_pool2d(tf.cast(x, dtype), ksize, 2, padding),
+                        tf.cast(tf.nn.max_pool2d(x, ksize, 2, padding), dtype),
+                    )
+
+    @parameterized.product(channels=(1, 3, 17), dtype=("half", "float32", "float64"))
+    def test_avg_pool_of_flat_rows(self, channels, dtype):
+        x = small_integers((2, 6, 131, channels), 0)
+        for ksize, stride in ((2, 1), (3, 1), ((3, 2), (2, 1)), ((1, 3), 1)):
+            for padding in ("SAME", "VALID"):
+                pool = partial(dp.avg_pool2d, ksize=ksize, strides=stride, padding=padding)
+                expected = with_gradient(tf.nn.avg_pool2d, x, ksize, stride, padding)
+                grad = tf.cast(-small_integers(expected[0].shape, 1), dtype)
+                for ours, stock in zip(vjp(pool, tf.cast(x, dtype), grad), expected, strict=True):
+                    np.testing.assert_allclose(ours, stock, 1e-3 if dtype == "half" else 0, 1e-5)
+
+    @parameterized.product(channels=(1, 3, 5), dtype=("uint8", "float32", "int64"))
+    def test_nearest_resize_of_many_small_images(self, channels, dtype):
+        x = tf.abs(small_integers((70, 7, 9, channels), 0))
+        for size in ((1, 1), (4, 3), (16, 5), (3, 23)):
+            assert_identical(
+                dp.resize(tf.cast(x, dtype), size, "nearest"),
+                tf.cast(tf.image.resize(x, size, "nearest"), dtype),
+            )
+
     @parameterized.parameters(*CHANNELS)
     def test_avg_pool(self, channels):
         x = small_integers((2, 37, 29, channels), 0)

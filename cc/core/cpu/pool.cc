@@ -5,18 +5,31 @@
 #include "cc/core/cpu/copy/convert.h"
 #include "cc/core/cpu/lines.h"
 #include "cc/core/cpu/sum/average.h"
-#include "cc/core/cpu/sum/pairs.h"
 #include "cc/core/cpu/tiling/channels_last.h"
 
 namespace tf_dynpool {
 namespace {
 
+bool Holds(const uint16_t* numbers, int64_t count, uint16_t sought) {
+  // At -O2, the compiler makes vectors only of a loop whose length it knows.
+  constexpr int64_t kBlock = 64;
+  uint16_t is_found = 0;
+  for (; count >= kBlock; count -= kBlock, numbers += kBlock) {
+    for (int64_t i = 0; i < kBlock; ++i) is_found |= numbers[i] == sought;
+  }
+  return is_found || std::count(numbers, numbers + count, sought) > 0;
+}
+
 // For floats without padding. wmemchr is the C library's fast search for 32 bits.
 bool MayHoldLosingInfinity(Extreme extreme, const Images& images) {
   const uint32_t sign = extreme == Extreme::kMaximum ? 0x80000000 : 0;
-  const wchar_t top_bits = sign | (images.dtype == DType::kFloat32 ? 0x7f800000 : 0x7ff00000);
-  return SizeOf(images.dtype) < 4 ||
-         std::wmemchr(static_cast<wchar_t*>(images.data), top_bits, images.Bytes() / 4);
+  const uint32_t top_bits = sign | (images.dtype == DType::kFloat64   ? 0x7ff00000
+                                    : images.dtype == DType::kFloat16 ? 0x7c000000
+                                                                      : 0x7f800000);
+  if (SizeOf(images.dtype) == 2) {
+    return Holds(static_cast<uint16_t*>(images.data), images.Bytes() / 2, top_bits >> 16);
+  }
+  return std::wmemchr(static_cast<wchar_t*>(images.data), top_bits, images.Bytes() / 4);
 }
 
 // A maximum of -inf may stand for a winner that is NaN, which ranks lower.
@@ -179,9 +192,9 @@ Status PoolVolumes(const Call& call, const PoolAxis& depth, const PoolAxis& rows
   }
   const bool averages =
       call.operation.engine == Engine::kWeightedSum && call.operation.role != Role::kGrad;
-  if (averages && !has_padding && TakesPairs(depth)) {
-    const auto status =
-        TryToAveragePairs(rows, cols, depth, volumes.values.planes, volumes.result.planes, host);
+  if (averages && !has_padding) {
+    const auto status = TryToAverageVolumes(call.options, depth, rows, cols, volumes.values.planes,
+                                            volumes.result.planes, host);
     if (status) return *status;
   }
   // Windows that tile the depth are each a volume of their own, which makes for small chunks.

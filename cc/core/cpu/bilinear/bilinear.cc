@@ -68,6 +68,8 @@ Status Interpolate(const Sampling& sampling, const Images& input, const Images& 
   Tabulate(sampling.options, sampling.rows, rows);
   Tabulate(sampling.options, sampling.cols, cols);
   Layout layout(input, result);
+  // The input may be of any type.
+  layout.instruction_set = InstructionSetFor(result.dtype, result.dtype, layout.traffic);
   Scratch flat_scratch(host);
   FlatRows flat;
   if constexpr (std::is_same_v<Real, float>) {

@@ -1,6 +1,7 @@
 #include "cc/core/cpu/copy/nearest.h"
 
 #include <numeric>
+#include <utility>
 
 #include "cc/core/cpu/copy/convert.h"
 
@@ -41,19 +42,14 @@ void TabulateShuffles(BlockShuffle* shuffle, NearestJob& job) {
                 static_cast<int32_t>(col * pixel)};
     for (int64_t lane = 0; lane + pixel <= kBytes; lane += pixel, ++col) {
       const int64_t first = job.cols[col] * pixel - shuffle->source;
-      if (first + pixel > kBytes) break;
+      if (first < 0 || first + pixel > kBytes) break;
       std::iota(shuffle->lanes + lane, shuffle->lanes + lane + pixel, first);
     }
   }
 }
 
-Status CopyPixels(const Sampling& sampling, const Images& input, const Images& result, Host& host) {
-  Scratch scratch(host);
-  int32_t* rows;
-  DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(result.height + result.width, &rows));
-  int32_t* const cols = rows + result.height;
-  FindNearest(sampling.options, sampling.rows, rows);
-  FindNearest(sampling.options, sampling.cols, cols);
+Status CopyRows(const int32_t* rows, const int32_t* cols, const Images& input, const Images& result,
+                Host& host) {
   NearestJob job = {input.AsBytes(), result.AsBytes(), rows, cols};
   // It reads only what it writes.
   Layout layout(job.result, job.result);
@@ -67,6 +63,41 @@ Status CopyPixels(const Sampling& sampling, const Images& input, const Images& r
     layout.min_cols = result.width;
   }
   return RunTiles(job, layout, host);
+}
+
+// Short rows take longer to start than to copy. A table for whole images pays if there are many.
+bool SuitsImagesAsRows(const Images& input, const Images& result) {
+  const auto is_small = [](const Images& x) {
+    return x.row_stride == x.width * x.channels && x.height * x.width <= 4096;
+  };
+  return is_small(input) && is_small(result) && result.count >= 64 &&
+         result.row_stride * SizeOf(result.dtype) <= kPackBytes;
+}
+
+// Each image as a single row.
+Images AsRows(Images images) {
+  images.width *= std::exchange(images.height, 1);
+  images.row_stride = images.image_stride;
+  return images;
+}
+
+Status CopyPixels(const Sampling& sampling, const Images& input, const Images& result, Host& host) {
+  Scratch scratch(host), pixel_scratch(host);
+  int32_t* rows;
+  DYNPOOL_RETURN_IF_ERROR(scratch.Borrow(result.height + result.width, &rows));
+  int32_t* const cols = rows + result.height;
+  FindNearest(sampling.options, sampling.rows, rows);
+  FindNearest(sampling.options, sampling.cols, cols);
+  if (!SuitsImagesAsRows(input, result)) return CopyRows(rows, cols, input, result, host);
+  int32_t* pixels;
+  DYNPOOL_RETURN_IF_ERROR(pixel_scratch.Borrow(result.height * result.width, &pixels));
+  for (int64_t row = 0; row < result.height; ++row) {
+    for (int64_t col = 0; col < result.width; ++col) {
+      pixels[row * result.width + col] = static_cast<int32_t>(rows[row] * input.width + cols[col]);
+    }
+  }
+  const int32_t only_row = 0;
+  return CopyRows(&only_row, pixels, AsRows(input), AsRows(result), host);
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 //
 // The row is one run of numbers, and a pixel's neighbour lies a fixed distance on, so every vector
 // is full. Each pass makes windows four times as long out of those of the pass before.
+// Windows of up to four pixels of one channel may also have a stride of 2: it keeps every other
+// one.
 #pragma once
 
 #include "cc/core/cpu/max/slide.h"
@@ -17,7 +19,8 @@ class FlatMax {
   static constexpr int N = kLanes<Lane>;
 
   // `row` holds all that the windows of `result` span, padding included, and has room for one more
-  // vector. It is overwritten.
+  // vector for each step of the stride. It is overwritten.
+  template <int kStride = 1>
   [[gnu::noinline, gnu::flatten]] static void Run(int64_t ksize, int64_t channels, Stored* row,
                                                   int64_t length, Stored* result) {
     // The passes keep lanes in place of what was stored, which has the same size.
@@ -36,19 +39,33 @@ class FlatMax {
       WithCount<2, 3, 4>(CeilDiv(ksize, reach), [&](auto taps) {
         ForEachVector<N>(std::max<int64_t>(length, N), [&](int64_t i) {
           PrefetchAhead<N>(target + i);
-          Format::template Store<N>(target + i,
-                                    Largest<taps, decltype(format)>(source + i, gap, last));
+          const auto largest = [&](int64_t at) DYNPOOL_INLINE_LAMBDA {
+            return Largest<taps, decltype(format)>(source + at, gap, last);
+          };
+          if constexpr (kStride == 1) {
+            Format::template Store<N>(target + i, largest(i));
+          } else {
+            Format::template Store<N>(target + i,
+                                      Reorder<Evens>(largest(2 * i), largest(2 * i + N),
+                                                     std::make_integer_sequence<int, N>{}));
+          }
         });
       });
       if (target == row) std::memcpy(result, row, length * sizeof(Stored));
     };
-    if (ksize <= 4) return finish(KeepingNaN<Format>{}, row);
-    lengthen(KeepingNaN<Format>{}, row);
-    while (4 * reach < ksize) lengthen(Plain<Lane>{}, lanes);
-    finish(Plain<Lane>{}, lanes);
+    if (kStride == 2 || ksize <= 4) return finish(KeepingNaN<Format>{}, row);
+    if constexpr (kStride == 1) {
+      lengthen(KeepingNaN<Format>{}, row);
+      while (4 * reach < ksize) lengthen(Plain<Lane>{}, lanes);
+      finish(Plain<Lane>{}, lanes);
+    }
   }
 
  private:
+  struct Evens {
+    static constexpr int Source(int lane) { return 2 * lane; }
+  };
+
   // Of the vectors that lie `gap` apart, but for the last, which may overlap its neighbour.
   template <int kTaps, typename In>
   DYNPOOL_INLINE static Vec<Lane, N> Largest(const typename In::Stored* source, int64_t gap,

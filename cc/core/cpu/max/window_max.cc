@@ -10,8 +10,11 @@ bool SuitsOnePass(const MaxPoolPlan& plan, bool is_flat) {
   if (!plan.HasSmallWindows() || plan.cols.axis.IsIdentity()) return false;
   const int64_t pixel_bytes = plan.input.channels * plan.lane_bytes;
   if (is_flat)
-    return std::max(plan.rows.taps, plan.cols.taps) <= 2 && plan.result.width * pixel_bytes >= 512;
-  return !plan.rows.axis.IsIdentity() && pixel_bytes >= (plan.WindowsOverlap() ? 32 : 16);
+    return plan.cols.axis.stride == 1 && std::max(plan.rows.taps, plan.cols.taps) <= 2 &&
+           plan.result.width * pixel_bytes >= 512;
+  // In a lone pass, it only spares narrow pixels their look at the table.
+  if (plan.rows.axis.IsIdentity() && (plan.cols.taps > 2 || pixel_bytes > 32)) return false;
+  return pixel_bytes >= (plan.WindowsOverlap() ? 32 : 16);
 }
 
 int64_t MinimumRows(const WindowTable& rows) {

@@ -30,8 +30,10 @@ struct MaxByAxis : MaxPoolPlan {
 struct MaxOfFlatRows : MaxByAxis {
   static constexpr Path kPath = Path::kMaxOfFlatRows;
 
-  // The columns that a row of the plane has after its padding, for one more vector.
-  int64_t SpareCols() const { return CeilDiv(kMaxVectorBytes / lane_bytes, input.channels); }
+  // The columns that a row of the plane has after its padding, for vectors that reach past it.
+  int64_t SpareCols() const {
+    return cols.axis.stride * CeilDiv(kMaxVectorBytes / lane_bytes, input.channels);
+  }
   void Carve(const TileSize& size, Carver& carver) {
     CarveFor(cols.SpanOf({0, size.cols}).size() + SpareCols(), size, carver);
   }

@@ -40,7 +40,10 @@ void ComputeTile(const MaxOfFlatRows& job, const Tile& tile, Workspace workspace
     const auto pool_row = [&](int64_t channels, Line<Format> out, Line<Format> row) {
       FillWith(row.data, row.At(inside.begin), lowest);
       FillWith(row.At(inside.end), row.At(span.end), lowest);
-      FlatMax<Format>::Run(job.cols.axis.ksize, channels, row.data, result.RowLength(), out.data);
+      WithCount<1, 2>(job.cols.axis.stride, [&](auto stride) {
+        FlatMax<Format>::template Run<stride>(job.cols.axis.ksize, channels, row.data,
+                                              result.RowLength(), out.data);
+      });
     };
     ForEachRow(pool_row, result, plane);
   });

@@ -52,9 +52,12 @@ bool MaxPoolPlan::HasSmallWindows() const {
 bool MaxPoolPlan::SuitsFlatRows() const {
   const PoolAxis& axis = cols.axis;
   const int64_t pixel_bytes = input.channels * lane_bytes;
-  return axis.stride == 1 && axis.dilation == 1 && !axis.is_adaptive && axis.ksize > 1 &&
-         axis.ksize <= std::min(kLongestFlatWindow, 2 * axis.input) && pixel_bytes < kPackBytes &&
-         axis.output * pixel_bytes >= kMaxVectorBytes;
+  // Computing twice the windows beats strips only in one pass, and over a long row.
+  const bool halves = axis.stride == 2 && gives_extremes && input.channels == 1 &&
+                      axis.ksize <= 4 && axis.output >= 64;
+  return (axis.stride == 1 || halves) && axis.dilation == 1 && !axis.is_adaptive &&
+         axis.ksize > 1 && axis.ksize <= std::min(kLongestFlatWindow, 2 * axis.input) &&
+         pixel_bytes < kPackBytes && axis.output * pixel_bytes >= kMaxVectorBytes;
 }
 
 Layout MaxPoolPlan::LayoutOf(int64_t min_rows, int64_t min_cols) const {

@@ -1,10 +1,15 @@
 #include "cc/core/cpu/sum/average.h"
 
-#include "cc/core/cpu/sum/pairs.h"
+#include "cc/core/cpu/sum/one_pass_sum.h"
 #include "cc/core/cpu/sum/weighted_sum.h"
 
 namespace tf_dynpool {
 namespace {
+
+bool TakesPairs(const PoolAxis& axis) {
+  return axis.ksize == 2 && axis.stride == 2 && axis.dilation == 1 && !axis.is_adaptive &&
+         axis.pad_before == 0 && 2 * axis.output <= axis.input;
+}
 
 Status TabulateWindows(const PoolAxis& axis, TapStorage& storage, TapTable* table) {
   DYNPOOL_RETURN_IF_ERROR(storage.BorrowTaps(axis.output));
@@ -59,10 +64,6 @@ Status TabulateAverage(const Options& options, const PoolAxis& axis, bool transp
 Status Average(const Options& options, const PoolAxis& rows, const PoolAxis& cols, bool transpose,
                const Images& input, const Images& result, Host& host,
                std::optional<Range> part_of_cols) {
-  if (!transpose) {
-    if (const auto status = TryToAveragePairs(rows, cols, {1, 1}, input, result, host))
-      return *status;
-  }
   const DType real = RealOf(result.dtype);
   TapStorage row_storage(host, real), col_storage(host, real);
   TapTable row_table, col_table;
@@ -70,6 +71,17 @@ Status Average(const Options& options, const PoolAxis& rows, const PoolAxis& col
   DYNPOOL_RETURN_IF_ERROR(
       TabulateAverage(options, cols, transpose, part_of_cols, col_storage, &col_table));
   return WeightedSum(row_table, col_table, real, input, result, host);
+}
+
+std::optional<Status> TryToAverageVolumes(const Options& options, const PoolAxis& depth,
+                                          const PoolAxis& rows, const PoolAxis& cols,
+                                          const Images& input, const Images& result, Host& host) {
+  if (!TakesPairs(depth) || !TakesPairs(rows) || !TakesPairs(cols)) return {};
+  WeightedSumPlan plan = {input, result, RealOf(result.dtype), {}, {}};
+  TapStorage row_storage(host, plan.real), col_storage(host, plan.real);
+  DYNPOOL_RETURN_IF_ERROR(TabulateAverage(options, rows, false, {}, row_storage, &plan.rows));
+  DYNPOOL_RETURN_IF_ERROR(TabulateAverage(options, cols, false, {}, col_storage, &plan.cols));
+  return TryToSumInOnePass(plan, depth, host);
 }
 
 }  // namespace tf_dynpool

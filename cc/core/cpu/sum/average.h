@@ -14,4 +14,10 @@ Status Average(const Options& options, const PoolAxis& rows, const PoolAxis& col
                const Images& input, const Images& result, Host& host,
                std::optional<Range> part_of_cols = {});
 
+// Averages 2 x 2 x 2 pixels of volumes, given as their planes, in one pass. Does nothing for other
+// windows, or where separate passes are faster.
+std::optional<Status> TryToAverageVolumes(const Options& options, const PoolAxis& depth,
+                                          const PoolAxis& rows, const PoolAxis& cols,
+                                          const Images& input, const Images& result, Host& host);
+
 }  // namespace tf_dynpool

@@ -1,26 +1,13 @@
 #include "cc/core/cpu/sum/weighted_sum.h"
 
+#include "cc/core/cpu/sum/one_pass_sum.h"
+
 namespace tf_dynpool {
 namespace {
 
 // The most inputs of any tile, when `extent` outputs are cut into tiles of `step`.
 int64_t MostInputs(const TapTable& table, int64_t extent, int64_t step) {
   return LongestReach(extent, step, [&](Range range) { return table.InputsOf(range); });
-}
-
-bool SuitsOnePass(const WeightedSumPlan& plan) {
-  const auto& [input, result, real, rows, cols] = plan;
-  if (input.dtype != DType::kFloat32 || result.dtype != DType::kFloat32 ||
-      input.height < result.height || input.channels < SumInOnePass::kFewestChannels ||
-      std::min(rows.fewest_taps, cols.fewest_taps) < 1 ||
-      std::max(rows.most_taps, cols.most_taps) > 3) {
-    return false;
-  }
-  // It starts anew at each change, and reads an input once for each output that it weighs in.
-  // Only wide pixels make up for many such reads, and not if two passes can write past the cache.
-  const double reads = static_cast<double>(result.Bytes()) * rows.most_taps * cols.most_taps;
-  const double most_reads = result.outgrows_cache ? 2.5 : 1 + input.channels / 5.0;
-  return cols.changes <= 4 && reads <= most_reads * input.Bytes();
 }
 
 }  // namespace
@@ -79,6 +66,7 @@ Status WeightedSum(const TapTable& rows, const TapTable& cols, DType real, const
                    const Images& result, Host& host) {
   if (result.Bytes() == 0) return {};
   const WeightedSumPlan plan = {input, result, real, rows, cols};
+  if (const auto status = TryToSumInOnePass(plan, {1, 1}, host)) return *status;
   const bool has_few_channels = input.channels <= kMostSharingChannels;
   SumByAxis job = {plan, input.height < result.height};
   job.side_by_side = Allows(Path::kSumSideBySide) && has_few_channels && !cols.slides &&
@@ -89,10 +77,7 @@ Status WeightedSum(const TapTable& rows, const TapTable& cols, DType real, const
   const int64_t too_many_channels = cols.slides ? 8 : along_rows.dtype == real ? 4 : 5;
   job.strips.are_used = !cols.is_identity &&
                         PrefersStrips(along_rows, SizeOf(real), too_many_channels * SizeOf(real));
-
-  const Layout layout = job.LayoutOf(has_few_channels);
-  const bool takes_one_pass = Allows(Path::kSumInOnePass) && SuitsOnePass(plan);
-  return takes_one_pass ? RunTiles(SumInOnePass{plan}, layout, host) : RunTiles(job, layout, host);
+  return RunTiles(job, job.LayoutOf(has_few_channels), host);
 }
 
 }  // namespace tf_dynpool

@@ -111,14 +111,6 @@ struct SumByAxis : WeightedSumPlan {
   Buffer plane = {}, heads = {};
 };
 
-struct SumInOnePass : WeightedSumPlan {
-  static constexpr Path kPath = Path::kSumInOnePass;
-  static constexpr int64_t kFewestChannels = 8;
-  static_assert(kFewestChannels <= kChannelGroup);
-
-  void Carve(const TileSize&, Carver&) {}
-};
-
 // Sums in the float type `real`. If that is float64, so is the input, and the result is a float.
 Status WeightedSum(const TapTable& rows, const TapTable& cols, DType real, const Images& input,
                    const Images& result, Host& host);

@@ -11,7 +11,7 @@ namespace tf_dynpool {
   X(MaxByAxis) X(MaxInOnePass) X(MaxOfFlatRows) X(MaxInFours) X(MaxByScans) X(Strips) \
   X(ScatterByScans) X(ScatterInFlatRows) X(ScatterByRows) X(ScatterByTaps) X(ScatterStaged) \
   X(ScatterByWindows) \
-  X(SumByAxis) X(SumInOnePass) X(SumSideBySide) X(SumByScans) X(SumOfPairs) X(SumInIntegers) \
+  X(SumByAxis) X(SumInOnePass) X(SumSideBySide) X(SumByScans) X(SumInIntegers) \
   X(LerpByAxis) X(LerpCorners) X(LerpSideBySide) X(LerpFlatRows) X(LerpInBands) \
   X(SumOfBoxes) X(AddBoxes) X(Mirror) X(Gather) X(Convert) X(Nearest) X(NearestByShuffles) \
   X(Transpose) \

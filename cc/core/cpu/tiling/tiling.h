@@ -99,14 +99,17 @@ Status RunTiles(Job job, const Layout& layout, Host& host) {
 }
 
 // Calls `body(part, host)` for the parts of a batch, such as crops, that each make a call of their
-// own. Threads share each part, unless there are enough to go around.
+// own. Threads share each part, unless there are enough to go around or each is too small to share.
 template <typename Body>
 Status RunParts(int64_t count, int64_t traffic, Host& host, Body body) {
   const int threads = host.NumThreads();
-  const bool has_enough = count >= 4 * threads && traffic >= 2 * ActiveTuning().traffic_per_worker;
+  const int64_t worth_sharing = 2 * ActiveTuning().traffic_per_worker;
+  const bool deals_out =
+      traffic >= worth_sharing && (count >= 4 * threads || traffic < count * worth_sharing);
+  const int workers = static_cast<int>(std::clamp<int64_t>(count, 1, threads));
   SerialHost serial(host);
-  return RunTasks(has_enough ? host : serial, threads, count,
-                  [&](int, int64_t part) { return body(part, has_enough ? serial : host); });
+  return RunTasks(deals_out ? host : serial, workers, count,
+                  [&](int, int64_t part) { return body(part, deals_out ? serial : host); });
 }
 
 }  // namespace tf_dynpool

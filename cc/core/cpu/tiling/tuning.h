@@ -21,7 +21,8 @@ template <typename T>
 inline constexpr bool kIsCommon =
     std::is_same_v<T, float> || sizeof(T) == 2 || std::is_same_v<T, uint8_t>;
 
-// For the same reason, the other integers have AVX-512 kernels only for maxima and copies.
+// For the same reason, the other integers have AVX-512 kernels only for maxima, copies and the
+// input of bilinear resizes.
 template <typename T>
 inline constexpr bool kHasAvx512 = kIsCommon<T> || std::is_same_v<T, double>;
 
