@@ -135,13 +135,9 @@ void Interpolate(const LerpByAxis<Real>& job, const Tile& tile, Workspace worksp
   const Tile source =
       between.WithCols(job.flat.lines ? Range{0, job.input.width} : along.InputsOf(tile.cols));
   const auto plane = Block<Plain<Real>>::InPlane(workspace.At(job.plane), between);
-  VisitDType(job.input.dtype, [&](auto zero) {
-    if constexpr (std::is_same_v<Real, float> || std::is_same_v<decltype(zero), Real>) {
-      using Source = Block<AsReal<decltype(zero), Real>>;
-      return LerpRows(job, along, workspace, plane,
-                      Source::Of(job.input, source, job.sampled_rows));
-    }
-    Unplanned("dtype");
+  WithSummand<Real, /*kEveryType=*/true>(job.input.dtype, [&](auto zero) {
+    using Source = Block<AsReal<decltype(zero), Real>>;
+    LerpRows(job, along, workspace, plane, Source::Of(job.input, source, job.sampled_rows));
   });
   down.lookahead = InputOfTileBelow(job, source, tile, kLanes<Real>);
   WithType(job.result.dtype, [&](auto zero) {

@@ -6,11 +6,6 @@
 namespace tf_dynpool::DYNPOOL_ISA {
 namespace {
 
-template <int kChannels, int kParity>
-struct EveryOtherPixel {
-  static constexpr int Source(int lane) { return lane + (lane / kChannels + kParity) * kChannels; }
-};
-
 // Computes a row of the result, given its upper input row.
 struct CornerLine {
   using Row = Line<Plain<float>>;
@@ -59,15 +54,13 @@ struct CornerLine {
   template <int kChannels>
   [[gnu::noinline, gnu::flatten]] void Halve(Row out, Row top) const {
     constexpr int N = kLanes<float>;
-    constexpr auto kEachLane = std::make_integer_sequence<int, N>{};
     const CornerLine local = *this;
     ForEachVector<N>(out.positions.size() * kChannels, [&](int64_t offset) DYNPOOL_INLINE_LAMBDA {
       local.PrefetchNext<2 * kVectorBytes>(top.data + 2 * offset);
       out.Store<N>(0, offset, local.Blend(0.5f, [&](bool right, int64_t below) {
         const auto a = top.Load<N>(0, below + 2 * offset),
                    b = top.Load<N>(0, below + 2 * offset + N);
-        return right ? Reorder<EveryOtherPixel<kChannels, 1>>(a, b, kEachLane)
-                     : Reorder<EveryOtherPixel<kChannels, 0>>(a, b, kEachLane);
+        return right ? EveryOtherPixel<kChannels, 1>(a, b) : EveryOtherPixel<kChannels, 0>(a, b);
       }));
     });
   }

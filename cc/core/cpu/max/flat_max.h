@@ -2,8 +2,7 @@
 //
 // The row is one run of numbers, and a pixel's neighbour lies a fixed distance on, so every vector
 // is full. Each pass makes windows four times as long out of those of the pass before.
-// Windows of up to four pixels of one channel may also have a stride of 2: it keeps every other
-// one.
+// Over one channel, windows of up to four pixels may also have a stride of 2.
 #pragma once
 
 #include "cc/core/cpu/max/slide.h"
@@ -46,26 +45,23 @@ class FlatMax {
             Format::template Store<N>(target + i, largest(i));
           } else {
             Format::template Store<N>(target + i,
-                                      Reorder<Evens>(largest(2 * i), largest(2 * i + N),
-                                                     std::make_integer_sequence<int, N>{}));
+                                      EveryOtherPixel<1, 0>(largest(2 * i), largest(2 * i + N)));
           }
         });
       });
       if (target == row) std::memcpy(result, row, length * sizeof(Stored));
     };
-    if (kStride == 2 || ksize <= 4) return finish(KeepingNaN<Format>{}, row);
     if constexpr (kStride == 1) {
-      lengthen(KeepingNaN<Format>{}, row);
-      while (4 * reach < ksize) lengthen(Plain<Lane>{}, lanes);
-      finish(Plain<Lane>{}, lanes);
+      if (ksize > 4) {
+        lengthen(KeepingNaN<Format>{}, row);
+        while (4 * reach < ksize) lengthen(Plain<Lane>{}, lanes);
+        return finish(Plain<Lane>{}, lanes);
+      }
     }
+    finish(KeepingNaN<Format>{}, row);
   }
 
  private:
-  struct Evens {
-    static constexpr int Source(int lane) { return 2 * lane; }
-  };
-
   // Of the vectors that lie `gap` apart, but for the last, which may overlap its neighbour.
   template <int kTaps, typename In>
   DYNPOOL_INLINE static Vec<Lane, N> Largest(const typename In::Stored* source, int64_t gap,

@@ -46,14 +46,17 @@ DYNPOOL_INLINE void WithFloat(DType dtype, Visitor visit) {
   WithType</*kWithIntegers=*/false>(dtype, visit);
 }
 
-// The same for the input of sums in Real. In float64 they take no other type.
-template <typename Real, typename Visitor>
+// The same for the input of sums in Real. In float64 they take no other type. With kEveryType,
+// every instruction set compiles `visit` for all the others.
+template <typename Real, bool kEveryType = false, typename Visitor>
 DYNPOOL_INLINE void WithSummand(DType dtype, Visitor visit) {
-  if constexpr (std::is_same_v<Real, float>) return WithType(dtype, visit);
   if constexpr (std::is_same_v<Real, double>) {
-    if (dtype == DType::kFloat64) return visit(double{});
+    dtype == DType::kFloat64 ? visit(double{}) : Unplanned("dtype");
+  } else if constexpr (kEveryType) {
+    VisitDType(dtype, visit);
+  } else {
+    WithType(dtype, visit);
   }
-  Unplanned("dtype");
 }
 
 // The same for the type of sums.

@@ -17,6 +17,18 @@ DYNPOOL_INLINE V Reorder(V a, V b, std::integer_sequence<int, kLane...>) {
 #endif
 }
 
+template <int kChannels, int kParity>
+struct PixelsOfParity {
+  static constexpr int Source(int lane) { return lane + (lane / kChannels + kParity) * kChannels; }
+};
+
+// The even or the odd pixels of `a` followed by `b`.
+template <int kChannels, int kParity, typename V>
+DYNPOOL_INLINE V EveryOtherPixel(V a, V b) {
+  constexpr int N = sizeof(V) / sizeof a[0];
+  return Reorder<PixelsOfParity<kChannels, kParity>>(a, b, std::make_integer_sequence<int, N>{});
+}
+
 template <int N, int kGroup, int kRun, bool kUpper>
 struct Zipped {
   static constexpr int Source(int lane) {
